@@ -1,0 +1,57 @@
+# One Makefile for the whole tree. Each folder adds to these lists in its own local.mk.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/api/include
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNINGS) -Wstrict-prototypes \
+	-Wmissing-prototypes
+AM_LDFLAGS = -pthread
+
+plugindir = $(libdir)/plait
+MODULE_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
+# Libtool only builds a shared object for something that it could install.
+TEST_MODULE_LDFLAGS = $(MODULE_LDFLAGS) -rpath /nowhere
+
+lib_LTLIBRARIES =
+plugin_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+pkgconfig_DATA =
+man_MANS =
+TESTS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = .clang-format .clang-tidy
+
+include api/local.mk
+include api/platform/local.mk
+include api/base/local.mk
+include api/settings/local.mk
+include api/loader/local.mk
+include api/trace/local.mk
+include api/lock/local.mk
+include api/store/local.mk
+include api/map/local.mk
+include api/worker/local.mk
+include api/tree/local.mk
+include api/async/local.mk
+include api/host/local.mk
+include api/loop/local.mk
+include backends/serial/local.mk
+include backends/pthreads/local.mk
+include backends/openmp/local.mk
+include backends/fork/local.mk
+include backends/flock/local.mk
+include backends/dir/local.mk
+include backends/remote/local.mk
+include backends/mpi/local.mk
+include plugins/local.mk
+include cli/local.mk
+include conf/local.mk
+include examples/local.mk
+include docs/local.mk
+include scripts/local.mk
+include tests/local.mk

@@ -1,0 +1,28 @@
+#ifndef PL_CANCEL_H
+#define PL_CANCEL_H
+
+#include <plait/cancel.h>
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* A zeroed one is ready for use, so it can be part of another object. */
+struct plait_cancel {
+    atomic_bool triggered;
+    _Atomic uint64_t bell; /* made on first need; see cancel.c */
+    plait_cancel *parent;  /* optional, and has no parent itself: triggers this one too */
+};
+
+static inline bool pl_cancel_triggered(const plait_cancel *cancel)
+{
+    for (; cancel != NULL; cancel = cancel->parent)
+        if (atomic_load_explicit(&cancel->triggered, memory_order_acquire))
+            return true;
+    return false;
+}
+
+/* A descriptor that is readable once this token itself is triggered. It belongs to the token. */
+int pl_cancel_fd(plait_cancel *cancel, int *fd);
+void pl_cancel_destroy(plait_cancel *cancel);
+
+#endif

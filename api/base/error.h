@@ -1,0 +1,45 @@
+/* Errors as counted, immutable objects, and the thread's latest one. */
+#ifndef PL_ERROR_H
+#define PL_ERROR_H
+
+#include <plait/error.h>
+
+#include <stdarg.h>
+#include <stdbool.h>
+
+/* Each of these sets this thread's error and returns its code. Control characters in the message
+ * are escaped. Arguments may point into the error that is replaced. */
+int pl_fail(int code, const char *format, ...) PLAIT_PRINTF(2, 3);
+/* Appends ": " and the errno value's text; the code is PLAIT_ENOMEM or PLAIT_ESYSTEM. */
+int pl_fail_errno(int number, const char *format, ...) PLAIT_PRINTF(2, 3);
+int pl_fail_memory(void);
+/* Takes a reference of its own. */
+int pl_fail_with(const plait_error *error);
+
+void pl_error_clear(void);
+
+/* A new error with the fields of `like` (but not its message) and a copy of `trace`. It never
+ * returns NULL: without memory it gives a static PLAIT_ENOMEM. Free it with plait_error_free. */
+const plait_error *pl_error_new(const plait_error *like, plait_bytes trace, const char *format, ...)
+    PLAIT_PRINTF(3, 4);
+const plait_error *pl_error_newv(const plait_error *like, plait_bytes trace, const char *format,
+                                 va_list arguments) PLAIT_PRINTF(3, 0);
+
+/* The unresolved trace, as pl_trace_capture made it. */
+plait_bytes pl_error_raw_trace(const plait_error *error);
+
+/* For a user's callback that has no plait_call. Take a mark before calling it. If it returns a
+ * `value` other than 0, this gives a new PLAIT_EFAILED error, "WHAT failed: ...", with the message
+ * and trace of any error that was set on this thread since the mark. */
+uint64_t pl_error_mark(void);
+const plait_error *pl_error_of_callback(uint64_t mark, int value, const char *what);
+
+/* PLAIT_EINVAL for a negative timeout or NaN. */
+int pl_check_timeout(double timeout);
+
+/* Copies a struct that a caller filled, of `given` bytes, into ours of `known` bytes. A missing
+ * tail is zero; a size under `least`, or an unknown field that is not zero, is PLAIT_EINVAL. */
+int pl_copy_sized(void *ours, size_t known, const void *theirs, size_t given, size_t least,
+                  const char *what);
+
+#endif

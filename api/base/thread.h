@@ -1,0 +1,50 @@
+/* What the library knows about the current thread. */
+#ifndef PL_THREAD_H
+#define PL_THREAD_H
+
+#include <plait/error.h>
+#include <plait/settings.h>
+
+#include <stdbool.h>
+
+struct pl_held; /* the locks that one holder has */
+
+/* A job in progress, as its items see it. Its caller is blocked, so nothing here changes. */
+typedef struct pl_frame {
+    const struct pl_frame *parent; /* the job whose item made this call, or NULL */
+    plait_scope *scope;            /* the caller's */
+    const struct pl_held *held;    /* the caller's */
+} pl_frame;
+
+/* What a thread sets aside while it runs items, so that they start alike on every thread. */
+typedef struct pl_context {
+    const pl_frame *frame; /* NULL outside items */
+    plait_scope *scope;    /* the innermost; NULL for the process's own settings */
+    size_t pushed;         /* how many scopes this context may pop */
+    struct pl_held *held;
+} pl_context;
+
+typedef struct pl_thread {
+    pl_context context;
+    const plait_error *error;
+    uint64_t errors; /* how many were set */
+    unsigned exit_hooks;
+} pl_thread;
+
+extern _Thread_local pl_thread pl_self __attribute__((tls_model("initial-exec")));
+
+/* In the order in which they run when a thread ends. */
+typedef enum pl_exit_stage {
+    PL_EXIT_STORE,
+    PL_EXIT_LOCKS,
+    PL_EXIT_MAP,
+    PL_EXIT_BACKGROUND,
+    PL_EXIT_SCOPES,
+    PL_EXIT_ERROR,
+    PL_EXIT_STAGES
+} pl_exit_stage;
+
+/* Has `hook` run when this thread ends; a stage always has the same hook. Cheap to repeat. */
+void pl_at_thread_exit(pl_exit_stage stage, void (*hook)(void));
+
+#endif

@@ -1,0 +1,6 @@
+#ifndef PLAIT_FUTURE_H
+#define PLAIT_FUTURE_H
+
+#include <plait/base.h>
+
+#endif

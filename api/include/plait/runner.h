@@ -1,0 +1,6 @@
+#ifndef PLAIT_RUNNER_H
+#define PLAIT_RUNNER_H
+
+#include <plait/base.h>
+
+#endif

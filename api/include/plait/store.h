@@ -1,0 +1,6 @@
+#ifndef PLAIT_STORE_H
+#define PLAIT_STORE_H
+
+#include <plait/base.h>
+
+#endif

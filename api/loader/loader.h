@@ -1,0 +1,34 @@
+/* Finds, loads and checks plugins. */
+#ifndef PL_LOADER_H
+#define PL_LOADER_H
+
+#include "settings/scope.h"
+
+/* A loaded plugin, which lives for good. The structs are our own full-sized copies, and
+ * `plugin.transport` and `plugin.lock` point at the ones here, or are NULL. */
+typedef struct pl_plugin {
+    plait_plugin plugin;
+    plait_transport transport;
+    plait_lock_backend lock;
+    const char *path; /* NULL if it was registered by a call */
+} pl_plugin;
+
+#define PL_MAX_LISTED 16
+
+typedef struct pl_plugin_list {
+    size_t count;
+    const pl_plugin *plugins[PL_MAX_LISTED];
+} pl_plugin_list;
+
+/* Loads `name` from the scope's plugin path, and checks the scope's values for its settings.
+ * `origin` says in an error where the name came from. */
+int pl_plugin_load(const plait_scope *scope, const char *name, const char *origin,
+                   const pl_plugin **plugin);
+
+/* Loads every plugin that a setting lists, separated by commas. */
+int pl_plugin_load_list(const plait_scope *scope, pl_core_setting setting, pl_plugin_list *list);
+
+/* The table that plugins get. It is defined above all that it points to, in host/. */
+extern const plait_host pl_host;
+
+#endif

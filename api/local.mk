@@ -1,0 +1,37 @@
+lib_LTLIBRARIES += api/libplait.la
+pkgconfig_DATA += api/plait.pc
+EXTRA_DIST += api/libplait.sym
+
+include_HEADERS = api/include/plait.h
+pkginclude_HEADERS = \
+	api/include/plait/base.h \
+	api/include/plait/cancel.h \
+	api/include/plait/error.h \
+	api/include/plait/future.h \
+	api/include/plait/lock.h \
+	api/include/plait/log.h \
+	api/include/plait/map.h \
+	api/include/plait/plugin.h \
+	api/include/plait/runner.h \
+	api/include/plait/settings.h \
+	api/include/plait/store.h \
+	api/include/plait/task.h \
+	api/include/plait/tree.h
+pluginincludedir = $(pkgincludedir)/plugin
+plugininclude_HEADERS = \
+	api/include/plait/plugin/lock.h \
+	api/include/plait/plugin/observer.h \
+	api/include/plait/plugin/transport.h
+
+api_libplait_la_SOURCES =
+api_libplait_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/api $(INIH_CFLAGS) $(LIBDW_CFLAGS) \
+	-DPL_SYSCONFDIR='"$(sysconfdir)"'
+api_libplait_la_LIBADD = $(INIH_LIBS)
+# nodelete: our threads and fork handlers outlive a dlclose.
+api_libplait_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,-z,nodelete \
+	-Wl,-Bsymbolic-functions -Wl,--version-script=$(top_srcdir)/api/libplait.sym
+EXTRA_api_libplait_la_DEPENDENCIES = api/libplait.sym
+
+# Plugins are found beside the library, in the build tree as in an installed one.
+all-local: api/libplait.la
+	$(AM_V_at)test -L api/.libs/plait || $(LN_S) ../../modules/.libs api/.libs/plait

@@ -1,0 +1,23 @@
+/* What jobs and workers need of locks. */
+#ifndef PL_LOCK_JOBS_H
+#define PL_LOCK_JOBS_H
+
+#include "base/buffer.h"
+#include "base/thread.h"
+
+/* In the caller, before workers are forked: loads and sets up what they must inherit. */
+int pl_locks_prepare(plait_scope *scope);
+
+/* A thread stops running items, and its context still holds locks. Leaves `held` NULL. */
+void pl_locks_abandon(void);
+
+/* What items in another process must know of their blocked callers. The import gives the `held` of
+ * a frame that stands for them all, perhaps NULL; the export has the whole chain of frames. */
+void pl_locks_export(const pl_frame *frame, pl_buffer *out);
+int pl_locks_import(struct pl_held **held, plait_bytes exported);
+void pl_locks_import_free(struct pl_held *held);
+
+/* A worker process ends normally, without running exit handlers. */
+void pl_locks_release_all(void);
+
+#endif

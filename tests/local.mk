@@ -1,0 +1,32 @@
+# A Criterion suite is a check_PROGRAMS entry named tests/AREA/NAME.test, under HAVE_CRITERION.
+# A script is tests/AREA/NAME.sh; it exits with 77 to be skipped.
+TEST_EXTENSIONS = .test .sh
+SH_LOG_COMPILER = bash
+TEST_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -I$(top_srcdir)/tests $(CRITERION_CFLAGS)
+TEST_LDADD = tests/support/libsupport.la api/libplait.la $(CRITERION_LIBS)
+TEST_LDFLAGS = $(AM_LDFLAGS) -no-install
+AM_TESTS_ENVIRONMENT = export TOP_SRCDIR='$(abs_top_srcdir)' TOP_BUILDDIR='$(abs_top_builddir)' \
+	CC='$(CC)' CXX='$(CXX)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)'; \
+	. '$(abs_top_srcdir)/tests/support/isolate.sh';
+
+include tests/support/local.mk
+include tests/base/local.mk
+include tests/settings/local.mk
+include tests/map/local.mk
+include tests/fork/local.mk
+include tests/trace/local.mk
+include tests/lock/local.mk
+include tests/dir/local.mk
+include tests/store/local.mk
+include tests/async/local.mk
+include tests/loop/local.mk
+include tests/tree/local.mk
+include tests/remote/local.mk
+include tests/mpi/local.mk
+include tests/plugins/local.mk
+include tests/cli/local.mk
+include tests/examples/local.mk
+include tests/hardening/local.mk
+include tests/packaging/local.mk
+include tests/fuzz/local.mk
+include tests/bench/local.mk
