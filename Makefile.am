@@ -22,6 +22,8 @@ EXTRA_PROGRAMS =
 pkgconfig_DATA =
 man_MANS =
 TESTS =
+# Plain programs among TESTS, which also run under ThreadSanitizer.
+TSAN_TESTS =
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy
