@@ -1,0 +1,2 @@
+.PHONY: bench-peers
+bench-peers:
