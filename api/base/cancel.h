@@ -9,6 +9,7 @@
 /* A zeroed one is ready for use, so it can be part of another object. */
 struct plait_cancel {
     atomic_bool triggered;
+    atomic_uint ringing;   /* while a trigger still uses the token */
     _Atomic uint64_t bell; /* made on first need; see cancel.c */
     plait_cancel *parent;  /* optional, and has no parent itself: triggers this one too */
 };

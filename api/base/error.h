@@ -13,8 +13,9 @@ int pl_fail(int code, const char *format, ...) PLAIT_PRINTF(2, 3);
 /* Appends ": " and the errno value's text; the code is PLAIT_ENOMEM or PLAIT_ESYSTEM. */
 int pl_fail_errno(int number, const char *format, ...) PLAIT_PRINTF(2, 3);
 int pl_fail_memory(void);
-/* Takes a reference of its own. */
+/* The first takes a reference of its own; the second takes over the caller's. */
 int pl_fail_with(const plait_error *error);
+int pl_fail_taking(const plait_error *error);
 
 void pl_error_clear(void);
 

@@ -1,0 +1,2 @@
+api_libplait_la_SOURCES += \
+	api/host/host.c

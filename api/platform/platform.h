@@ -32,12 +32,16 @@ int pl_fd_lift(int fd);
 /* Starts a joinable thread that blocks asynchronous signals. Returns 0 or an errno value. */
 int pl_thread_spawn(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *argument);
 bool pl_thread_is_main(void);
+/* True only if the process never had a second thread. */
+bool pl_thread_is_alone(void);
 /* The size of this thread's stack; SIZE_MAX if it has no limit or cannot be learnt. */
 size_t pl_thread_stack_size(void);
 /* Calls `body` on a new stack. False if there is no memory for one. */
 bool pl_call_on_stack(size_t size, void (*body)(void *), void *argument);
 
-/* Acts as a memory fence on every thread of the process. False where the system cannot. */
+/* Acts as a memory fence on every thread of the process. False where the system cannot, and before
+ * pl_fence_prepare, which takes milliseconds once the process has a second thread. */
+void pl_fence_prepare(void);
 bool pl_fence_others(void);
 
 uint64_t pl_random(void);

@@ -30,6 +30,9 @@ typedef struct plait_session {
     void *state;          /* the transport's own */
 } plait_session;
 
+/* The chunk must go to its `worker`, even where there is one queue. */
+#define PLAIT_CHUNK_PINNED 0x1U
+
 /* A chunk's message is `head` and then `body`. Their bytes stay valid until the ticket is
  * delivered or lost, or the session closes; this struct does not. */
 typedef struct plait_chunk {
@@ -37,6 +40,7 @@ typedef struct plait_chunk {
     plait_bytes head;
     plait_bytes body;
     unsigned worker; /* one that has room for it; a transport with one queue may ignore this */
+    unsigned flags;
 } plait_chunk;
 
 /* All but `is_worker` and `serve` run on the job's calling thread. An error ends the job, and

@@ -1,0 +1,153 @@
+#include "base/buffer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool pl_buffer_reserve(pl_buffer *buffer, size_t more)
+{
+    if (buffer->failed)
+        return false;
+    if (more < buffer->capacity - buffer->size)
+        return true;
+    char *grown = NULL;
+    size_t capacity = 0;
+    if (more < SIZE_MAX / 4 && buffer->size < SIZE_MAX / 4) {
+        capacity = buffer->size + (more > buffer->size ? more : buffer->size) + 128;
+        grown = realloc(buffer->data, capacity);
+    }
+    if (grown == NULL) {
+        buffer->failed = true;
+        return false;
+    }
+    buffer->data = grown;
+    buffer->capacity = capacity;
+    return true;
+}
+
+void pl_buffer_add(pl_buffer *buffer, const void *bytes, size_t size)
+{
+    if (!pl_buffer_reserve(buffer, size))
+        return;
+    if (size > 0)
+        memcpy(buffer->data + buffer->size, bytes, size);
+    buffer->size += size;
+    buffer->data[buffer->size] = '\0';
+}
+
+void pl_buffer_vprintf(pl_buffer *buffer, const char *format, va_list arguments)
+{
+    /* The second round has the length that the first one learnt. */
+    for (size_t room = 0; pl_buffer_reserve(buffer, room);) {
+        va_list copy;
+        va_copy(copy, arguments);
+        const size_t left = buffer->capacity - buffer->size;
+        const int length = vsnprintf(buffer->data + buffer->size, left, format, copy);
+        va_end(copy);
+        if (length >= 0 && (size_t)length < left) {
+            buffer->size += (size_t)length;
+            return;
+        }
+        buffer->data[buffer->size] = '\0';
+        buffer->failed = length < 0;
+        room = (size_t)length;
+    }
+}
+
+void pl_buffer_printf(pl_buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    pl_buffer_vprintf(buffer, format, arguments);
+    va_end(arguments);
+}
+
+/* The length of the UTF-8 character at `text`; 0 if it is malformed, or a C0 or C1 control. */
+static size_t printable_length(const unsigned char *text, size_t left)
+{
+    static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
+    if (text[0] < 0x80)
+        return text[0] >= 0x20 && text[0] != 0x7f;
+    const size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+    if (text[0] < 0xc0 || text[0] >= 0xf8 || length > left)
+        return 0;
+    uint32_t point = text[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (text[i] & 0x3fU);
+    }
+    const bool surrogate = point >= 0xd800 && point <= 0xdfff;
+    return point < least[length] || point > 0x10ffff || surrogate ? 0 : length;
+}
+
+size_t pl_printable_prefix(const char *text, size_t size)
+{
+    size_t at = 0;
+    for (size_t step = 1; at < size && step > 0; at += step)
+        step = printable_length((const unsigned char *)text + at, size - at);
+    return at;
+}
+
+void pl_buffer_add_printable(pl_buffer *buffer, const char *text, size_t size)
+{
+    for (;;) {
+        const size_t good = pl_printable_prefix(text, size);
+        pl_buffer_add(buffer, text, good);
+        if (good == size)
+            return;
+        pl_buffer_printf(buffer, "\\x%02x", (unsigned)(unsigned char)text[good]);
+        text += good + 1;
+        size -= good + 1;
+    }
+}
+
+void pl_buffer_add_u64(pl_buffer *buffer, uint64_t number)
+{
+    pl_buffer_add(buffer, &number, sizeof number);
+}
+
+void pl_buffer_add_field(pl_buffer *buffer, const void *bytes, size_t size)
+{
+    pl_buffer_add_u64(buffer, size);
+    pl_buffer_add(buffer, bytes, size);
+    pl_buffer_add(buffer, "", 1);
+}
+
+void pl_buffer_free(pl_buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (pl_buffer){0};
+}
+
+const void *pl_read(pl_reader *reader, size_t size)
+{
+    if (reader->failed || size > reader->left) {
+        reader->failed = true;
+        return NULL;
+    }
+    const char *bytes = reader->at;
+    if (size > 0)
+        reader->at += size;
+    reader->left -= size;
+    return bytes;
+}
+
+uint64_t pl_read_u64(pl_reader *reader)
+{
+    uint64_t number = 0;
+    const void *bytes = pl_read(reader, sizeof number);
+    if (bytes != NULL)
+        memcpy(&number, bytes, sizeof number);
+    return number;
+}
+
+plait_bytes pl_read_field(pl_reader *reader)
+{
+    const uint64_t size = pl_read_u64(reader);
+    const char *bytes = size < reader->left ? pl_read(reader, (size_t)size + 1) : NULL;
+    if (bytes != NULL && bytes[size] == '\0')
+        return (plait_bytes){bytes, (size_t)size};
+    reader->failed = true;
+    return (plait_bytes){"", 0};
+}

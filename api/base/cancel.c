@@ -1,0 +1,80 @@
+/* A token is a flag, and a bell for those who sleep. The bell is made on first need, and stored
+ * with the count of forks: a child must neither ring its parent's bell nor listen to it. */
+#include "base/cancel.h"
+
+#include "base/error.h"
+#include "base/global.h"
+#include "platform/platform.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int own_fd(uint64_t bell)
+{
+    return bell != 0 && bell >> 32 == pl_forks ? (int)(uint32_t)bell : -1;
+}
+
+int plait_cancel_new(plait_cancel **cancel)
+{
+    if (cancel == NULL)
+        return pl_fail(PLAIT_EINVAL, "plait_cancel_new: the place for the token is NULL");
+    *cancel = calloc(1, sizeof **cancel);
+    return *cancel != NULL ? PLAIT_OK : pl_fail_memory();
+}
+
+void pl_cancel_destroy(plait_cancel *cancel)
+{
+    /* Whoever saw the flag may get here while the trigger is still ringing. */
+    while (atomic_load(&cancel->ringing) == pl_forks + 1)
+        sched_yield();
+    const int fd = own_fd(atomic_exchange(&cancel->bell, 0));
+    if (fd >= 0)
+        close(fd);
+}
+
+void plait_cancel_free(plait_cancel *cancel)
+{
+    if (cancel != NULL)
+        pl_cancel_destroy(cancel);
+    free(cancel);
+}
+
+void plait_cancel_trigger(plait_cancel *cancel)
+{
+    if (cancel == NULL || atomic_load(&cancel->triggered))
+        return;
+    const bool first = atomic_exchange(&cancel->ringing, pl_forks + 1) != pl_forks + 1;
+    atomic_store(&cancel->triggered, true);
+    if (!first)
+        return;
+    const int fd = own_fd(atomic_load(&cancel->bell));
+    if (fd >= 0)
+        pl_bell_ring(fd);
+    atomic_store(&cancel->ringing, 0);
+}
+
+int plait_cancel_triggered(const plait_cancel *cancel)
+{
+    return pl_cancel_triggered(cancel);
+}
+
+int pl_cancel_fd(plait_cancel *cancel, int *fd)
+{
+    pl_watch_forks();
+    uint64_t bell = atomic_load(&cancel->bell);
+    if (own_fd(bell) < 0) {
+        const int made = pl_bell_open();
+        if (made < 0)
+            return pl_fail_errno(errno, "cannot make a descriptor for a cancel token");
+        const uint64_t fresh = (uint64_t)pl_forks << 32 | (uint32_t)made;
+        if (atomic_compare_exchange_strong(&cancel->bell, &bell, fresh))
+            bell = fresh;
+        else
+            close(made);
+    }
+    *fd = own_fd(bell);
+    if (atomic_load(&cancel->triggered))
+        pl_bell_ring(*fd);
+    return PLAIT_OK;
+}

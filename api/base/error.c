@@ -1,0 +1,186 @@
+#include "base/error.h"
+
+#include "base/buffer.h"
+#include "base/thread.h"
+#include "trace/trace.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct counted_error {
+    plait_error error;
+    atomic_size_t references; /* 0 for a static one */
+    char *_Atomic trace_text;
+    size_t trace_size;
+    char bytes[]; /* the trace, then the message */
+} counted_error;
+
+static counted_error no_error = {.error = {.index = PLAIT_NO_INDEX, .message = "success"}};
+static counted_error no_memory = {
+    .error = {.code = PLAIT_ENOMEM, .index = PLAIT_NO_INDEX, .message = "out of memory"}};
+
+static counted_error *counted(const plait_error *error)
+{
+    return (counted_error *)error;
+}
+
+static bool is_counted(const plait_error *error)
+{
+    return error != NULL && error != &no_error.error && error != &no_memory.error;
+}
+
+const plait_error *plait_error_keep(const plait_error *error)
+{
+    if (is_counted(error))
+        atomic_fetch_add_explicit(&counted(error)->references, 1, memory_order_relaxed);
+    return error;
+}
+
+void plait_error_free(const plait_error *error)
+{
+    if (is_counted(error) && atomic_fetch_sub(&counted(error)->references, 1) == 1) {
+        free(counted(error)->trace_text);
+        free(counted(error));
+    }
+}
+
+const plait_error *pl_error_newv(const plait_error *like, plait_bytes trace, const char *format,
+                                 va_list arguments)
+{
+    pl_buffer text = {0};
+    pl_buffer_vprintf(&text, format, arguments);
+    if (!text.failed && pl_printable_prefix(text.data, text.size) < text.size) {
+        pl_buffer raw = text;
+        text = (pl_buffer){0};
+        /* printf's habit, not part of what the user has to say. */
+        pl_buffer_add_printable(&text, raw.data, raw.size - (raw.data[raw.size - 1] == '\n'));
+        pl_buffer_free(&raw);
+    }
+    counted_error *made = text.failed ? NULL : malloc(sizeof *made + trace.size + text.size + 1);
+    if (made != NULL) {
+        made->error = *like;
+        made->error.message = memcpy(made->bytes + trace.size, text.data, text.size + 1);
+        atomic_init(&made->references, 1);
+        atomic_init(&made->trace_text, NULL);
+        made->trace_size = trace.size;
+        if (trace.size > 0)
+            memcpy(made->bytes, trace.data, trace.size);
+    }
+    pl_buffer_free(&text);
+    return made != NULL ? &made->error : &no_memory.error;
+}
+
+const plait_error *pl_error_new(const plait_error *like, plait_bytes trace, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const plait_error *error = pl_error_newv(like, trace, format, arguments);
+    va_end(arguments);
+    return error;
+}
+
+plait_bytes pl_error_raw_trace(const plait_error *error)
+{
+    return (plait_bytes){counted(error)->bytes, counted(error)->trace_size};
+}
+
+const char *plait_error_trace(const plait_error *error)
+{
+    if (!is_counted(error) || counted(error)->trace_size == 0)
+        return "";
+    char *text = atomic_load(&counted(error)->trace_text);
+    if (text != NULL)
+        return text;
+    char *made = pl_trace_format(pl_error_raw_trace(error));
+    if (made == NULL)
+        return "";
+    if (atomic_compare_exchange_strong(&counted(error)->trace_text, &text, made))
+        return made;
+    free(made);
+    return text;
+}
+
+const plait_error *plait_last_error(void)
+{
+    return pl_self.error != NULL ? pl_self.error : &no_error.error;
+}
+
+void pl_error_clear(void)
+{
+    plait_error_free(pl_self.error);
+    pl_self.error = NULL;
+}
+
+int pl_fail_taking(const plait_error *error)
+{
+    plait_error_free(pl_self.error);
+    pl_self.error = error;
+    pl_self.errors++;
+    pl_at_thread_exit(PL_EXIT_ERROR, pl_error_clear);
+    return error->code;
+}
+
+int pl_fail_with(const plait_error *error)
+{
+    return pl_fail_taking(plait_error_keep(error));
+}
+
+int pl_fail_memory(void)
+{
+    return pl_fail_taking(&no_memory.error);
+}
+
+int pl_fail(int code, const char *format, ...)
+{
+    const plait_error like = {.code = code, .index = PLAIT_NO_INDEX};
+    va_list arguments;
+    va_start(arguments, format);
+    const plait_error *error = pl_error_newv(&like, (plait_bytes){0}, format, arguments);
+    va_end(arguments);
+    return pl_fail_taking(error);
+}
+
+int pl_fail_errno(int number, const char *format, ...)
+{
+    pl_buffer what = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    pl_buffer_vprintf(&what, format, arguments);
+    va_end(arguments);
+    char reason[128];
+    const int code = what.failed ? pl_fail_memory()
+                                 : pl_fail(number == ENOMEM ? PLAIT_ENOMEM : PLAIT_ESYSTEM, "%s: %s",
+                                           what.data, strerror_r(number, reason, sizeof reason));
+    pl_buffer_free(&what);
+    return code;
+}
+
+uint64_t pl_error_mark(void)
+{
+    return pl_self.errors;
+}
+
+const plait_error *pl_error_of_callback(uint64_t mark, int value, const char *what)
+{
+    const plait_error like = {.code = PLAIT_EFAILED, .value = value, .index = PLAIT_NO_INDEX};
+    const plait_error *cause = pl_self.errors != mark ? pl_self.error : NULL;
+    if (cause == NULL)
+        return pl_error_new(&like, (plait_bytes){0}, "%s failed: it returned %d", what, value);
+    return pl_error_new(&like, pl_error_raw_trace(cause), "%s failed: %s", what, cause->message);
+}
+
+const char *plait_code_name(int code)
+{
+#define NAME(name, number, text) [number] = #name,
+    static const char *const names[] = {PLAIT_CODES(NAME)};
+    return (size_t)code < sizeof names / sizeof *names ? names[code] : "unknown code";
+}
+
+const char *plait_code_text(int code)
+{
+#define TEXT(name, number, text) [number] = (text),
+    static const char *const texts[] = {PLAIT_CODES(TEXT)};
+    return (size_t)code < sizeof texts / sizeof *texts ? texts[code] : "unknown code";
+}
