@@ -1,0 +1,15 @@
+api_libplait_la_SOURCES += \
+	api/platform/image.c \
+	api/platform/image.h \
+	api/platform/process.c \
+	api/platform/process.h \
+	api/trace/capture.c \
+	api/trace/dwarf.c \
+	api/trace/elf.c \
+	api/trace/file.h \
+	api/trace/format.c \
+	api/trace/identity.c \
+	api/trace/record.h \
+	api/trace/trace.h \
+	api/worker/guard.c \
+	api/worker/guard.h

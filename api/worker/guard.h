@@ -18,7 +18,8 @@ typedef struct pl_last_words {
 /* In the caller, before workers are forked: flushes standard output, and loads what they need. */
 void pl_guard_prepare(void);
 
-/* Once, in the worker, on the thread that runs items. */
+/* Once, in the worker, on the thread that runs items. From then on the worker leaves Ctrl-C to its
+ * parent, and must be made to die with it. */
 int pl_guard_begin(pl_last_words *words);
 
 /* Kills this process after `seconds`, with a trace if it can, unless disarmed first. Arming fails

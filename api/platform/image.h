@@ -1,0 +1,27 @@
+/* The program and the shared objects that are loaded in this process. */
+#ifndef PL_IMAGE_H
+#define PL_IMAGE_H
+
+#include <plait/base.h>
+
+#include <link.h>
+#include <stdbool.h>
+
+typedef struct pl_image {
+    uintptr_t bias; /* an address in memory, less the same address in the file */
+    const char *path;
+    const ElfW(Phdr) * segments;
+    size_t segment_count; /* 0 if they cannot be found */
+} pl_image;
+
+/* The image that holds `address`. From glibc 2.35 on, it takes no lock and is signal-safe. */
+bool pl_image_at(uintptr_t address, pl_image *image);
+
+/* Calls `visit` with a path to each file that this process runs code from, until it returns true.
+ * Returns whether it did. It takes no lock of the loader's. */
+bool pl_image_files(bool (*visit)(const char *path, void *context), void *context);
+
+/* False in a child that was forked while another thread was in the loader: dlopen would hang. */
+bool pl_image_loader_works(void);
+
+#endif

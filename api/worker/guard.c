@@ -1,0 +1,242 @@
+/* How an isolated worker dies: by a fault, a timeout or exit, it first notes where. */
+#include "worker/guard.h"
+
+#include "base/error.h"
+#include "base/global.h"
+#include "platform/platform.h"
+#include "platform/process.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio_ext.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define TIMEOUT_SIGNAL (SIGRTMAX - 1)
+/* How long after its timeout an item is killed, if it blocks or catches the signal. */
+#define GRACE_SECONDS 0.5
+/* How long last words may take: on a damaged process they may never end. */
+#define DYING_SECONDS 2.0
+
+static struct {
+    pl_last_words *words;
+    pid_t pid; /* a child that an item forks has our handlers, but is no worker */
+    int timeout_alarm;
+    int kill_alarm;
+    atomic_bool dying;
+} guard;
+
+static bool in_worker(void)
+{
+    return guard.words != NULL && guard.pid == getpid();
+}
+
+static void handle(int signal, void (*handler)(int, siginfo_t *, void *))
+{
+    struct sigaction action = {.sa_sigaction = handler,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    sigaction(signal, &action, NULL);
+}
+
+static void restore_default(int signal)
+{
+    sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+}
+
+/* In a handler: the signal is fatal once the handler returns. */
+static void die_by(int signal)
+{
+    restore_default(signal);
+    raise(signal);
+}
+
+/* The first thread to die speaks for the process; any other waits for the end. */
+static void begin_dying(void)
+{
+    static _Thread_local bool speaking __attribute__((tls_model("initial-exec")));
+    if (!speaking && atomic_exchange(&guard.dying, true))
+        for (;;)
+            pause();
+    speaking = true;
+    if (guard.kill_alarm < 0)
+        guard.kill_alarm = pl_alarm_new(SIGKILL);
+    pl_alarm_set(guard.kill_alarm, DYING_SECONDS);
+}
+
+static void note_interrupted_frames(void)
+{
+    pl_trace_capture_last(guard.words->trace, &guard.words->trace_size, true);
+}
+
+static void on_fault(int signal, siginfo_t *info, void *context)
+{
+    if (in_worker()) {
+        begin_dying();
+        guard.words->signal = signal;
+        pl_with_sound_frame(info, context, note_interrupted_frames);
+        /* A core dump takes as long as it takes. */
+        pl_alarm_set(guard.kill_alarm, 0);
+        pl_alarm_set(guard.timeout_alarm, 0);
+    }
+    die_by(signal);
+}
+
+static void on_timeout(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info, (void)context;
+    /* It may be left over from an item that had it blocked, and finished after all. */
+    if (!in_worker() || guard.words->deadline == 0 || pl_now() < guard.words->deadline)
+        return;
+    begin_dying();
+    guard.words->timed_out = 1;
+    note_interrupted_frames();
+    raise(SIGKILL);
+}
+
+/* A terminal signals the whole group, and what follows is for the parent to decide. This is not
+ * SIG_IGN, which the programs that an item starts would inherit. */
+static void on_terminal_signal(int signal, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (!in_worker() || (info->si_code <= 0 && info->si_pid == guard.pid))
+        die_by(signal);
+}
+
+static void on_broken_pipe(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info, (void)context;
+}
+
+static bool is_fault(int signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
+           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+static void replace_handler(int signal)
+{
+    if (is_fault(signal)) {
+        handle(signal, on_fault);
+        return;
+    }
+    struct sigaction old;
+    if (sigaction(signal, NULL, &old) != 0 || old.sa_handler == SIG_IGN)
+        return;
+    const bool caught = old.sa_handler != SIG_DFL;
+    /* SIGINT even if it is not caught: the parent may be taking it with sigwait. */
+    if (signal == SIGINT || (caught && (signal == SIGQUIT || signal == SIGHUP)))
+        handle(signal, on_terminal_signal);
+    else if (caught && signal == SIGPIPE) /* the program expects EPIPE */
+        handle(signal, on_broken_pipe);
+    else if (caught)
+        restore_default(signal);
+}
+
+static void leave_at_once(int status, void *unused)
+{
+    (void)unused;
+    if (!in_worker())
+        return;
+    pl_guard_flush();
+    _exit(status);
+}
+
+/* Puts our exit handler ahead of the program's. That takes a lock which the fork may have left
+ * held, so it waits until an item does call exit, and runs against the clock. */
+static void before_exit(void *unused)
+{
+    if (!in_worker())
+        return;
+    pl_guard_flush();
+    begin_dying();
+    pl_trace_capture_last(guard.words->trace, &guard.words->trace_size, false);
+    if (on_exit(leave_at_once, unused) != 0)
+        _exit(EXIT_FAILURE);
+}
+
+static void flush_stream(FILE *stream)
+{
+    fflush_unlocked(stream);
+}
+
+void pl_guard_flush(void)
+{
+    pl_each_unwritten_stream(flush_stream);
+}
+
+void pl_guard_prepare(void)
+{
+    /* For an exit on a thread that an item has started. */
+    static atomic_bool registered;
+    if (!atomic_exchange(&registered, true) && on_exit(leave_at_once, NULL) != 0)
+        atomic_store(&registered, false);
+    pl_watch_forks();
+    pl_trace_prepare();
+    /* This only keeps the order of lines. What stays unwritten is dropped in the worker. */
+    pl_if_unwritten(stdout, flush_stream);
+    pl_if_unwritten(stderr, flush_stream);
+}
+
+static void take_over_output(void)
+{
+    /* What a forked process finds in the buffers is its parent's to write. */
+    pl_each_unwritten_stream(pl_forks != 0 ? __fpurge : flush_stream);
+    /* One write a line: workers do not tear each other's, and a crash loses no earlier one. */
+    static char lines[1 << 16];
+    setvbuf(stdout, lines, _IOLBF, sizeof lines);
+}
+
+int pl_guard_begin(pl_last_words *words)
+{
+    guard.words = words;
+    guard.pid = getpid();
+    guard.timeout_alarm = guard.kill_alarm = -1;
+    atomic_store(&guard.dying, false);
+    take_over_output();
+    if (!pl_before_exit(before_exit))
+        return pl_fail_memory();
+
+    static _Alignas(64) char stack[1 << 17];
+    if (sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) != 0)
+        return pl_fail_errno(errno, "cannot give a worker a stack for signals");
+    for (int signal = 1; signal < NSIG; signal++)
+        replace_handler(signal);
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    return PLAIT_OK;
+}
+
+static bool make_alarms(void)
+{
+    if (guard.kill_alarm < 0)
+        guard.kill_alarm = pl_alarm_new(SIGKILL);
+    if (guard.kill_alarm >= 0 && guard.timeout_alarm < 0) {
+        handle(TIMEOUT_SIGNAL, on_timeout);
+        guard.timeout_alarm = pl_alarm_new(TIMEOUT_SIGNAL);
+    }
+    return guard.timeout_alarm >= 0;
+}
+
+int pl_guard_arm(double seconds)
+{
+    if (guard.words == NULL)
+        return pl_fail(PLAIT_EUNSUPPORTED, "a timeout needs an isolated worker, and this is none");
+    guard.words->deadline = pl_now() + seconds;
+    if (make_alarms() && pl_alarm_set(guard.kill_alarm, seconds + GRACE_SECONDS) &&
+        pl_alarm_set(guard.timeout_alarm, seconds))
+        return PLAIT_OK;
+    const int number = errno;
+    pl_guard_disarm();
+    return pl_fail_errno(number, "cannot set a timer for an item's timeout");
+}
+
+void pl_guard_disarm(void)
+{
+    if (guard.words == NULL || guard.words->deadline == 0)
+        return;
+    pl_alarm_set(guard.timeout_alarm, 0);
+    pl_alarm_set(guard.kill_alarm, 0);
+    guard.words->deadline = 0;
+}
