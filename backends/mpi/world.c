@@ -1,0 +1,281 @@
+/* Starts or joins MPI in plait_is_worker, and leaves it when the program ends. */
+#include "module.h"
+
+#include <limits.h>
+#include <semaphore.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define HOW_TO_LAUNCH "start the program with \"mpirun -n N\" or srun, with N of 2 or more"
+
+pl_mpi_world pl_world;
+
+/* It checks errors, since exit may be called from a signal handler that interrupts its holder. */
+static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static _Atomic pid_t member; /* the process that first asked for its rank */
+static bool asked;
+static int thread_level = MPI_THREAD_MULTIPLE;
+static int failure; /* why MPI cannot be used */
+static char failure_text[MPI_MAX_ERROR_STRING + 256];
+
+/* MPI must end on the thread that started it, and any thread may call exit. So it starts on one of
+ * ours, which also lets us stop waiting for a start that other ranks never join. */
+static struct {
+    pthread_t thread;
+    bool running;
+    atomic_bool started;
+    int result;
+    int level;
+    sem_t finish;
+} keeper;
+
+int pl_world_break(int code, const char *format, ...)
+{
+    if (failure == PLAIT_OK) {
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(failure_text, sizeof failure_text, format, arguments);
+        va_end(arguments);
+        failure = code;
+    }
+    return pl_host->fail(failure, "%s", failure_text);
+}
+
+int pl_world_check(int result, const char *call)
+{
+    if (result == MPI_SUCCESS)
+        return PLAIT_OK;
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int length = 0;
+    MPI_Error_string(result, text, &length);
+    return pl_world_break(PLAIT_EBACKEND, "%s failed on rank %d: %s", call, pl_world.rank, text);
+}
+
+int pl_world_lock(void)
+{
+    const pid_t pid = member;
+    if (pid == 0)
+        return pl_host->fail(
+            PLAIT_EBACKEND,
+            "the mpi backend has no workers: begin main with \"if (plait_is_worker()) return "
+            "plait_serve();\", have mpi in the backend setting by then, and " HOW_TO_LAUNCH);
+    if (pid != getpid())
+        return pl_host->fail(PLAIT_EUNSUPPORTED,
+                             "the mpi backend cannot be used in a forked child, since MPI stays "
+                             "with the parent; choose another backend there");
+    if (pthread_mutex_lock(&mutex) != 0)
+        return pl_host->fail(PLAIT_EDEADLOCK, "the mpi backend was called from within itself");
+    if (failure == PLAIT_OK)
+        return PLAIT_OK;
+    pthread_mutex_unlock(&mutex);
+    return pl_host->fail(failure, "%s", failure_text);
+}
+
+void pl_world_unlock(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+int pl_world_check_thread(void)
+{
+    int is_main = 0;
+    if (thread_level == MPI_THREAD_MULTIPLE)
+        return PLAIT_OK;
+    if (thread_level == MPI_THREAD_SINGLE)
+        return pl_host->fail(PLAIT_EUNSUPPORTED,
+                             "the program started MPI with MPI_THREAD_SINGLE; ask MPI_Init_thread "
+                             "for MPI_THREAD_FUNNELED, or for MPI_THREAD_MULTIPLE to use futures "
+                             "or other threads");
+    MPI_Is_thread_main(&is_main);
+    if (is_main)
+        return PLAIT_OK;
+    return pl_host->fail(PLAIT_EUNSUPPORTED,
+                         "the program's MPI serves only the thread that started it; ask "
+                         "MPI_Init_thread for MPI_THREAD_MULTIPLE to use futures or other threads");
+}
+
+static void leave(void)
+{
+    if (member != getpid() || pthread_mutex_lock(&mutex) != 0)
+        return;
+    if (failure == PLAIT_OK) {
+        if (pl_world.rank == 0)
+            pl_deal_cancel_all();
+        /* MPI_Finalize would wait for a rank that does not answer. Without it, the launcher ends
+         * them all. */
+        const bool agreed = pl_world.rank == 0 ? pl_ranks_stop() : pl_serve_leave();
+        if (agreed && keeper.running) {
+            sem_post(&keeper.finish);
+            pthread_join(keeper.thread, NULL);
+        }
+        pl_world_break(PLAIT_ESTATE, "the mpi backend cannot be used after exit or MPI_Finalize");
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
+static int leave_at_finalize(MPI_Comm comm, int key, void *value, void *context)
+{
+    (void)comm, (void)key, (void)value, (void)context;
+    leave();
+    return MPI_SUCCESS;
+}
+
+static void *keep_mpi(void *unused)
+{
+    keeper.result = MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &keeper.level);
+    keeper.started = true;
+    while (sem_wait(&keeper.finish) != 0) {
+    }
+    MPI_Finalize();
+    return unused;
+}
+
+/* The first of these variables that holds a number, or -1. */
+static int launcher_number(const char *const *names)
+{
+    for (; *names != NULL; names++) {
+        const char *text = getenv(*names);
+        char *end = NULL;
+        const long number = text != NULL ? strtol(text, &end, 10) : -1;
+        if (number >= 0 && number <= INT_MAX && end != text && *end == '\0')
+            return (int)number;
+    }
+    return -1;
+}
+
+static int too_late(void)
+{
+    return pl_world_break(PLAIT_ETIMEOUT,
+                          "not every rank called plait_is_worker within %g s (mpi.timeout); each "
+                          "needs mpi in its backend setting, as with \"mpirun -x PLAIT_BACKEND\"",
+                          pl_world.timeout);
+}
+
+static int alone(void)
+{
+    return pl_world_break(PLAIT_EBACKEND,
+                          "the mpi backend has only one rank, and rank 0 runs no items; %s",
+                          HOW_TO_LAUNCH);
+}
+
+/* Without a launcher MPI would start daemons of its own, only to find itself alone. */
+static int start_mpi(double deadline)
+{
+    static const char *const ranks[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", NULL};
+    static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS",
+                                        NULL};
+    static const char *const tasks[] = {"SLURM_PROCID", NULL};
+    const int size = launcher_number(sizes);
+    int rank = launcher_number(ranks);
+    if (rank < 0 && size > 0)
+        rank = launcher_number(tasks);
+    if (rank < 0)
+        return pl_world_break(PLAIT_EBACKEND, "the mpi backend found no MPI launcher; %s",
+                              HOW_TO_LAUNCH);
+    if (size == 1)
+        return alone();
+    pl_world.rank = rank;
+
+    sem_init(&keeper.finish, 0, 0);
+    const int code = pl_host->thread_start(&keeper.thread, keep_mpi, NULL);
+    if (code != PLAIT_OK)
+        return pl_world_break(code, "cannot start MPI: %s", pl_host->last_error()->message);
+    keeper.running = true;
+    while (!keeper.started) {
+        if (pl_host->now() > deadline)
+            return too_late();
+        pl_wire_sleep(1e-3);
+    }
+    if (keeper.result != MPI_SUCCESS)
+        return pl_world_break(PLAIT_EBACKEND, "MPI_Init_thread failed with code %d", keeper.result);
+    if (keeper.level < MPI_THREAD_SERIALIZED)
+        return pl_world_break(PLAIT_EUNSUPPORTED,
+                              "this MPI library lacks MPI_THREAD_SERIALIZED, which Plait needs");
+    MPI_Comm_size(MPI_COMM_WORLD, &pl_world.size);
+    if (pl_world.size == 1 && (size > 1 || rank > 0))
+        return pl_world_break(PLAIT_EBACKEND,
+                              "the launcher started several ranks, but MPI sees one; use the mpirun "
+                              "of the MPI that Plait was built with, or srun's --mpi option");
+    return PLAIT_OK;
+}
+
+/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF. */
+static int share_mpi(void)
+{
+    int key = 0;
+    MPI_Query_thread(&thread_level);
+    const int code = pl_world_check(
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave_at_finalize, &key, NULL),
+        "MPI_Comm_create_keyval");
+    if (code != PLAIT_OK)
+        return code;
+    return pl_world_check(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL), "MPI_Comm_set_attr");
+}
+
+static int copy_communicator(double deadline)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    const double began = pl_host->now();
+    int code =
+        pl_world_check(MPI_Comm_idup(MPI_COMM_WORLD, &pl_world.comm, &request), "MPI_Comm_idup");
+    for (int done = 0; code == PLAIT_OK;) {
+        code = pl_world_check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Comm_idup");
+        if (code == PLAIT_OK && done)
+            return pl_world_check(MPI_Comm_set_errhandler(pl_world.comm, MPI_ERRORS_RETURN),
+                                  "MPI_Comm_set_errhandler");
+        if (pl_host->now() > deadline)
+            return too_late();
+        pl_wire_sleep(pl_wire_nap(began, true));
+    }
+    return code;
+}
+
+/* A failure is kept for the first job or plait_serve, which can report it. */
+static void join(void)
+{
+    plait_value timeout;
+    int started = 0;
+    int ended = 0;
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    if (ended) {
+        pl_world_break(PLAIT_ESTATE, "plait_is_worker was first called after MPI_Finalize");
+        return;
+    }
+    const int code = pl_host->setting("mpi.timeout", &timeout);
+    if (code != PLAIT_OK) {
+        pl_world_break(code, "%s", pl_host->last_error()->message);
+        return;
+    }
+    pl_world.timeout = timeout.seconds;
+    const double deadline = pl_host->now() + timeout.seconds;
+    if (!started && start_mpi(deadline) != PLAIT_OK)
+        return;
+    MPI_Comm_rank(MPI_COMM_WORLD, &pl_world.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &pl_world.size);
+    if (pl_world.size == 1) {
+        alone();
+        return;
+    }
+    if ((started && share_mpi() != PLAIT_OK) || copy_communicator(deadline) != PLAIT_OK)
+        return;
+    if (atexit(leave) != 0 || (pl_world.rank == 0 && pl_ranks_start() != PLAIT_OK))
+        pl_world_break(PLAIT_ENOMEM, "out of memory while starting the mpi backend");
+}
+
+int pl_world_is_worker(void)
+{
+    pid_t first = 0;
+    if (!atomic_compare_exchange_strong(&member, &first, getpid()) && first != getpid())
+        return 0;
+    if (pthread_mutex_lock(&mutex) != 0)
+        return pl_world.rank > 0;
+    if (!asked)
+        join();
+    asked = true;
+    pthread_mutex_unlock(&mutex);
+    return pl_world.rank > 0;
+}
