@@ -16,6 +16,7 @@ pkginclude_HEADERS = \
 	api/include/plait/settings.h \
 	api/include/plait/store.h \
 	api/include/plait/task.h \
+	api/include/plait/trace.h \
 	api/include/plait/tree.h
 pluginincludedir = $(pkgincludedir)/plugin
 plugininclude_HEADERS = \

@@ -17,6 +17,7 @@
 #include <plait/settings.h>
 #include <plait/store.h>
 #include <plait/task.h>
+#include <plait/trace.h>
 #include <plait/tree.h>
 
 #endif
