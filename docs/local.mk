@@ -1,0 +1,15 @@
+# The man page docs/man/NAME.SECTION is made from docs/man/NAME.SECTION.scd.
+MAN_PAGES =
+EXTRA_DIST += $(MAN_PAGES:=.scd)
+CLEANFILES += $(MAN_PAGES)
+if HAVE_SCDOC
+man_MANS += $(MAN_PAGES)
+endif
+
+docs/man/%: docs/man/%.scd
+	$(AM_V_GEN)$(MKDIR_P) docs/man && $(SCDOC) <$< >$@.tmp && mv $@.tmp $@
+
+# One line for each page: `dist_manual_DATA += docs/NAME.md` or `MAN_PAGES += docs/man/NAME.1`.
+manualdir = $(docdir)/docs
+dist_doc_DATA = README.md
+dist_manual_DATA =
