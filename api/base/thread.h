@@ -9,11 +9,19 @@
 
 struct pl_held; /* the locks that one holder has */
 
+/* Who is held up while this thread is. Items inherit it from their job's caller. */
+typedef struct pl_lineage {
+    struct pl_entry *making;   /* the store's innermost initializer, or NULL */
+    struct plait_future *work; /* the background work, or NULL */
+    bool never_waits;          /* an event loop; see plait_forbid_waits */
+} pl_lineage;
+
 /* A job in progress, as its items see it. Its caller is blocked, so nothing here changes. */
 typedef struct pl_frame {
     const struct pl_frame *parent; /* the job whose item made this call, or NULL */
     plait_scope *scope;            /* the caller's */
     const struct pl_held *held;    /* the caller's */
+    pl_lineage lineage;            /* the caller's */
 } pl_frame;
 
 /* What a thread sets aside while it runs items, so that they start alike on every thread. */
@@ -22,6 +30,7 @@ typedef struct pl_context {
     plait_scope *scope;    /* the innermost; NULL for the process's own settings */
     size_t pushed;         /* how many scopes this context may pop */
     struct pl_held *held;
+    pl_lineage lineage; /* starts as the frame's */
 } pl_context;
 
 typedef struct pl_thread {
