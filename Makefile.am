@@ -11,6 +11,10 @@ MODULE_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
 # Libtool only builds a shared object for something that it could install.
 TEST_MODULE_LDFLAGS = $(MODULE_LDFLAGS) -rpath /nowhere
 
+# Installed files find each other by relative paths, so that the prefix can be moved.
+relative = $(shell $(SHELL) $(top_srcdir)/scripts/relative-path '$(1)' '$(2)')
+BIN_LDFLAGS = $(AM_LDFLAGS) -Wl,-rpath,'$$ORIGIN/$(call relative,$(bindir),$(libdir))'
+
 lib_LTLIBRARIES =
 plugin_LTLIBRARIES =
 noinst_LTLIBRARIES =
@@ -42,6 +46,7 @@ include api/tree/local.mk
 include api/async/local.mk
 include api/host/local.mk
 include api/loop/local.mk
+include api/package/local.mk
 include backends/serial/local.mk
 include backends/pthreads/local.mk
 include backends/openmp/local.mk

@@ -42,7 +42,10 @@ PLAIT_OPTIONAL([scdoc], [SCDOC], [man pages],
                [AC_PATH_PROG([SCDOC], [scdoc])
                 AS_IF([test -n "$SCDOC"], [found=yes])])
 
-AC_CONFIG_FILES([Makefile api/plait.pc])
+PLAIT_WC_RULE([WC_COUNTS_UNPRINTABLE], [a \001], [counts unprintable bytes as words])
+PLAIT_WC_RULE([WC_SPLITS_AT_A0], [a\240b], [splits words at the byte 0xa0])
+
+AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
 AC_MSG_NOTICE([Plait $PACKAGE_VERSION will be installed under $prefix, with:$plait_summary])

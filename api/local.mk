@@ -1,5 +1,4 @@
 lib_LTLIBRARIES += api/libplait.la
-pkgconfig_DATA += api/plait.pc
 EXTRA_DIST += api/libplait.sym
 
 include_HEADERS = api/include/plait.h

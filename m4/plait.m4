@@ -15,3 +15,12 @@ $(printf '  %-10s %-4s %s' '$1' $found '$3')"
 # PLAIT_OPTIONAL_PKG(name, PREFIX, what it is for, pkg-config modules)
 AC_DEFUN([PLAIT_OPTIONAL_PKG],
 [PLAIT_OPTIONAL([$1], [$2], [$3], [PKG_CHECK_MODULES([$2], [$4], [found=yes], [:])])])
+
+# PLAIT_WC_RULE(NAME, text for printf, what it means if wc finds two words there)
+# The wc example agrees with this machine's wc.
+AC_DEFUN([PLAIT_WC_RULE], [
+AC_MSG_CHECKING([whether wc $3])
+AS_CASE([$(printf '$2\n' | LC_ALL=C wc -w)], [*2], [answer=yes rule=1], [answer=no rule=0])
+AC_MSG_RESULT([$answer])
+AC_DEFINE_UNQUOTED([$1], [$rule], [1 if wc $3])
+])

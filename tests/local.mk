@@ -7,7 +7,25 @@ TEST_LDADD = tests/support/libsupport.la api/libplait.la $(CRITERION_LIBS)
 TEST_LDFLAGS = $(AM_LDFLAGS) -no-install
 AM_TESTS_ENVIRONMENT = export TOP_SRCDIR='$(abs_top_srcdir)' TOP_BUILDDIR='$(abs_top_builddir)' \
 	CC='$(CC)' CXX='$(CXX)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)'; \
+	export INSTALLED_ROOT='$(INSTALLED_ROOT)' INSTALLED_BINDIR='$(INSTALLED_ROOT)$(bindir)' \
+	INSTALLED_LIBDIR='$(INSTALLED_ROOT)$(libdir)' INSTALLED_DATADIR='$(INSTALLED_ROOT)$(datadir)' \
+	INSTALLED_INCLUDEDIR='$(INSTALLED_ROOT)$(includedir)'; \
 	. '$(abs_top_srcdir)/tests/support/isolate.sh';
+
+# One install, away from its prefix, serves every test. It comes last, since it relinks libraries.
+INSTALLED_ROOT = $(abs_top_builddir)/tests/installed
+check_DATA = tests/installed.stamp
+tests/installed.stamp: $(lib_LTLIBRARIES) $(plugin_LTLIBRARIES) $(bin_PROGRAMS) $(HEADERS) $(DATA) \
+		$(man_MANS) | $(filter $(check_PROGRAMS) $(check_LTLIBRARIES),$(MAKECMDGOALS))
+	$(AM_V_GEN)$(call install_under,$(INSTALLED_ROOT)) && touch $@
+install_under = rm -rf '$(1)' && $(MKDIR_P) '$(1)' && \
+	{ $(MAKE) $(AM_MAKEFLAGS) -j1 install DESTDIR='$(1)' >'$(1)/log' 2>&1 || ! cat '$(1)/log'; }
+CLEANFILES += tests/installed.stamp
+
+.PHONY: clean-installed
+clean-local: clean-installed
+clean-installed:
+	rm -rf '$(INSTALLED_ROOT)'
 
 include tests/support/local.mk
 include tests/base/local.mk

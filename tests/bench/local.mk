@@ -23,9 +23,7 @@ include tests/bench/remote.mk
 bench-programs: $(BENCH_PROGRAMS) bench-peers
 
 bench-install: all
-	$(AM_V_GEN)rm -rf '$(BENCH_ROOT)' && \
-		$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(BENCH_ROOT)' >tests/bench/install.log 2>&1 || \
-		{ cat tests/bench/install.log; exit 1; }
+	$(AM_V_GEN)$(call install_under,$(BENCH_ROOT))
 
 bench-run:
 	$(AM_V_at)PYTHONDONTWRITEBYTECODE=1 $(BENCH_PYTHON) $(top_srcdir)/tests/bench/run.py \
@@ -41,4 +39,4 @@ bench-docs:
 
 clean-local: clean-bench
 clean-bench:
-	rm -rf '$(BENCH_ROOT)' tests/bench/install.log tests/bench/peers
+	rm -rf '$(BENCH_ROOT)' tests/bench/peers
