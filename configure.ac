@@ -4,7 +4,8 @@ AC_CONFIG_SRCDIR([api/include/plait.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])
-AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+# The syntax warnings would take shared flags, such as TEST_LDFLAGS, for typos.
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability -Wno-syntax])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC

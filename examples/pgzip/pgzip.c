@@ -62,8 +62,8 @@ static int compress_block(const plait_call *call)
     z_stream zlib = {.next_in = history + skip, .avail_in = (uInt)(call->in_size - skip)};
     const uint32_t crc = (uint32_t)crc32(0, zlib.next_in, zlib.avail_in);
 
-    int code = deflateInit2(&zlib, *(const int *)call->arg, Z_DEFLATED, -MAX_WBITS, 8,
-                            Z_DEFAULT_STRATEGY);
+    int code =
+        deflateInit2(&zlib, *(const int *)call->arg, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
     if (code == Z_OK)
         code = deflateSetDictionary(&zlib, history, (uInt)skip);
     code = code == Z_OK ? emit_deflated(call, &zlib) : plait_fail(call, "zlib: %s", zError(code));

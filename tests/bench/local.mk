@@ -1,13 +1,13 @@
 # See README.md in this folder.
-BENCH_PROGRAMS =
+BENCHMARKS =
 BENCH_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests/bench
 # With new dtags, LD_LIBRARY_PATH can put the installed library before the build tree's.
 BENCH_LDFLAGS = $(AM_LDFLAGS) -no-install -Wl,--enable-new-dtags
-BENCH_PYTHON = /usr/bin/python3
+PYTHON3 = /usr/bin/python3
 BENCH_ROOT = $(abs_top_builddir)/tests/bench/installed
 
-EXTRA_PROGRAMS += $(BENCH_PROGRAMS)
-CLEANFILES += $(BENCH_PROGRAMS) tests/bench/results.json tests/bench/results.md \
+EXTRA_PROGRAMS += $(BENCHMARKS)
+CLEANFILES += $(BENCHMARKS) tests/bench/results.json tests/bench/results.md \
 	tests/bench/results.svg
 EXTRA_DIST += tests/bench/README.md tests/bench/bench.h tests/bench/run.py \
 	tests/bench/harness/__init__.py tests/bench/harness/chart.py tests/bench/harness/measure.py \
@@ -20,13 +20,13 @@ include tests/bench/async.mk
 include tests/bench/remote.mk
 
 .PHONY: bench bench-docs bench-programs bench-install bench-run clean-bench
-bench-programs: $(BENCH_PROGRAMS) bench-peers
+bench-programs: $(BENCHMARKS) bench-peers
 
 bench-install: all
 	$(AM_V_GEN)$(call install_under,$(BENCH_ROOT))
 
 bench-run:
-	$(AM_V_at)PYTHONDONTWRITEBYTECODE=1 $(BENCH_PYTHON) $(top_srcdir)/tests/bench/run.py \
+	$(AM_V_at)PYTHONDONTWRITEBYTECODE=1 $(PYTHON3) $(top_srcdir)/tests/bench/run.py \
 		--build '$(abs_top_builddir)' --bindir '$(BENCH_ROOT)$(bindir)' \
 		--libdir '$(BENCH_ROOT)$(libdir)' $(BENCH_FLAGS) $(BENCH)
 
