@@ -14,7 +14,7 @@ struct pl_arg {
     size_t size;
     void *data;
     bool doubtful; /* a rank may have had no memory for it, so later jobs send it afresh */
-    bool sent[]; /* by rank */
+    bool sent[];   /* by rank */
 };
 
 static pl_arg *cached;
@@ -55,7 +55,8 @@ static pl_arg *unlist(plait_bytes bytes)
 {
     for (pl_arg **at = &cached; *at != NULL; at = &(*at)->next) {
         pl_arg *arg = *at;
-        if (!arg->doubtful && arg->size == bytes.size && memcmp(arg->data, bytes.data, bytes.size) == 0) {
+        if (!arg->doubtful && arg->size == bytes.size &&
+            memcmp(arg->data, bytes.data, bytes.size) == 0) {
             *at = arg->next;
             return arg;
         }

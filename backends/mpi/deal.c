@@ -302,7 +302,8 @@ void pl_deal_close(plait_session *session)
     if (await_answers(self)) {
         for (unsigned i = 0; i < self->workers; i++)
             if (self->ids[self->ranks[i]] != 0)
-                pl_wire_tell(self->ranks[i], (pl_header){.kind = PL_CLOSE, .job = self->name}, NULL);
+                pl_wire_tell(self->ranks[i], (pl_header){.kind = PL_CLOSE, .job = self->name},
+                             NULL);
         pl_ranks_return(self->ranks, self->workers);
         pl_arg_done(self->arg, self->fault != PLAIT_OK);
         job **at = &jobs;

@@ -240,7 +240,8 @@ static int begin(void)
     if (code != PLAIT_OK)
         return code;
     if (serving || stopped || away != NULL) {
-        code = pl_host->fail(PLAIT_ESTATE, "rank %d can serve only once, and before any job of its own",
+        code = pl_host->fail(PLAIT_ESTATE,
+                             "rank %d can serve only once, and before any job of its own",
                              pl_world.rank);
     } else {
         serving = true;

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <time.h>
 
-#define VERSION 0x504c5401U /* "PLT" and 1; it also tells another byte order */
+#define VERSION 0x504c5401U  /* "PLT" and 1; it also tells another byte order */
 #define SMALL ((size_t)3968) /* with the header, what MPI libraries send without a handshake */
 #define PIECE ((size_t)4 << 20)
 
@@ -216,8 +216,8 @@ int pl_wire_take(pl_message *message, bool notes_only)
     *message = (pl_message){.rank = -1};
     /* A probe that finds nothing makes progress, but need not report what that brought in. */
     for (int looks = 0; looks < 2 && !found && code == PLAIT_OK; looks++)
-        code = pl_world_check(MPI_Iprobe(source, tag, pl_world.comm, &found, &status),
-                              "MPI_Iprobe");
+        code =
+            pl_world_check(MPI_Iprobe(source, tag, pl_world.comm, &found, &status), "MPI_Iprobe");
     if (code != PLAIT_OK || !found)
         return code;
 

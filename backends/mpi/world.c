@@ -196,9 +196,9 @@ static int start_mpi(double deadline)
                               "this MPI library lacks MPI_THREAD_SERIALIZED, which Plait needs");
     MPI_Comm_size(MPI_COMM_WORLD, &pl_world.size);
     if (pl_world.size == 1 && (size > 1 || rank > 0))
-        return pl_world_break(PLAIT_EBACKEND,
-                              "the launcher started several ranks, but MPI sees one; use the mpirun "
-                              "of the MPI that Plait was built with, or srun's --mpi option");
+        return pl_world_break(
+            PLAIT_EBACKEND, "the launcher started several ranks, but MPI sees one; use the mpirun "
+                            "of the MPI that Plait was built with, or srun's --mpi option");
     return PLAIT_OK;
 }
 
@@ -207,9 +207,9 @@ static int share_mpi(void)
 {
     int key = 0;
     MPI_Query_thread(&thread_level);
-    const int code = pl_world_check(
-        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave_at_finalize, &key, NULL),
-        "MPI_Comm_create_keyval");
+    const int code =
+        pl_world_check(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave_at_finalize, &key, NULL),
+                       "MPI_Comm_create_keyval");
     if (code != PLAIT_OK)
         return code;
     return pl_world_check(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL), "MPI_Comm_set_attr");
