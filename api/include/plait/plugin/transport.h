@@ -30,6 +30,9 @@ typedef struct plait_session {
     void *state;          /* the transport's own */
 } plait_session;
 
+/* The highest note: the job is cancelled. A transport may send it of its own accord. */
+#define PLAIT_NOTE_CANCEL UINT64_MAX
+
 /* The chunk must go to its `worker`, even where there is one queue. */
 #define PLAIT_CHUNK_PINNED 0x1U
 
