@@ -1,5 +1,5 @@
 bin_PROGRAMS += cli/plait
-cli_plait_SOURCES = cli/cli.h
+cli_plait_SOURCES = cli/cli.h cli/main.c cli/output.c
 cli_plait_LDADD = api/libplait.la
 cli_plait_LDFLAGS = $(BIN_LDFLAGS)
 include cli/lock.mk

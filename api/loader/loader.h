@@ -10,7 +10,9 @@ typedef struct pl_plugin {
     plait_plugin plugin;
     plait_transport transport;
     plait_lock_backend lock;
-    const char *path; /* NULL if it was registered by a call */
+    const char *path;                   /* NULL if it was registered by a call */
+    const struct pl_declared *declared; /* its settings */
+    size_t declared_count;
 } pl_plugin;
 
 #define PL_MAX_LISTED 16
@@ -27,6 +29,11 @@ int pl_plugin_load(const plait_scope *scope, const char *name, const char *origi
 
 /* Loads every plugin that a setting lists, separated by commas. */
 int pl_plugin_load_list(const plait_scope *scope, pl_core_setting setting, pl_plugin_list *list);
+
+/* Finds a setting's declaration, and loads the plugin that its name begins with if need be.
+ * PLAIT_ENOTFOUND suggests the nearest name. `origin` may be NULL. */
+int pl_plugin_declaration(const plait_scope *scope, const char *name, const char *origin,
+                          const struct pl_declared **declared);
 
 /* The table that plugins get. It is defined above all that it points to, in host/. */
 extern const plait_host pl_host;

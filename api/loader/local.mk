@@ -1,0 +1,11 @@
+api_libplait_la_SOURCES += \
+	api/loader/admit.c \
+	api/loader/admit.h \
+	api/loader/loader.c \
+	api/loader/loader.h \
+	api/loader/observe.c \
+	api/loader/observe.h \
+	api/loader/search.c \
+	api/loader/search.h \
+	api/loader/table.c \
+	api/loader/table.h

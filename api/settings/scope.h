@@ -31,6 +31,12 @@ struct plait_scope {
      * how an item asks for a nested map that does not run inline. */
     uint64_t placement;
     void *_Atomic cache[PL_CACHES];
+
+    /* The rest is for settings/ alone. */
+    atomic_size_t references;
+    plait_scope *parent;          /* NULL in a root, which is never freed */
+    struct pl_entry *entries;     /* strongest first */
+    struct pl_memo *_Atomic memo; /* values that were read by name */
 };
 
 /* Loads the process's own settings. Never NULL: a failure is in the scope's `error`. */
@@ -49,12 +55,19 @@ plait_scope *pl_scope_keep(plait_scope *scope);
 /* Pops whatever the thread's context still has pushed. */
 void pl_scope_unwind(void);
 
+/* Reads any setting by its full name in this thread's scope. It loads the plugin that declares it;
+ * after the first read in a scope it takes no lock. */
+int pl_setting(const char *name, plait_value *value);
+
 /* The `workers` setting, when `available` are there: from 1 to PL_MAX_WORKERS. */
 unsigned pl_scope_workers(const plait_scope *scope, unsigned available);
 
 /* What a worker in another process needs in order to run items under `scope`. The import lays it
  * over that process's own settings, and gives a reference. */
 void pl_scope_export(const plait_scope *scope, pl_buffer *out);
+/* The same with nothing held back, for workers that were forked from this process. Its bytes must
+ * never leave the machine; any other process imports from them only what the above would send. */
+void pl_scope_export_to_forks(const plait_scope *scope, pl_buffer *out);
 int pl_scope_import(plait_scope **scope, plait_bytes exported);
 
 /* The least of the CPU affinity, the cgroup quota and the Slurm allocation; at least 1. */

@@ -115,6 +115,20 @@ PLAIT_API const plait_plugin *plait_plugin_init(const plait_host *host);
 /* Adds a plugin that is part of the program, with no shared object. */
 PLAIT_API int plait_plugin_register(plait_plugin_init_fn *init);
 
+/* Only the library makes these; one is valid during the callback. */
+typedef struct plait_plugin_info {
+    const char *name;
+    const char *path;           /* NULL if it was registered by a call */
+    const char *problem;        /* why it cannot load, or NULL */
+    const plait_plugin *plugin; /* the host's full-sized copy, which lives for good; or NULL */
+} plait_plugin_info;
+
+typedef void plait_plugin_info_fn(const plait_plugin_info *info, void *context);
+
+/* Loads the plugin `name` and tells `each` of it, or fails. For NULL, it tells of every plugin in
+ * reach of this thread's scope, in order of name, and of those that cannot load too. */
+PLAIT_API int plait_plugins_list(const char *name, plait_plugin_info_fn *each, void *context);
+
 PLAIT_END_DECLS
 
 #endif

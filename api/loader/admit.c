@@ -1,0 +1,135 @@
+#include "loader/admit.h"
+
+#include "base/error.h"
+#include "loader/search.h"
+#include "platform/library.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)NULL)->member))
+#define TRANSPORT_CAPS (PLAIT_CAP_ISOLATION | PLAIT_CAP_INHERIT | PLAIT_CAP_REMOTE)
+#define TEAM_CAPS (PLAIT_CAP_SHARED_MEMORY | PLAIT_CAP_CALLER_ONLY)
+
+int pl_plugin_open(const char *path, plait_plugin_init_fn **init)
+{
+    const char *flaw = pl_library_flaw(path);
+    if (flaw != NULL)
+        return pl_fail(PLAIT_EBACKEND, "%s", flaw);
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (handle == NULL) {
+        const char *why = dlerror();
+        const size_t size = strlen(path);
+        if (why != NULL && strncmp(why, path, size) == 0 && strncmp(why + size, ": ", 2) == 0)
+            why += size + 2;
+        return pl_fail(PLAIT_EBACKEND, "%s", why != NULL ? why : "dlopen failed");
+    }
+    void *symbol = dlsym(handle, "plait_plugin_init");
+    if (symbol == NULL) {
+        dlclose(handle);
+        return pl_fail(PLAIT_EBACKEND, "it is not a Plait plugin: it exports no plait_plugin_init");
+    }
+    memcpy(init, &symbol, sizeof *init);
+    return PLAIT_OK;
+}
+
+/* Each struct starts with its size. Members past ours are optional by contract: a plugin that
+ * depends on them says so with its `level`. */
+static int copy_struct(void *ours, size_t known, const void *theirs, size_t least, const char *type)
+{
+    size_t given = 0;
+    memcpy(&given, theirs, sizeof given);
+    if (given < least || given % sizeof(void *) != 0)
+        return pl_fail(PLAIT_EBACKEND, "its %s has the size %zu; set `size` to sizeof(%s)", type,
+                       given, type);
+    memcpy(ours, theirs, given < known ? given : known);
+    memcpy(ours, &known, sizeof known);
+    return PLAIT_OK;
+}
+
+static int copy_parts(pl_plugin *self)
+{
+    plait_plugin *plugin = &self->plugin;
+    int code = PLAIT_OK;
+    if (plugin->transport != NULL) {
+        code = copy_struct(&self->transport, sizeof self->transport, plugin->transport,
+                           END_OF(plait_transport, close), "plait_transport");
+        plugin->transport = &self->transport;
+    }
+    if (code == PLAIT_OK && plugin->lock != NULL) {
+        code = copy_struct(&self->lock, sizeof self->lock, plugin->lock,
+                           END_OF(plait_lock_backend, release), "plait_lock_backend");
+        plugin->lock = &self->lock;
+    }
+    return code;
+}
+
+static const char *flaw_of(const plait_plugin *plugin)
+{
+    const plait_transport *transport = plugin->transport;
+    const plait_lock_backend *lock = plugin->lock;
+    if (plugin->team == NULL && transport == NULL && lock == NULL && plugin->observe == NULL)
+        return "it provides no team, transport, lock or observer";
+    if (plugin->team != NULL && transport != NULL)
+        return "it has both a team and a transport; a plugin may have only one";
+    if (transport == NULL && (plugin->capabilities & TRANSPORT_CAPS))
+        return "it claims a capability that only a transport can have";
+    if (plugin->team == NULL && (plugin->capabilities & TEAM_CAPS))
+        return "it claims a capability that only a team can have";
+    if (transport != NULL && (transport->open == NULL || transport->send == NULL ||
+                              transport->wait == NULL || transport->close == NULL))
+        return "its transport lacks one of open, send, wait and close";
+    if (lock == NULL)
+        return NULL;
+    if (lock->acquire == NULL || lock->release == NULL)
+        return "its lock lacks acquire or release";
+    if ((lock->flags & PLAIT_LOCK_LEASED) && lock->renew == NULL)
+        return "its lock is leased, but lacks renew";
+    if ((unsigned)lock->extent > PLAIT_LOCK_CLUSTER)
+        return "its lock has an extent that this version of Plait does not know";
+    return NULL;
+}
+
+static int check_name(const char *given, const char *expected)
+{
+    if (given == NULL || !pl_is_plugin_name(given))
+        return pl_fail(PLAIT_EBACKEND,
+                       "its `name` must be 1 to %u lower-case letters, digits, '_' or '-'",
+                       PL_NAME_MAX);
+    if (expected != NULL && strcmp(given, expected) != 0)
+        return pl_fail(PLAIT_EBACKEND, "it calls itself \"%s\", so its file must be plait-%s.so",
+                       given, given);
+    return PLAIT_OK;
+}
+
+int pl_plugin_admit(pl_plugin *plugin, plait_plugin_init_fn *init, const char *name)
+{
+    const uint64_t errors = pl_self.errors;
+    const plait_plugin *given = init(&pl_host);
+    if (given == NULL && pl_self.errors == errors)
+        return pl_fail(PLAIT_EBACKEND, "its plait_plugin_init returned NULL, and gave no reason");
+    if (given == NULL)
+        return pl_fail(plait_last_error()->code == PLAIT_ENOMEM ? PLAIT_ENOMEM : PLAIT_EBACKEND,
+                       "%s", plait_last_error()->message);
+
+    plait_plugin *ours = &plugin->plugin;
+    int code = copy_struct(ours, sizeof *ours, given, END_OF(plait_plugin, name), "plait_plugin");
+    if (code == PLAIT_OK && ours->level > PLAIT_PLUGIN_LEVEL)
+        code = pl_fail(PLAIT_EBACKEND,
+                       "it needs a newer Plait: plugin level %u, where Plait %s has level %u",
+                       ours->level, plait_version(), PLAIT_PLUGIN_LEVEL);
+    if (code == PLAIT_OK)
+        code = check_name(ours->name, name);
+    if (code == PLAIT_OK)
+        code = copy_parts(plugin);
+    if (code != PLAIT_OK)
+        return code;
+    const char *flaw = flaw_of(ours);
+    if (flaw != NULL)
+        return pl_fail(PLAIT_EBACKEND, "%s", flaw);
+    if (ours->team != NULL)
+        ours->capabilities |= PLAIT_CAP_SHARED_MEMORY;
+    if (ours->summary == NULL)
+        ours->summary = "";
+    return PLAIT_OK;
+}

@@ -1,0 +1,57 @@
+#include "platform/library.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool pl_library_directory(char *directory)
+{
+    static const char here = 0;
+    Dl_info info;
+    struct link_map *map = NULL;
+    /* The origin was made absolute at load time, so a later chdir cannot redirect it. */
+    return dladdr1(&here, &info, (void **)&map, RTLD_DL_LINKMAP) != 0 && map->l_name[0] != '\0' &&
+           dlinfo(map, RTLD_DI_ORIGIN, directory) == 0 && directory[0] == '/';
+}
+
+static const char *flaw_of(int fd)
+{
+    struct stat info;
+    ElfW(Ehdr) header;
+    if (fstat(fd, &info) != 0 || !S_ISREG(info.st_mode))
+        return "it is not a regular file";
+    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return "it is not a shared object";
+    if (header.e_phentsize != sizeof(ElfW(Phdr)))
+        return "it was built for another kind of machine";
+    const size_t size = (size_t)info.st_size;
+    ElfW(Phdr) parts[16];
+    for (size_t i = 0; i < header.e_phnum; i++) {
+        const size_t at_once = sizeof parts / sizeof *parts;
+        const size_t wanted = header.e_phnum - i < at_once ? header.e_phnum - i : at_once;
+        const ElfW(Phdr) *part = &parts[i % at_once];
+        if (part == parts &&
+            pread(fd, parts, wanted * sizeof *parts, (off_t)(header.e_phoff + i * sizeof *parts)) !=
+                (ssize_t)(wanted * sizeof *parts))
+            return "the file is cut short";
+        if (part->p_type == PT_LOAD &&
+            (part->p_offset > size || part->p_filesz > size - part->p_offset))
+            return "the file is cut short";
+    }
+    return NULL;
+}
+
+const char *pl_library_flaw(const char *path)
+{
+    /* If it cannot be opened, dlopen will say why. */
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd < 0)
+        return NULL;
+    const char *flaw = flaw_of(fd);
+    close(fd);
+    return flaw;
+}

@@ -1,0 +1,138 @@
+/* Reading settings by name, and listing them. */
+#include "settings/entry.h"
+
+#include "base/error.h"
+#include "loader/loader.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const pl_memo *recall(const plait_scope *scope, const char *name)
+{
+    const pl_memo *memo = atomic_load_explicit(&scope->memo, memory_order_acquire);
+    while (memo != NULL && strcmp(memo->name, name) != 0)
+        memo = memo->next;
+    return memo;
+}
+
+/* Without memory, the next read is merely slow again. */
+static void remember(plait_scope *scope, const char *name, const plait_value *value)
+{
+    pl_memo *memo = recall(scope, name) == NULL ? malloc(sizeof *memo) : NULL;
+    if (memo == NULL)
+        return;
+    *memo = (pl_memo){atomic_load(&scope->memo), name, *value};
+    while (!atomic_compare_exchange_weak(&scope->memo, &memo->next, memo))
+        continue;
+}
+
+int pl_setting(const char *name, plait_value *value)
+{
+    if (name == NULL || value == NULL)
+        return pl_fail(PLAIT_EINVAL, "cannot read a setting: its %s is NULL",
+                       name == NULL ? "name" : "place");
+    plait_scope *scope = pl_scope_current();
+    const pl_memo *memo = recall(scope, name);
+    if (memo != NULL) {
+        *value = memo->value;
+        return PLAIT_OK;
+    }
+    if (scope->error != NULL)
+        return pl_fail_with(scope->error);
+    const pl_declared *declared = NULL;
+    int code = pl_plugin_declaration(scope, name, NULL, &declared);
+    if (code == PLAIT_OK)
+        code = pl_raise(pl_entry_read(pl_entry_find(scope, declared), declared, value));
+    if (code == PLAIT_OK)
+        remember(scope, declared->setting.key, value);
+    return code;
+}
+
+int plait_setting_get(const char *name, plait_value *value)
+{
+    return pl_setting(name, value);
+}
+
+typedef struct listing {
+    const plait_scope *scope;
+    plait_setting_info_fn *each;
+    void *context;
+    int code;
+} listing;
+
+static void tell(listing *self, plait_setting_info *info, const plait_error *problem, bool whole)
+{
+    if (!whole || (problem != NULL && problem->code == PLAIT_ENOMEM)) {
+        self->code = PLAIT_ENOMEM;
+    } else {
+        info->problem = problem != NULL ? problem->message : NULL;
+        self->each(info, self->context);
+    }
+    plait_error_free(problem);
+}
+
+static void tell_declared(listing *self, const pl_declared *declared)
+{
+    const plait_setting *setting = &declared->setting;
+    plait_value value;
+    const plait_error *problem =
+        pl_entry_read(pl_entry_find(self->scope, declared), declared, &value);
+    pl_buffer text = {0};
+    pl_buffer variable = {0};
+    pl_buffer accepts = {0};
+    pl_value_show(setting, value.text, &text);
+    pl_add_variable_name(&variable, setting->key);
+    pl_declared_describe(declared, &accepts);
+    plait_setting_info info = {.name = setting->key,
+                               .text = text.data,
+                               .origin = value.origin,
+                               .variable = variable.data,
+                               .fallback = setting->fallback,
+                               .accepts = accepts.data,
+                               .help = setting->help};
+    tell(self, &info, problem, !text.failed && !variable.failed && !accepts.failed);
+    pl_buffer_free(&text);
+    pl_buffer_free(&variable);
+    pl_buffer_free(&accepts);
+}
+
+static void tell_of_plugin(const plait_plugin_info *info, void *context)
+{
+    const pl_plugin *plugin = (const pl_plugin *)info->plugin;
+    for (size_t i = 0; plugin != NULL && i < plugin->declared_count; i++)
+        tell_declared(context, &plugin->declared[i]);
+}
+
+/* The value of an unknown key may be a misspelt secret, so it is hidden. */
+static void tell_unknown(listing *self)
+{
+    for (const plait_scope *scope = self->scope; scope != NULL; scope = scope->parent) {
+        for (const pl_entry *entry = scope->entries; entry != NULL; entry = entry->next) {
+            plait_setting_info info = {.name = entry->key, .text = "***", .origin = entry->origin};
+            if (pl_registry_find(entry->key) == NULL)
+                tell(self, &info, pl_unknown_key(PLAIT_ECONFIG, entry->key, entry->origin), true);
+        }
+    }
+}
+
+int plait_settings_list(const char *name, plait_setting_info_fn *each, void *context)
+{
+    if (each == NULL)
+        return pl_fail(PLAIT_EINVAL, "plait_settings_list: the callback is NULL");
+    listing self = {pl_scope_current(), each, context, PLAIT_OK};
+    int code = PLAIT_OK;
+    if (name != NULL) {
+        const pl_declared *declared = NULL;
+        code = pl_plugin_declaration(self.scope, name, NULL, &declared);
+        if (code == PLAIT_OK)
+            tell_declared(&self, declared);
+    } else {
+        for (size_t id = 0; id < PL_CORE_SETTINGS; id++)
+            tell_declared(&self, &pl_core_declared[id]);
+        code = plait_plugins_list(NULL, tell_of_plugin, &self);
+        tell_unknown(&self);
+    }
+    if (self.code != PLAIT_OK)
+        return pl_fail_memory();
+    return self.scope->error != NULL ? pl_fail_with(self.scope->error) : code;
+}

@@ -1,0 +1,173 @@
+/* How scopes are made, shared and freed. */
+#include "settings/entry.h"
+
+#include "base/error.h"
+#include "base/global.h"
+
+#include <stdlib.h>
+
+static plait_scope *_Atomic root;
+
+/* Threads borrow a root without counting, so those that a reload replaces are kept. */
+typedef struct kept_root {
+    plait_scope scope;
+    struct kept_root *older;
+} kept_root;
+
+static kept_root *kept_roots;
+static plait_scope exhausted;
+
+static void note_error(plait_scope *scope, const plait_error *error)
+{
+    if (scope->error == NULL)
+        scope->error = error;
+    else
+        plait_error_free(error);
+}
+
+/* A bad value leaves the default in its place, so that the numbers are always safe to use. */
+static void resolve(plait_scope *scope, pl_core_setting id)
+{
+    const pl_declared *declared = &pl_core_declared[id];
+    const plait_error *error =
+        pl_entry_read(pl_entry_find(scope, declared), declared, &scope->core[id]);
+    if (error != NULL) {
+        note_error(scope, error);
+        note_error(scope, pl_entry_read(NULL, declared, &scope->core[id]));
+    }
+}
+
+static void resolve_all(plait_scope *scope)
+{
+    for (unsigned id = 0; id < PL_CORE_SETTINGS; id++)
+        resolve(scope, (pl_core_setting)id);
+}
+
+static void inherit(plait_scope *scope, plait_scope *parent)
+{
+    static _Atomic uint64_t placements;
+    bool touched[PL_CORE_SETTINGS + 1] = {false};
+    scope->parent = pl_scope_keep(parent);
+    scope->placement = parent->placement;
+    for (const pl_entry *entry = scope->entries; entry != NULL; entry = entry->next) {
+        const pl_core_setting id = pl_registry_core_id(pl_registry_find(entry->key));
+        touched[id] = true;
+        if ((id == PL_SET_BACKEND || id == PL_SET_WORKERS) && !(entry->flags & PL_ENTRY_WEAK))
+            scope->placement = atomic_fetch_add(&placements, 1) + 1;
+    }
+    for (unsigned id = 0; id < PL_CORE_SETTINGS; id++) {
+        scope->core[id] = parent->core[id];
+        if (touched[id])
+            resolve(scope, (pl_core_setting)id);
+    }
+}
+
+static void make_exhausted(void)
+{
+    exhausted.error = pl_memory_error();
+    resolve_all(&exhausted);
+}
+
+plait_scope *pl_scope_exhausted(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_exhausted);
+    return &exhausted;
+}
+
+plait_scope *pl_scope_new(plait_scope *parent, pl_entry *entries, const plait_error *error)
+{
+    plait_scope *scope = calloc(1, parent != NULL ? sizeof *scope : sizeof(kept_root));
+    if (scope == NULL) {
+        pl_entries_free(entries);
+        plait_error_free(error);
+        return pl_scope_exhausted();
+    }
+    atomic_init(&scope->references, 1);
+    scope->entries = entries;
+    if (parent != NULL && parent->error != NULL)
+        scope->error = plait_error_keep(parent->error);
+    note_error(scope, error);
+    if (parent != NULL)
+        inherit(scope, parent);
+    else
+        resolve_all(scope);
+    return scope;
+}
+
+plait_scope *pl_scope_keep(plait_scope *scope)
+{
+    if (scope != NULL && scope->parent != NULL)
+        atomic_fetch_add_explicit(&scope->references, 1, memory_order_relaxed);
+    return scope;
+}
+
+static void destroy(plait_scope *scope)
+{
+    for (size_t i = 0; i < PL_CACHES; i++)
+        free(atomic_load(&scope->cache[i]));
+    for (pl_memo *memo = atomic_load(&scope->memo), *next = NULL; memo != NULL; memo = next) {
+        next = memo->next;
+        free(memo);
+    }
+    pl_entries_free(scope->entries);
+    plait_error_free(scope->error);
+    free(scope);
+}
+
+void plait_scope_free(plait_scope *scope)
+{
+    while (scope != NULL && scope->parent != NULL &&
+           atomic_fetch_sub_explicit(&scope->references, 1, memory_order_acq_rel) == 1) {
+        plait_scope *parent = scope->parent;
+        destroy(scope);
+        scope = parent;
+    }
+}
+
+/* Call it with PL_GLOBAL_SETTINGS held. A lack of memory is not remembered. */
+static plait_scope *load_root(void)
+{
+    pl_entry *entries = NULL;
+    const plait_error *error = pl_read_layers(&entries);
+    plait_scope *scope = pl_scope_new(NULL, entries, error);
+    if (scope == &exhausted)
+        return scope;
+    if (scope->error != NULL && scope->error->code == PLAIT_ENOMEM) {
+        destroy(scope);
+        return pl_scope_exhausted();
+    }
+    pl_family_key();
+    kept_root *kept = (kept_root *)scope;
+    kept->older = kept_roots;
+    kept_roots = kept;
+    atomic_store_explicit(&root, scope, memory_order_release);
+    return scope;
+}
+
+plait_scope *pl_scope_root(void)
+{
+    plait_scope *scope = atomic_load_explicit(&root, memory_order_acquire);
+    if (scope != NULL)
+        return scope;
+    pl_global_lock(PL_GLOBAL_SETTINGS);
+    scope = atomic_load(&root);
+    if (scope == NULL)
+        scope = load_root();
+    pl_global_unlock(PL_GLOBAL_SETTINGS);
+    return scope;
+}
+
+int plait_settings_reload(void)
+{
+    pl_global_lock(PL_GLOBAL_SETTINGS);
+    pl_cpus_forget();
+    const plait_scope *scope = load_root();
+    pl_global_unlock(PL_GLOBAL_SETTINGS);
+    return scope->error != NULL ? pl_fail_with(scope->error) : PLAIT_OK;
+}
+
+unsigned pl_scope_workers(const plait_scope *scope, unsigned available)
+{
+    return pl_workers_parse(scope->core[PL_SET_WORKERS].text, available);
+}
