@@ -23,6 +23,7 @@ bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
+EXTRA_LTLIBRARIES =
 pkgconfig_DATA =
 man_MANS =
 TESTS =
