@@ -42,8 +42,10 @@ static double milliseconds_a_map(void)
     warm_up();
     double samples[MOST_SAMPLES];
     size_t count = 0;
-    for (double total = 0; total < 0.07 && count < MOST_SAMPLES; total += samples[count++])
+    for (double total = 0; total < 0.07 && count < MOST_SAMPLES; count++) {
         samples[count] = time_once(runtime_map);
+        total += samples[count];
+    }
     return bench_median(samples, count) * 1e3;
 }
 
