@@ -1,0 +1,184 @@
+#include "lock/choose.h"
+
+#include "base/error.h"
+#include "base/global.h"
+#include "lock/callers.h"
+#include "lock/jobs.h"
+#include "lock/name.h"
+#include "platform/platform.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What a scope's own settings make of `lock.workers`. */
+typedef struct choice {
+    const char *name;
+    const char *origin;
+    atomic_bool prepared;
+} choice;
+
+/* Only ever grows, under PL_GLOBAL_LOCKS. */
+static struct {
+    const pl_plugin *plugin;
+    uint64_t mark;
+} marks[PL_MAX_LISTED];
+static atomic_size_t mark_count;
+
+static bool is_auto(const plait_scope *scope)
+{
+    return strcmp(scope->core[PL_SET_LOCK_WORKERS].text, "auto") == 0;
+}
+
+static int work_out(const plait_scope *scope, choice *made)
+{
+    pl_core_setting setting = PL_SET_LOCK_WORKERS;
+    const char *name = NULL;
+    if (is_auto(scope)) {
+        pl_plugin_list list;
+        const int code = pl_plugin_load_list(scope, PL_SET_BACKEND, &list);
+        if (code != PLAIT_OK)
+            return code;
+        setting = PL_SET_LOCK_LOCAL;
+        for (size_t i = 0; i < list.count && name == NULL; i++) {
+            const plait_plugin *plugin = &list.plugins[i]->plugin;
+            if (!(plugin->capabilities & PLAIT_CAP_REMOTE))
+                continue;
+            name = plugin->lock != NULL ? plugin->name : NULL;
+            setting = name != NULL ? PL_SET_BACKEND : PL_SET_LOCK_CLUSTER;
+        }
+    }
+    made->name = name != NULL ? name : scope->core[setting].text;
+    made->origin = scope->core[setting].origin;
+    return PLAIT_OK;
+}
+
+/* NULL, with the thread's error set, on failure. */
+static choice *choice_of(plait_scope *scope)
+{
+    void *known = atomic_load(&scope->cache[PL_CACHE_LOCKS]);
+    if (known != NULL)
+        return known;
+    choice *made = calloc(1, sizeof *made);
+    if (made == NULL)
+        pl_fail_memory();
+    else if (work_out(scope, made) == PLAIT_OK &&
+             atomic_compare_exchange_strong(&scope->cache[PL_CACHE_LOCKS], &known, made))
+        return made;
+    free(made);
+    return known;
+}
+
+static int own_choice(plait_scope *scope, const char **name, const char **origin)
+{
+    const choice *own = choice_of(scope);
+    if (own == NULL)
+        return plait_last_error()->code;
+    *name = own->name;
+    *origin = own->origin;
+    return PLAIT_OK;
+}
+
+int pl_lock_inherited_choice(const pl_frame *frame, const char **name, const char **origin)
+{
+    *name = pl_callers_choice(frame);
+    *origin = "the job's caller";
+    if (*name != NULL)
+        return PLAIT_OK;
+    while (frame->parent != NULL)
+        frame = frame->parent;
+    return own_choice(frame->scope != NULL ? frame->scope : pl_scope_root(), name, origin);
+}
+
+static int name_for(plait_scope *scope, plait_reach reach, const char **name, const char **origin)
+{
+    if (reach == PLAIT_REACH_WORKERS) {
+        const pl_frame *frame = pl_self.context.frame;
+        return frame != NULL && is_auto(scope) ? pl_lock_inherited_choice(frame, name, origin)
+                                               : own_choice(scope, name, origin);
+    }
+    const plait_value *value =
+        &scope->core[reach == PLAIT_REACH_HOST ? PL_SET_LOCK_HOST : PL_SET_LOCK_CLUSTER];
+    *name = value->text;
+    *origin = value->origin;
+    return PLAIT_OK;
+}
+
+int pl_lock_choose(plait_scope *scope, plait_reach reach, const pl_plugin **plugin)
+{
+    static const plait_lock_extent needed[] = {[PLAIT_REACH_WORKERS] = PLAIT_LOCK_THREADS,
+                                               [PLAIT_REACH_HOST] = PLAIT_LOCK_HOST,
+                                               [PLAIT_REACH_CLUSTER] = PLAIT_LOCK_CLUSTER};
+    const char *name = NULL;
+    const char *origin = NULL;
+    int code = name_for(scope, reach, &name, &origin);
+    if (code == PLAIT_OK)
+        code = pl_plugin_load(scope, name, origin, plugin);
+    if (code != PLAIT_OK)
+        return code;
+    if ((*plugin)->plugin.lock == NULL)
+        return pl_fail(PLAIT_EUNSUPPORTED,
+                       "backend \"%s\" (from %s) has no locks; set lock.%s to one that has", name,
+                       origin, pl_reach_name(reach));
+    if ((*plugin)->lock.extent < needed[reach])
+        return pl_fail(PLAIT_EUNSUPPORTED,
+                       "the locks of backend \"%s\" (from %s) do not reach the whole %s; set "
+                       "lock.%s to a backend whose locks do",
+                       name, origin, pl_reach_name(reach), pl_reach_name(reach));
+    return PLAIT_OK;
+}
+
+uint64_t pl_lock_mark(const pl_plugin *plugin)
+{
+    for (size_t i = atomic_load(&mark_count); i-- > 0;)
+        if (marks[i].plugin == plugin)
+            return marks[i].mark;
+    return 0;
+}
+
+void pl_lock_add_marks(pl_buffer *out)
+{
+    for (size_t i = atomic_load(&mark_count); i-- > 0;)
+        pl_buffer_add_u64(out, marks[i].mark);
+}
+
+static void give_mark(const pl_plugin *plugin)
+{
+    if (plugin->plugin.lock == NULL || plugin->lock.extent != PLAIT_LOCK_FORKS)
+        return;
+    pl_global_lock(PL_GLOBAL_LOCKS);
+    const size_t count = atomic_load(&mark_count);
+    if (count < PL_MAX_LISTED && pl_lock_mark(plugin) == 0) {
+        marks[count].plugin = plugin;
+        marks[count].mark = pl_random() | 1U;
+        atomic_store(&mark_count, count + 1);
+    }
+    pl_global_unlock(PL_GLOBAL_LOCKS);
+}
+
+int pl_locks_prepare(plait_scope *scope)
+{
+    choice *own = choice_of(scope);
+    if (own == NULL)
+        return plait_last_error()->code;
+    if (atomic_load(&own->prepared))
+        return PLAIT_OK;
+
+    pl_plugin_list list;
+    const int code = pl_plugin_load_list(scope, PL_SET_BACKEND, &list);
+    if (code != PLAIT_OK)
+        return code;
+    for (size_t i = 0; i < list.count; i++)
+        give_mark(list.plugins[i]);
+    /* dlopen is not safe in a forked child. A lock backend that does not load is an error only for
+     * an item that asks for it. */
+    for (plait_reach reach = PLAIT_REACH_WORKERS; reach <= PLAIT_REACH_CLUSTER; reach++) {
+        const pl_plugin *plugin = NULL;
+        const int loaded = pl_lock_choose(scope, reach, &plugin);
+        if (loaded == PLAIT_ENOMEM)
+            return loaded;
+        if (loaded == PLAIT_OK)
+            give_mark(plugin);
+    }
+    atomic_store(&own->prepared, true);
+    return PLAIT_OK;
+}

@@ -1,0 +1,159 @@
+/* Handles, and what can be asked of a lock without holding it. */
+#include "lock/handle.h"
+
+#include "base/error.h"
+#include "lock/choose.h"
+#include "lock/hold.h"
+#include "lock/name.h"
+#include "lock/owner.h"
+#include "lock/retry.h"
+#include "settings/log.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int pl_handle_revive(plait_lock *lock)
+{
+    if (lock->refusal != NULL)
+        return pl_fail_with(lock->refusal);
+    if (lock->born != pl_lock_epoch() && lock->entry->backend.extent == PLAIT_LOCK_THREADS)
+        return pl_fail(PLAIT_EUNSUPPORTED,
+                       "lock \"%s\" is on backend \"%s\", which does not reach into a forked "
+                       "process; use lock.workers=auto",
+                       lock->label, lock->entry->plugin->plugin.name);
+    const int code = pl_entry_ready(lock->entry);
+    if (code == PLAIT_OK)
+        atomic_store_explicit(&lock->ready, pl_lock_epoch(), memory_order_release);
+    return code;
+}
+
+static int bind_handle(plait_lock *lock, plait_scope *scope)
+{
+    const pl_plugin *plugin = NULL;
+    char name[PLAIT_LOCK_NAME_MAX];
+    int code = pl_lock_choose(scope, lock->reach, &plugin);
+    if (code == PLAIT_OK)
+        code = pl_name_resolve(name, lock->label, lock->reach, plugin);
+    if (code == PLAIT_OK)
+        code = pl_entry_get(&lock->entry, plugin, name);
+    lock->born = pl_lock_epoch();
+    if (scope->core[PL_SET_LOCK_ENABLED].integer != 0)
+        return code == PLAIT_OK ? pl_handle_revive(lock) : code;
+    if (code == PLAIT_OK || code == PLAIT_ENOMEM)
+        return code;
+    /* Locking is often disabled just because it cannot work here. */
+    lock->refusal = plait_error_keep(plait_last_error());
+    return pl_entry_get(&lock->entry, NULL, lock->label);
+}
+
+static void free_handle(plait_lock *lock)
+{
+    if (lock->entry != NULL)
+        pl_entry_drop(lock->entry);
+    if (lock->refusal != NULL)
+        plait_error_free(lock->refusal);
+    free(lock);
+}
+
+int plait_lock_open(plait_lock **lock, const char *name, plait_reach reach)
+{
+    if (lock == NULL)
+        return pl_fail(PLAIT_EINVAL, "plait_lock_open: the place for the handle is NULL");
+    *lock = NULL;
+    plait_scope *scope = pl_scope_current();
+    int code = scope->error != NULL ? pl_fail_with(scope->error) : pl_name_check(name, reach);
+    if (code != PLAIT_OK)
+        return code;
+    const size_t size = strlen(name) + 1;
+    plait_lock *made = calloc(1, sizeof *made + size);
+    if (made == NULL)
+        return pl_fail_memory();
+    memcpy(made->label, name, size);
+    made->reach = reach;
+    code = bind_handle(made, scope);
+    if (code == PLAIT_OK)
+        *lock = made;
+    else
+        free_handle(made);
+    return code;
+}
+
+void plait_lock_close(plait_lock *lock)
+{
+    if (lock == NULL)
+        return;
+    pl_holds_release_through(lock);
+    free_handle(lock);
+}
+
+void plait_lock_on_trouble(plait_lock *lock, plait_lock_trouble_fn *fn, void *context)
+{
+    if (lock == NULL)
+        return;
+    pl_global_lock(PL_GLOBAL_LOCKS);
+    lock->on_trouble = fn;
+    lock->context = context;
+    pl_global_unlock(PL_GLOBAL_LOCKS);
+}
+
+static int usable(plait_lock *lock, const char *function)
+{
+    if (lock == NULL)
+        return pl_fail(PLAIT_EINVAL, "%s: the lock is NULL", function);
+    const plait_scope *scope = pl_scope_current();
+    return scope->error != NULL ? pl_fail_with(scope->error) : pl_handle_ready(lock);
+}
+
+static int read_owner(const plait_lock *lock, char owner[PLAIT_LOCK_TEXT_MAX])
+{
+    int code = PLAIT_OK;
+    pl_retry retry = {.label = lock->label};
+    do
+        code = pl_owner_read(lock->entry, owner);
+    while (pl_retry_again(&retry, &code));
+    return code;
+}
+
+int plait_lock_owner(plait_lock *lock, char *text, size_t size)
+{
+    if (text == NULL || size == 0)
+        return pl_fail(PLAIT_EINVAL, "plait_lock_owner: there is no room for the text");
+    text[0] = '\0';
+    char owner[PLAIT_LOCK_TEXT_MAX];
+    int code = usable(lock, "plait_lock_owner");
+    if (code == PLAIT_OK)
+        code = read_owner(lock, owner);
+    if (code == PLAIT_OK)
+        pl_owner_clean(text, size, owner);
+    return code;
+}
+
+int plait_lock_break(plait_lock *lock)
+{
+    int code = usable(lock, "plait_lock_break");
+    if (code != PLAIT_OK)
+        return code;
+    const pl_entry *entry = lock->entry;
+    char owner[PLAIT_LOCK_TEXT_MAX];
+    if (entry->backend.evict == NULL) {
+        code = read_owner(lock, owner);
+        if (code != PLAIT_OK || owner[0] == '\0')
+            return code;
+        return pl_fail(PLAIT_EUNSUPPORTED,
+                       "lock \"%s\" is held by %s, and backend \"%s\" cannot take it from a live "
+                       "holder; end that process to free it",
+                       lock->label, owner, entry->plugin->plugin.name);
+    }
+    /* A lock may need breaking just because its owner cannot be read. */
+    const bool known = pl_log_enabled(pl_scope_current(), PLAIT_LOG_WARNING) &&
+                       pl_owner_read(entry, owner) == PLAIT_OK && owner[0] != '\0';
+    pl_retry retry = {.label = lock->label};
+    do
+        code = entry->backend.evict(entry->state, entry->name);
+    while (pl_retry_again(&retry, &code));
+    if (code == PLAIT_OK && known)
+        pl_log(PLAIT_LOG_WARNING, "lock \"%s\" was taken from %s by a forced break", lock->label,
+               owner);
+    return code;
+}

@@ -1,0 +1,28 @@
+#ifndef PL_LOCK_HANDLE_H
+#define PL_LOCK_HANDLE_H
+
+#include "lock/entry.h"
+
+struct plait_lock {
+    pl_entry *entry;
+    atomic_uint ready; /* the epoch in which it was last found usable */
+    unsigned born;     /* the epoch in which it was opened */
+    plait_reach reach;
+    const plait_error *refusal; /* why it has no backend, if it was opened with locking disabled */
+    /* Set under PL_GLOBAL_LOCKS. */
+    plait_lock_trouble_fn *on_trouble;
+    void *context;
+    char label[]; /* the name as it was given */
+};
+
+/* Makes the handle usable in this process, or refuses to. */
+int pl_handle_revive(plait_lock *lock);
+
+static inline int pl_handle_ready(plait_lock *lock)
+{
+    return atomic_load_explicit(&lock->ready, memory_order_acquire) == pl_lock_epoch()
+               ? PLAIT_OK
+               : pl_handle_revive(lock);
+}
+
+#endif

@@ -1,0 +1,282 @@
+/* Acquire and release, as far as they concern the holder: counts, and who may do what. */
+#include "lock/hold.h"
+
+#include "base/error.h"
+#include "lock/callers.h"
+#include "lock/jobs.h"
+#include "lock/lease.h"
+#include "lock/wait.h"
+#include "settings/log.h"
+
+#include <stdlib.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define SLOW_PATH __attribute__((noinline))
+
+/* Records that this thread can use again: as many as it has ever needed at once. */
+static _Thread_local pl_held *spare __attribute__((tls_model("initial-exec")));
+
+static void recycle(pl_held *held)
+{
+    held->next = spare;
+    spare = held;
+}
+
+static void thread_ends(void)
+{
+    pl_locks_abandon();
+    while (spare != NULL) {
+        pl_held *held = spare;
+        spare = held->next;
+        free(held);
+    }
+}
+
+SLOW_PATH static bool add_spare(void)
+{
+    pl_held *held = calloc(1, sizeof *held);
+    if (held == NULL)
+        return false;
+    pl_at_thread_exit(PL_EXIT_LOCKS, thread_ends);
+    recycle(held);
+    return true;
+}
+
+static inline pl_held *new_record(const plait_lock *lock, pl_held_kind kind)
+{
+    if (!likely(spare != NULL) && !add_spare())
+        return NULL;
+    pl_held *held = spare;
+    spare = held->next;
+    held->entry = lock->entry;
+    held->through = lock;
+    held->count = 1;
+    held->kind = kind;
+    held->epoch = pl_lock_epoch();
+    return held;
+}
+
+static inline int keep(pl_held *held)
+{
+    held->next = pl_self.context.held;
+    pl_self.context.held = held;
+    return PLAIT_OK;
+}
+
+/* The link to this holder's newest record of a lock, among `kinds`; NULL if there is none. A
+ * handle in `through` narrows the search. */
+static inline pl_held **find(const pl_entry *entry, const plait_lock *through, unsigned kinds)
+{
+    for (pl_held **link = &pl_self.context.held; *link != NULL; link = &(*link)->next) {
+        const pl_held *held = *link;
+        if (held->entry == entry && held->epoch == pl_lock_epoch() && (kinds >> held->kind & 1U) &&
+            (through == NULL || held->through == through))
+            return link;
+    }
+    return NULL;
+}
+
+enum { GRANT = 1U << PL_HELD_GRANT, SHARE = 1U << PL_HELD_SHARE, VOID = 1U << PL_HELD_VOID };
+
+/* An acquire that asks nothing of the backend. */
+SLOW_PATH static int count_up(const plait_lock *lock, bool granted)
+{
+    pl_held **link = find(lock->entry, lock, granted ? GRANT | SHARE : VOID);
+    if (link != NULL) {
+        (*link)->count++;
+        return PLAIT_OK;
+    }
+    pl_held *held = new_record(lock, granted ? PL_HELD_SHARE : PL_HELD_VOID);
+    return held != NULL ? keep(held) : pl_fail_memory();
+}
+
+/* To enter again on a lock that is known to be lost would be to enter without it. */
+SLOW_PATH static int reenter(const plait_lock *lock, const pl_held *grant)
+{
+    const int code = grant->lease != NULL ? pl_lease_lost(grant->lease) : PLAIT_OK;
+    return code == PLAIT_OK ? count_up(lock, true) : code;
+}
+
+SLOW_PATH static int refuse(const plait_lock *lock, double timeout, const plait_scope *scope)
+{
+    if (lock == NULL)
+        return pl_fail(PLAIT_EINVAL, "plait_lock_acquire: the lock is NULL");
+    return scope->error != NULL ? pl_fail_with(scope->error) : pl_check_timeout(timeout);
+}
+
+__attribute__((always_inline)) static inline int acquire(plait_lock *lock, double timeout,
+                                                         plait_cancel *cancel)
+{
+    const plait_scope *scope = pl_scope_current();
+    if (!likely(lock != NULL && timeout >= 0 && scope->error == NULL))
+        return refuse(lock, timeout, scope);
+    pl_entry *entry = lock->entry;
+    pl_held **link = find(entry, NULL, GRANT);
+    if (!likely(scope->core[PL_SET_LOCK_ENABLED].integer != 0))
+        return count_up(lock, link != NULL);
+    if (!likely(link == NULL))
+        return reenter(lock, *link);
+
+    int code = pl_handle_ready(lock);
+    if (code == PLAIT_OK && pl_self.context.frame != NULL)
+        code = pl_callers_allow(pl_self.context.frame, lock);
+    if (!likely(code == PLAIT_OK))
+        return code;
+    pl_held *held = new_record(lock, PL_HELD_GRANT);
+    if (!likely(held != NULL))
+        return pl_fail_memory();
+
+    plait_lock_claim *claim = &held->claim;
+    pl_claim_begin(claim, entry, scope, timeout);
+    code = likely(entry->quick && cancel == NULL) ? entry->backend.acquire(claim, 0) : PL_UNTRIED;
+    if (!likely(code == PLAIT_OK && claim->takeover[0] == '\0'))
+        code = pl_lock_wait(lock, held, code, timeout, cancel);
+    if (!likely(code == PLAIT_OK)) {
+        recycle(held);
+        return code;
+    }
+    if (likely(entry->quick))
+        atomic_store_explicit(&entry->pinned, held->epoch, memory_order_relaxed);
+    return keep(held);
+}
+
+int plait_lock_acquire(plait_lock *lock, double timeout)
+{
+    return acquire(lock, timeout, NULL);
+}
+
+int plait_lock_acquire_cancellable(plait_lock *lock, double timeout, plait_cancel *cancel)
+{
+    return acquire(lock, timeout, cancel);
+}
+
+/* Something else must keep the entry alive. */
+static inline int give_back(pl_held *held)
+{
+    pl_entry *entry = held->entry;
+    int code = PL_UNTRIED;
+    if (likely(entry->quick)) {
+        atomic_store_explicit(&entry->pinned, 0, memory_order_relaxed);
+        code = entry->backend.release(&held->claim);
+    }
+    return likely(code == PLAIT_OK) ? code : pl_lock_let_go(held, code);
+}
+
+/* Ends the acquires of one record. The grant lives on if another handle's acquires need it. */
+static inline int remove_record(pl_held **link)
+{
+    pl_held *held = *link;
+    const bool newest = link == &pl_self.context.held;
+    pl_held **share = held->kind == PL_HELD_GRANT && !newest ? find(held->entry, NULL, SHARE) : NULL;
+    if (share != NULL) {
+        held->through = (*share)->through;
+        held->count = (*share)->count;
+        link = share;
+        held = *share;
+    }
+    *link = held->next;
+    const int code = held->kind == PL_HELD_GRANT ? give_back(held) : PLAIT_OK;
+    recycle(held);
+    return code;
+}
+
+static int not_held(const plait_lock *lock, const char *function)
+{
+    if (lock == NULL)
+        return pl_fail(PLAIT_EINVAL, "%s: the lock is NULL", function);
+    return pl_fail(PLAIT_ESTATE, "%s: lock \"%s\" is not held by this %s", function, lock->label,
+                   pl_self.context.frame != NULL ? "item" : "thread");
+}
+
+static const pl_held *grant_of(const plait_lock *lock)
+{
+    pl_held **link = lock != NULL ? find(lock->entry, NULL, GRANT) : NULL;
+    return link != NULL ? *link : NULL;
+}
+
+SLOW_PATH static int release_any(const plait_lock *lock)
+{
+    const pl_held *grant = grant_of(lock);
+    const unsigned kinds = grant != NULL ? GRANT | SHARE : VOID;
+    pl_held **link = lock != NULL ? find(lock->entry, lock, kinds) : NULL;
+    if (link == NULL && lock != NULL)
+        link = find(lock->entry, NULL, kinds);
+    if (link == NULL)
+        return not_held(lock, "plait_lock_release");
+    int code = PLAIT_OK;
+    if ((*link)->count > 1)
+        (*link)->count--;
+    else
+        code = remove_record(link);
+    grant = grant_of(lock);
+    return grant != NULL && grant->lease != NULL ? pl_lease_lost(grant->lease) : code;
+}
+
+int plait_lock_release(plait_lock *lock)
+{
+    const pl_held *held = pl_self.context.held;
+    if (likely(held != NULL && held->through == lock && held->count == 1 && pl_held_granted(held) &&
+               held->entry == lock->entry))
+        return remove_record(&pl_self.context.held);
+    return release_any(lock);
+}
+
+int plait_lock_check(plait_lock *lock)
+{
+    const pl_held *grant = grant_of(lock);
+    if (grant != NULL)
+        return grant->lease != NULL ? pl_lease_check(grant->lease) : PLAIT_OK;
+    return lock != NULL && find(lock->entry, NULL, VOID) != NULL
+               ? PLAIT_OK
+               : not_held(lock, "plait_lock_check");
+}
+
+uint64_t plait_lock_token(const plait_lock *lock)
+{
+    const pl_held *grant = grant_of(lock);
+    return grant != NULL ? grant->claim.token : 0;
+}
+
+const char *plait_lock_takeover(const plait_lock *lock)
+{
+    const pl_held *grant = grant_of(lock);
+    return grant != NULL && grant->claim.takeover[0] != '\0' ? grant->claim.takeover : NULL;
+}
+
+/* Nobody is there to return it to. */
+static void log_failure(int code)
+{
+    if (code != PLAIT_OK)
+        pl_log(PLAIT_LOG_ERROR, "%s", plait_last_error()->message);
+}
+
+void pl_holds_release_through(const plait_lock *lock)
+{
+    for (pl_held **link; (link = find(lock->entry, lock, GRANT | SHARE | VOID)) != NULL;)
+        log_failure(remove_record(link));
+}
+
+/* Shares are newer than their grant, so they go first. */
+void pl_locks_abandon(void)
+{
+    for (pl_held *held; (held = pl_self.context.held) != NULL;) {
+        if (held->epoch != pl_lock_epoch()) {
+            pl_self.context.held = held->next;
+            pl_lock_shelve(held);
+        } else if (held->kind != PL_HELD_GRANT) {
+            remove_record(&pl_self.context.held);
+        } else {
+            pl_entry *entry = held->entry;
+            pl_entry_keep(entry);
+            pl_log(PLAIT_LOG_INFO, "releasing lock \"%s\", whose holder has ended", entry->name);
+            log_failure(remove_record(&pl_self.context.held));
+            pl_entry_drop(entry);
+        }
+    }
+}
+
+__attribute__((destructor)) void pl_locks_release_all(void)
+{
+    pl_locks_abandon();
+    pl_leases_surrender();
+}

@@ -1,0 +1,385 @@
+/* One keeper thread watches the clock. Each heartbeat and callback runs on a thread of its own, so
+ * that a hung server delays neither other leases nor the news that its own has run out. */
+#include "lock/lease.h"
+
+#include "base/background.h"
+#include "base/error.h"
+#include "platform/platform.h"
+#include "platform/suspend.h"
+#include "settings/log.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#define LONGEST_PERIOD 30.0
+/* The keeper's longest sleep, so that it notices a suspend; and how long anyone waits for a
+ * heartbeat that may be hung. */
+#define PATIENCE 1.0
+/* How long an idle keeper stays, so that a loop of acquires need not wake one each time. */
+#define LINGER 0.1
+#define KEEPER_STACK (256U << 10)
+
+/* In the order in which they are told. */
+enum { FAILING, EXPIRED, LOST, TROUBLES };
+
+struct pl_lease {
+    pl_entry *entry;
+    plait_lock_claim *claim;
+    plait_scope *scope;
+    plait_lock_trouble_fn *on_trouble;
+    void *context;
+    double length;
+    double period;
+    const plait_error *_Atomic lost;
+
+    /* Under PL_GLOBAL_LOCKS. */
+    pl_lease *next;
+    pl_lease **link; /* NULL unless the keeper watches it */
+    double due;      /* of the next heartbeat */
+    double expires;
+    bool busy;    /* a thread is in the backend with the claim */
+    bool telling; /* a thread is in the callback */
+    bool surrendered;
+    bool troubled[TROUBLES];
+    const plait_error *news[TROUBLES];
+};
+
+/* Under PL_GLOBAL_LOCKS. */
+static pl_lease *watched;
+static double keeper_wakes; /* 0 if there is no keeper */
+static unsigned sleepers;
+static _Atomic uint32_t changes;
+
+static double least(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static void enter(void)
+{
+    pl_global_lock(PL_GLOBAL_LOCKS);
+}
+
+static void leave(void)
+{
+    pl_global_unlock(PL_GLOBAL_LOCKS);
+}
+
+static void announce(void)
+{
+    atomic_fetch_add(&changes, 1);
+    if (sleepers != 0)
+        pl_futex_wake(&changes, INT_MAX);
+}
+
+static void await_change(double timeout)
+{
+    const uint32_t seen = atomic_load(&changes);
+    sleepers++;
+    leave();
+    pl_futex_wait(&changes, seen, timeout);
+    enter();
+    sleepers--;
+}
+
+static void in_child(void)
+{
+    watched = NULL;
+    keeper_wakes = 0;
+    sleepers = 0;
+}
+
+static void unwatch(pl_lease *lease)
+{
+    if (lease->link == NULL)
+        return;
+    *lease->link = lease->next;
+    if (lease->next != NULL)
+        lease->next->link = lease->link;
+    lease->link = NULL;
+}
+
+static const plait_error *new_error(const pl_lease *lease, int code, const char *what,
+                                    const char *detail)
+{
+    return pl_error_new(&(plait_error){.code = code, .index = PLAIT_NO_INDEX}, (plait_bytes){0},
+                        "lock \"%s\" %s%s", lease->entry->name, what, detail);
+}
+
+static const plait_error *expiry(const pl_lease *lease)
+{
+    return new_error(lease, PLAIT_ETIMEOUT, "may be another's by now",
+                     ": its lease ran out before a heartbeat could renew it");
+}
+
+/* Takes over `error`. Each kind of trouble is told once, until a heartbeat succeeds. */
+static void add_news(pl_lease *lease, size_t trouble, const plait_error *error)
+{
+    if (lease->troubled[trouble] || lease->news[trouble] != NULL)
+        plait_error_free(error);
+    else
+        lease->news[trouble] = error;
+    lease->troubled[trouble] = true;
+}
+
+/* With `busy` set, which it clears. Entered outside the mutex, and left inside it. */
+static void renew(pl_lease *lease)
+{
+    const double began = pl_elapsed();
+    const int code = lease->entry->backend.renew(lease->claim);
+    const char *why = plait_last_error()->message;
+    enter();
+    if (code == PLAIT_OK) {
+        lease->expires = began + lease->length;
+        lease->due = began + lease->period;
+        lease->troubled[FAILING] = lease->troubled[EXPIRED] = false;
+    } else if (code == PLAIT_ELOST) {
+        const plait_error *error = new_error(lease, PLAIT_ELOST, "was lost: ", why);
+        atomic_store(&lease->lost, plait_error_keep(error));
+        add_news(lease, LOST, error);
+    } else {
+        lease->due = pl_elapsed() + least(lease->period / 4, PATIENCE);
+        add_news(lease, FAILING, new_error(lease, PLAIT_EBACKEND, "missed a heartbeat: ", why));
+    }
+    lease->busy = false;
+    announce();
+}
+
+static void beat(void *argument)
+{
+    pl_lease *lease = argument;
+    pl_self.context.scope = lease->scope;
+    renew(lease);
+    pl_self.context.scope = NULL;
+    leave();
+}
+
+static const plait_error **oldest_news(pl_lease *lease)
+{
+    for (size_t i = 0; i < TROUBLES; i++)
+        if (lease->news[i] != NULL)
+            return &lease->news[i];
+    return NULL;
+}
+
+static void tell(void *argument)
+{
+    pl_lease *lease = argument;
+    pl_self.context.scope = lease->scope;
+    enter();
+    for (const plait_error **news; (news = oldest_news(lease)) != NULL;) {
+        const plait_error *error = *news;
+        *news = NULL;
+        leave();
+        pl_log(error->code == PLAIT_ELOST ? PLAIT_LOG_ERROR : PLAIT_LOG_WARNING, "%s",
+               error->message);
+        if (lease->on_trouble != NULL)
+            lease->on_trouble(error, lease->context);
+        plait_error_free(error);
+        enter();
+    }
+    pl_self.context.scope = NULL;
+    lease->telling = false;
+    announce();
+    leave();
+}
+
+/* Marks what the lease needs now as begun, and returns it; or brings `*wake` forward. */
+static void (*next_task(pl_lease *lease, double now, double *wake))(void *)
+{
+    const bool lost = atomic_load(&lease->lost) != NULL;
+    if (!lost && !lease->troubled[EXPIRED]) {
+        if (now >= lease->expires)
+            add_news(lease, EXPIRED, expiry(lease));
+        else
+            *wake = least(*wake, lease->expires);
+    }
+    if (!lost && !lease->busy) {
+        if (now >= lease->due) {
+            lease->busy = true;
+            return beat;
+        }
+        *wake = least(*wake, lease->due);
+    }
+    if (lease->telling || oldest_news(lease) == NULL)
+        return NULL;
+    lease->telling = true;
+    return tell;
+}
+
+static void keep_watch(void *unused)
+{
+    (void)unused;
+    enter();
+    for (bool idle = false; watched != NULL || !idle;) {
+        idle = watched == NULL;
+        const double now = pl_elapsed();
+        double wake = now + (idle ? LINGER : PATIENCE);
+        void (*task)(void *) = NULL;
+        pl_lease *lease = watched;
+        while (lease != NULL && (task = next_task(lease, now, &wake)) == NULL)
+            lease = lease->next;
+        if (task == NULL) {
+            keeper_wakes = wake;
+            await_change(wake - now);
+            continue;
+        }
+        const size_t stack_size = (size_t)lease->scope->core[PL_SET_STACK_SIZE].integer;
+        leave();
+        if (pl_background_start(NULL, stack_size, task, lease) != PLAIT_OK)
+            task(lease);
+        enter();
+    }
+    keeper_wakes = 0;
+    leave();
+}
+
+pl_lease *pl_lease_new(const plait_lock *lock, plait_lock_claim *claim)
+{
+    pl_lease *lease = calloc(1, sizeof *lease);
+    if (lease == NULL)
+        return NULL;
+    lease->entry = lock->entry;
+    lease->claim = claim;
+    lease->scope = pl_scope_keep(pl_scope_current());
+    enter();
+    lease->entry->references++;
+    lease->on_trouble = lock->on_trouble;
+    lease->context = lock->context;
+    leave();
+    return lease;
+}
+
+void pl_lease_free(pl_lease *lease)
+{
+    if (lease == NULL)
+        return;
+    for (size_t i = 0; i < TROUBLES; i++)
+        plait_error_free(lease->news[i]);
+    plait_error_free(lease->lost);
+    plait_scope_free(lease->scope);
+    pl_entry_drop(lease->entry);
+    free(lease);
+}
+
+static bool is_leased(const pl_lease *lease)
+{
+    return (lease->entry->backend.flags & PLAIT_LOCK_LEASED) != 0;
+}
+
+int pl_lease_start(pl_lease *lease, double asked)
+{
+    lease->length = is_leased(lease) ? lease->claim->lease : PLAIT_FOREVER;
+    lease->period = is_leased(lease) ? least(lease->length / 3, LONGEST_PERIOD) : PATIENCE;
+    lease->due = asked + lease->period;
+    lease->expires = asked + lease->length;
+    /* A grant with no time limit is watched only for the sake of a callback. */
+    if (lease->entry->backend.renew == NULL || (!is_leased(lease) && lease->on_trouble == NULL))
+        return PLAIT_OK;
+
+    if (pl_elapsed() > asked + lease->length / 2)
+        renew(lease);
+    else
+        enter();
+    pl_global_on_fork(PL_GLOBAL_LOCKS, in_child);
+    int code = PLAIT_OK;
+    if (keeper_wakes == 0) {
+        code = pl_background_start(NULL, KEEPER_STACK, keep_watch, NULL);
+        keeper_wakes = code == PLAIT_OK ? asked : 0;
+    } else if (lease->due < keeper_wakes) {
+        keeper_wakes = lease->due;
+        announce();
+    }
+    if (code == PLAIT_OK) {
+        lease->next = watched;
+        if (watched != NULL)
+            watched->link = &lease->next;
+        lease->link = &watched;
+        watched = lease;
+    }
+    leave();
+    return code;
+}
+
+bool pl_lease_stop(pl_lease *lease)
+{
+    enter();
+    unwatch(lease);
+    while (lease->busy || lease->telling)
+        await_change(PLAIT_FOREVER);
+    const bool ours = !lease->surrendered;
+    leave();
+    return ours;
+}
+
+int pl_lease_lost(const pl_lease *lease)
+{
+    const plait_error *lost = atomic_load(&lease->lost);
+    return lost != NULL ? pl_fail_with(lost) : PLAIT_OK;
+}
+
+/* False if a heartbeat is still in the backend at `end`. */
+static bool await_claim(const pl_lease *lease, double end)
+{
+    for (double now; lease->busy && (now = pl_elapsed()) < end;)
+        await_change(end - now);
+    return !lease->busy;
+}
+
+int pl_lease_check(pl_lease *lease)
+{
+    if (lease->entry->backend.renew == NULL)
+        return PLAIT_OK;
+    int cancellability = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellability);
+    enter();
+    if (await_claim(lease, pl_elapsed() + PATIENCE) && atomic_load(&lease->lost) == NULL) {
+        lease->busy = true;
+        leave();
+        renew(lease);
+    }
+    const bool expired = pl_elapsed() >= lease->expires;
+    leave();
+    pthread_setcancelstate(cancellability, NULL);
+    if (!expired || atomic_load(&lease->lost) != NULL)
+        return pl_lease_lost(lease);
+    const plait_error *error = expiry(lease);
+    const int code = pl_fail_with(error);
+    plait_error_free(error);
+    return code;
+}
+
+/* One try each: the lease runs out by itself otherwise. */
+void pl_leases_surrender(void)
+{
+    const double end = pl_elapsed() + PATIENCE;
+    plait_scope *const scope = pl_self.context.scope;
+    enter();
+    for (;;) {
+        bool waiting = false;
+        pl_lease *lease = watched;
+        for (; lease != NULL && (lease->busy || !is_leased(lease)); lease = lease->next)
+            waiting |= is_leased(lease);
+        if (lease == NULL) {
+            if (!waiting || pl_elapsed() >= end)
+                break;
+            await_change(end - pl_elapsed());
+            continue;
+        }
+        unwatch(lease);
+        lease->busy = lease->surrendered = true;
+        if (atomic_load(&lease->lost) == NULL)
+            atomic_store(&lease->lost,
+                         new_error(lease, PLAIT_ELOST, "was released", ", as the process exits"));
+        leave();
+        pl_self.context.scope = lease->scope;
+        const plait_lock_backend *backend = &lease->entry->backend;
+        if (backend->release(lease->claim) == PLAIT_AGAIN && backend->withdraw != NULL)
+            backend->withdraw(lease->claim);
+        pl_self.context.scope = scope;
+        enter();
+        lease->busy = false;
+        announce();
+    }
+    leave();
+}

@@ -1,0 +1,225 @@
+#include "lock/wait.h"
+
+#include "base/cancel.h"
+#include "base/error.h"
+#include "loader/observe.h"
+#include "lock/lease.h"
+#include "lock/owner.h"
+#include "lock/path.h"
+#include "lock/retry.h"
+#include "platform/platform.h"
+#include "platform/suspend.h"
+#include "settings/log.h"
+
+#include <string.h>
+
+/* A backend's wait cannot be interrupted, so it is cut into slices. */
+#define SLICE 1.0
+#define CANCELLABLE_SLICE 0.05
+/* How long passing faults are still retried after the deadline, so that a try survives them. */
+#define GRACE 1.0
+#define MOST_MKDIRS 3U
+
+typedef struct waiter {
+    const plait_lock *lock;
+    plait_lock_claim *claim;
+    plait_cancel *cancel;
+    plait_scope *scope;
+    double timeout;
+    double start;
+    double deadline;
+    double next_report; /* when to look at the owner again */
+    double asked;       /* when the latest call began, on the clock of leases */
+    bool waited;
+    char owner[PLAIT_LOCK_TEXT_MAX]; /* the last one logged */
+} waiter;
+
+static double least(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static void report(waiter *w, double now)
+{
+    if (now < w->next_report)
+        return;
+    const bool every_check = pl_log_enabled(w->scope, PLAIT_LOG_DEBUG);
+    w->next_report = every_check ? now : now + SLICE;
+    char owner[PLAIT_LOCK_TEXT_MAX];
+    if (pl_owner_read(w->lock->entry, owner) != PLAIT_OK)
+        memcpy(owner, "an unknown holder", sizeof "an unknown holder");
+    if (owner[0] == '\0' || (!every_check && strcmp(owner, w->owner) == 0))
+        return;
+    memcpy(w->owner, owner, sizeof owner);
+    pl_owner_log(w->lock, owner, now - w->start);
+}
+
+static int timed_out(const waiter *w)
+{
+    if (w->claim->once)
+        return pl_fail(PLAIT_ETIMEOUT, "lock \"%s\" is held by another", w->lock->label);
+    char owner[PLAIT_LOCK_TEXT_MAX];
+    pl_owner_read(w->lock->entry, owner);
+    return pl_fail(PLAIT_ETIMEOUT, "lock \"%s\" was still held by %s after %g s", w->lock->label,
+                   owner[0] != '\0' ? owner : "another", w->timeout);
+}
+
+static double next_slice(const waiter *w, double now)
+{
+    double slice = least(w->deadline - now, w->cancel != NULL ? CANCELLABLE_SLICE : SLICE);
+    /* A lease is counted from the start of the call that got it. */
+    if (w->lock->entry->backend.flags & PLAIT_LOCK_LEASED)
+        slice = least(slice, w->claim->lease / 3);
+    return w->next_report > now ? least(slice, w->next_report - now) : slice;
+}
+
+static void pause_until(const waiter *w, double end)
+{
+    for (double now; (now = pl_now()) < end && !pl_cancel_triggered(w->cancel);)
+        pl_retry_sleep(least(end - now, CANCELLABLE_SLICE));
+}
+
+static int ask(waiter *w, double slice)
+{
+    const pl_entry *entry = w->lock->entry;
+    for (unsigned made = 0;; made++) {
+        if (pl_cancel_triggered(w->cancel))
+            return pl_fail(PLAIT_ECANCELLED, "the wait for lock \"%s\" was cancelled",
+                           w->lock->label);
+        w->asked = pl_elapsed();
+        int code = entry->backend.acquire(w->claim, slice);
+        if (code != PLAIT_ENOTFOUND || !(entry->backend.flags & PLAIT_LOCK_FILES) ||
+            made == MOST_MKDIRS)
+            return code;
+        code = pl_path_make_parents(entry->name);
+        if (code != PLAIT_OK)
+            return code;
+    }
+}
+
+static int persist(waiter *w, int code)
+{
+    pl_retry faults = {.label = w->lock->label, .give_up = w->deadline + GRACE};
+    pl_retry polls = {0};
+    double slice = 0;
+    double began = w->start;
+    if (code == PL_UNTRIED)
+        code = ask(w, 0);
+    while (pl_retry_again(&faults, &code) || code == PLAIT_ETIMEOUT) {
+        double now = pl_now();
+        if (code == PLAIT_ETIMEOUT) {
+            if (now >= w->deadline)
+                return timed_out(w);
+            w->waited = true;
+            report(w, now);
+            /* It came back early, so it is a backend that cannot block. */
+            if (now < began + slice * 0.9)
+                pause_until(w, least(now + pl_retry_next_pause(&polls), w->deadline));
+            now = pl_now();
+        }
+        began = now;
+        slice = now < w->deadline ? next_slice(w, now) : 0;
+        code = ask(w, slice);
+    }
+    return code;
+}
+
+static void tell_observers(const waiter *w, int code)
+{
+    const pl_plugin_list *observers = NULL;
+    const plait_error *error = plait_error_keep(plait_last_error());
+    if (pl_observers(w->scope, &observers) == PLAIT_OK && observers != NULL)
+        pl_observe(observers, &(plait_event){.kind = PLAIT_EVENT_LOCK_WAIT,
+                                             .code = code,
+                                             .start = w->start,
+                                             .end = pl_now(),
+                                             .backend = w->lock->entry->plugin->plugin.name,
+                                             .label = w->lock->label});
+    if (code != PLAIT_OK)
+        pl_fail_with(error);
+    plait_error_free(error);
+}
+
+static void withdraw(const pl_entry *entry, plait_lock_claim *claim)
+{
+    if (entry->backend.withdraw == NULL)
+        return;
+    const plait_error *error = plait_error_keep(plait_last_error());
+    entry->backend.withdraw(claim);
+    pl_fail_with(error);
+    plait_error_free(error);
+}
+
+static int get_grant(waiter *w, pl_held *held, int code)
+{
+    pl_entry *entry = held->entry;
+    pl_lease *lease = NULL;
+    if (!entry->quick && (lease = pl_lease_new(w->lock, w->claim)) == NULL)
+        return pl_fail_memory();
+    code = persist(w, code);
+    if (code != PLAIT_OK) {
+        withdraw(entry, w->claim);
+        pl_lease_free(lease);
+        return code;
+    }
+    if (w->claim->takeover[0] != '\0') {
+        pl_owner_clean(w->claim->takeover, sizeof w->claim->takeover, w->claim->takeover);
+        pl_log(PLAIT_LOG_WARNING, "took over lock \"%s\": %s", w->lock->label, w->claim->takeover);
+    }
+    held->lease = lease;
+    if (lease == NULL || pl_lease_start(lease, w->asked) == PLAIT_OK)
+        return PLAIT_OK;
+    const plait_error *error = plait_error_keep(plait_last_error());
+    pl_lock_let_go(held, PL_UNTRIED);
+    code = pl_fail_with(error);
+    plait_error_free(error);
+    return code;
+}
+
+int pl_lock_wait(const plait_lock *lock, pl_held *held, int code, double timeout,
+                 plait_cancel *cancel)
+{
+    waiter w = {.lock = lock, .claim = &held->claim, .cancel = cancel, .timeout = timeout};
+    w.scope = pl_scope_current();
+    w.start = pl_now();
+    w.deadline = w.start + timeout;
+    w.next_report = pl_log_enabled(w.scope, PLAIT_LOG_WARNING)
+                        ? w.start + w.scope->core[PL_SET_LOCK_QUIET].seconds
+                        : PLAIT_FOREVER;
+    /* As with a mutex, pthread_cancel must not strike halfway. */
+    int cancellability = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellability);
+    code = get_grant(&w, held, code);
+    if (w.waited)
+        tell_observers(&w, code);
+    pthread_setcancelstate(cancellability, NULL);
+    return code;
+}
+
+int pl_lock_let_go(pl_held *held, int code)
+{
+    const pl_entry *entry = held->entry;
+    pl_lease *lease = held->lease;
+    held->lease = NULL;
+    int cancellability = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellability);
+    if (lease == NULL || pl_lease_stop(lease)) {
+        pl_retry retry = {.label = entry->name};
+        if (code == PL_UNTRIED)
+            code = entry->backend.release(&held->claim);
+        bool alive = code == PLAIT_AGAIN;
+        while (pl_retry_again(&retry, &code)) {
+            code = entry->backend.release(&held->claim);
+            alive = code == PLAIT_AGAIN;
+        }
+        if (alive)
+            withdraw(entry, &held->claim);
+    } else {
+        code = PLAIT_OK;
+    }
+    if (lease != NULL && pl_lease_lost(lease) != PLAIT_OK)
+        code = PLAIT_ELOST;
+    pl_lease_free(lease);
+    pthread_setcancelstate(cancellability, NULL);
+    return code;
+}
