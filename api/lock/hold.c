@@ -167,7 +167,8 @@ static inline int remove_record(pl_held **link)
 {
     pl_held *held = *link;
     const bool newest = link == &pl_self.context.held;
-    pl_held **share = held->kind == PL_HELD_GRANT && !newest ? find(held->entry, NULL, SHARE) : NULL;
+    pl_held **share =
+        held->kind == PL_HELD_GRANT && !newest ? find(held->entry, NULL, SHARE) : NULL;
     if (share != NULL) {
         held->through = (*share)->through;
         held->count = (*share)->count;

@@ -12,3 +12,4 @@ api_libplait_la_SOURCES += \
 	api/platform/process.h \
 	api/platform/thread.c \
 	api/platform/wait.c
+api_libplait_la_SOURCES += api/platform/suspend.h
