@@ -155,8 +155,7 @@ size_t pl_trace_capture(void *out)
 
 void pl_trace_capture_last(void *out, volatile uint32_t *size, bool in_handler)
 {
-    walk_stack(&(walk){
-        .out = out, .size = size, .in_handler = in_handler, .left_own = in_handler});
+    walk_stack(&(walk){.out = out, .size = size, .in_handler = in_handler, .left_own = in_handler});
 }
 
 void pl_trace_prepare(void)

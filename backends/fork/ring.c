@@ -1,0 +1,196 @@
+/* A ring holds records, each in one piece. A message that fits a record is read where it lies. */
+#include "ring.h"
+
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+typedef struct record {
+    uint32_t kind;
+    uint32_t size;  /* of the bytes that follow */
+    uint64_t total; /* of the message */
+} record;
+
+/* The kind of a record that says: go on at the ring's start. */
+#define WRAP 0U
+/* An empty ring has this much in one piece, wherever its position is. */
+#define LARGEST_WHOLE (RING_SIZE / 2 - sizeof(record))
+#define PART_SIZE (((size_t)256 << 10) - sizeof(record))
+/* New shared pages are slow, so from here on the writer goes back to used ones when it can. */
+#define EARLY_WRAP ((size_t)16 << 10)
+#define LARGEST_KEPT ((size_t)64 << 20)
+#define HUGE_PAGE ((size_t)2 << 20)
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t span_of(size_t size)
+{
+    return (sizeof(record) + size + RING_ALIGNMENT - 1) / RING_ALIGNMENT * RING_ALIGNMENT;
+}
+
+void ring_ask_wake(ring *end)
+{
+    atomic_store(&end->mine->waiting, 1);
+}
+
+void ring_sleep(ring *end)
+{
+    syscall(SYS_futex, &end->mine->waiting, FUTEX_WAIT, 1, NULL, NULL, 0);
+}
+
+void ring_wake_other(ring *end)
+{
+    if (atomic_exchange(&end->theirs->waiting, 0) == 0)
+        return;
+    if (end->bell >= 0)
+        eventfd_write(end->bell, 1);
+    else
+        syscall(SYS_futex, &end->theirs->waiting, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+static void publish(ring *end)
+{
+    atomic_store(&end->mine->position, end->position);
+    ring_wake_other(end);
+}
+
+/* Moves the writer to where `span` bytes are free, if there is such a place. */
+static bool make_room(ring *writer, size_t span)
+{
+    const uint64_t used = writer->position - atomic_load(&writer->theirs->position);
+    const size_t unused = used < RING_SIZE ? RING_SIZE - (size_t)used : 0;
+    const size_t offset = writer->position % RING_SIZE;
+    const size_t to_end = RING_SIZE - offset;
+    const bool early = offset >= EARLY_WRAP && unused >= to_end + 2 * span;
+    if (span <= to_end && !early)
+        return span <= unused;
+    if (unused < to_end + span)
+        return false;
+    memcpy(writer->data + offset, &(record){.kind = WRAP}, sizeof(record));
+    writer->position += to_end;
+    return true;
+}
+
+static void copy_part(char *to, const ring_message *message, size_t from, size_t size)
+{
+    const size_t of_head = from < message->head.size ? smaller(size, message->head.size - from) : 0;
+    if (of_head > 0)
+        memcpy(to, (const char *)message->head.data + from, of_head);
+    if (size > of_head)
+        memcpy(to + of_head,
+               (const char *)message->body.data + (from + of_head - message->head.size),
+               size - of_head);
+}
+
+ring_result ring_put(ring *writer, const ring_message *message)
+{
+    const size_t total = message->head.size + message->body.size;
+    const size_t size = total <= LARGEST_WHOLE ? total : smaller(total - writer->done, PART_SIZE);
+    if (!make_room(writer, span_of(size)))
+        return RING_BLOCKED;
+
+    char *at = writer->data + writer->position % RING_SIZE;
+    memcpy(at, &(record){message->kind, (uint32_t)size, total}, sizeof(record));
+    copy_part(at + sizeof(record), message, writer->done, size);
+    writer->position += span_of(size);
+    publish(writer);
+
+    writer->done += size;
+    if (writer->done < total)
+        return RING_PART;
+    writer->done = 0;
+    return RING_WHOLE;
+}
+
+static void *allocate(size_t size)
+{
+    void *memory = NULL;
+    const bool huge = size >= 2 * HUGE_PAGE;
+    if (posix_memalign(&memory, huge ? HUGE_PAGE : RING_ALIGNMENT, size > 0 ? size : 1) != 0)
+        return NULL;
+    if (huge)
+        madvise(memory, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return memory;
+}
+
+static ring_result assemble(ring *reader, const record *part, const char *bytes)
+{
+    if (reader->done == 0) {
+        reader->total = (size_t)part->total;
+        if (reader->capacity < reader->total) {
+            ring_free(reader);
+            reader->assembly = allocate(reader->total);
+            if (reader->assembly == NULL)
+                return RING_NO_MEMORY;
+            reader->capacity = reader->total;
+        }
+    }
+    if (part->total != reader->total || part->size == 0 ||
+        part->size > reader->total - reader->done)
+        return RING_DAMAGED;
+    memcpy(reader->assembly + reader->done, bytes, part->size);
+    publish(reader);
+    reader->done += part->size;
+    return reader->done < reader->total ? RING_PART : RING_WHOLE;
+}
+
+ring_result ring_get(ring *reader, ring_message *message)
+{
+    const uint64_t ready = atomic_load(&reader->theirs->position) - reader->position;
+    if (ready == 0)
+        return RING_BLOCKED;
+    const size_t offset = reader->position % RING_SIZE;
+    record next;
+    memcpy(&next, reader->data + offset, sizeof next);
+    const size_t span = next.kind == WRAP ? RING_SIZE - offset : span_of(next.size);
+    if (ready > RING_SIZE || span > ready || span > RING_SIZE - offset)
+        return RING_DAMAGED;
+    reader->position += span;
+    if (next.kind == WRAP) {
+        publish(reader);
+        return RING_PART;
+    }
+
+    const char *bytes = reader->data + offset + sizeof next;
+    if (reader->done == 0 && next.size == next.total) {
+        *message = (ring_message){.kind = next.kind, .head = {bytes, next.size}};
+        return RING_WHOLE;
+    }
+    const ring_result result = assemble(reader, &next, bytes);
+    *message = (ring_message){.kind = next.kind, .head = {reader->assembly, reader->done}};
+    return result;
+}
+
+void ring_release(ring *reader)
+{
+    reader->done = 0;
+    publish(reader);
+    if (reader->capacity > LARGEST_KEPT)
+        ring_free(reader);
+}
+
+void *ring_keep(ring *reader, const ring_message *message)
+{
+    if (message->head.data == reader->assembly) {
+        void *assembled = reader->assembly;
+        reader->assembly = NULL;
+        reader->capacity = 0;
+        return assembled;
+    }
+    void *copy = allocate(message->head.size);
+    return copy != NULL ? memcpy(copy, message->head.data, message->head.size) : NULL;
+}
+
+void ring_free(ring *end)
+{
+    free(end->assembly);
+    end->assembly = NULL;
+    end->capacity = 0;
+}

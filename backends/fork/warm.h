@@ -1,0 +1,15 @@
+/* Crews that wait between jobs. */
+#ifndef FORK_WARM_H
+#define FORK_WARM_H
+
+#include "crew.h"
+
+/* Once, when the module loads. */
+int warm_init(void);
+
+/* An idle crew that suits the job, or else a new one. */
+int warm_take(crew **team, const crew_terms *terms, uint64_t epoch);
+/* Gives back a crew that has no busy worker. */
+void warm_park(crew *team);
+
+#endif
