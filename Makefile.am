@@ -31,7 +31,7 @@ TESTS =
 TSAN_TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = .clang-format .clang-tidy
+EXTRA_DIST = .clang-format .clang-tidy .flake8 .mypy.ini
 
 include api/local.mk
 include api/platform/local.mk

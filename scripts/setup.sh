@@ -100,33 +100,38 @@ quietly() {
     }
 }
 
-# configure_tree ARGUMENT...: again only if the arguments or the packages have changed.
-configure_tree() {
+make_configure_script() {
     mkdir -p "$build_dir"
     if [[ ! -x $source_dir/configure || ! -f $source_dir/Makefile.in ]]; then
         quietly "$build_dir/autoreconf.log" autoreconf -i "$source_dir"
     fi
-    local state stamp=$build_dir/configured.log
-    state=$(printf '%s\n' "$@" && missing_packages test)
-    if [[ ! -f $build_dir/Makefile || ! -f $stamp || $(<"$stamp") != "$state" ]]; then
-        echo "Configuring in $build_dir"
-        # By a relative path, automake accepts a source tree with a space in its name.
-        local script
-        script=$(sh "$source_dir/scripts/relative-path" "$(cd "$build_dir" && pwd -P)" \
-            "$(cd "$source_dir" && pwd -P)")/configure
-        (cd "$build_dir" && quietly configure.log "$script" "$@") || exit
-        printf '%s\n' "$state" >"$stamp"
-    fi
+}
+
+# configure_tree ARGUMENT...: with none, a configured tree keeps the arguments that it had, and is
+# configured again only if packages have come or gone.
+configure_tree() {
+    make_configure_script
+    local missing stamp=$build_dir/missing-packages.log
+    missing=$(missing_packages test)
+    (
+        cd -P "$build_dir" || exit
+        if [[ $# -gt 0 || ! -f Makefile ]]; then
+            echo "Configuring in $build_dir"
+            quietly configure.log "$source_dir/configure" "$@"
+        elif [[ ! -f $stamp || $(<"$stamp") != "$missing" ]]; then
+            echo "Configuring again in $build_dir"
+            quietly configure.log ./config.status --recheck
+        fi
+    ) || exit
+    printf '%s\n' "$missing" >"$stamp"
 }
 
 run_make() {
     make --no-print-directory -C "$build_dir" -j"$jobs" "$@"
 }
 
-# build_tree ARGUMENT...: the arguments are configure's.
 build_tree() {
     provide_redis_server
-    configure_tree "$@"
     echo "Building"
     quietly "$build_dir/make.log" run_make
 }

@@ -1,7 +1,11 @@
 # A Criterion suite is a check_PROGRAMS entry named tests/AREA/NAME.test, under HAVE_CRITERION.
 # A script is tests/AREA/NAME.sh; it exits with 77 to be skipped.
 TEST_EXTENSIONS = .test .sh
-SH_LOG_COMPILER = bash
+# A test that hangs fails with status 124.
+TEST_SECONDS = 400
+LOG_COMPILER = timeout --foreground -k 10 $(TEST_SECONDS)
+TEST_LOG_COMPILER = $(LOG_COMPILER)
+SH_LOG_COMPILER = $(LOG_COMPILER) bash
 TEST_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -I$(top_srcdir)/tests $(CRITERION_CFLAGS)
 TEST_LDADD = tests/support/libsupport.la api/libplait.la $(CRITERION_LIBS)
 TEST_LDFLAGS = $(AM_LDFLAGS) -no-install
@@ -26,6 +30,11 @@ CLEANFILES += tests/installed.stamp
 clean-local: clean-installed
 clean-installed:
 	rm -rf '$(INSTALLED_ROOT)'
+
+# For a tree that is built with -fsanitize=thread.
+.PHONY: check-threads
+check-threads:
+	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(TSAN_TESTS)'
 
 include tests/support/local.mk
 include tests/base/local.mk

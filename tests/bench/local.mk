@@ -10,6 +10,7 @@ EXTRA_PROGRAMS += $(BENCHMARKS)
 CLEANFILES += $(BENCHMARKS) tests/bench/results.json tests/bench/results.md \
 	tests/bench/results.svg
 EXTRA_DIST += tests/bench/README.md tests/bench/bench.h tests/bench/run.py \
+	tests/bench/groups/__init__.py \
 	tests/bench/harness/__init__.py tests/bench/harness/chart.py tests/bench/harness/measure.py \
 	tests/bench/harness/model.py tests/bench/harness/report.py tests/bench/harness/results.py
 
@@ -19,8 +20,9 @@ include tests/bench/dir.mk
 include tests/bench/async.mk
 include tests/bench/remote.mk
 
-.PHONY: bench bench-docs bench-programs bench-install bench-run clean-bench
-bench-programs: $(BENCHMARKS) bench-peers
+.PHONY: bench bench-docs bench-ours bench-programs bench-install bench-run clean-bench
+bench-ours: $(BENCHMARKS)
+bench-programs: bench-ours bench-peers
 
 bench-install: all
 	$(AM_V_GEN)$(call install_under,$(BENCH_ROOT))

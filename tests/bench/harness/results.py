@@ -60,8 +60,8 @@ def best_of(scores: Sequence[Score], names: Sequence[str], higher: bool) -> Opti
     """The best of those named; of the peers, if `names` is empty."""
     chosen = [score for score in scores if score["name"] in names or family(score["name"]) in names
               or (not names and is_peer(score["name"]))]
-    return min(chosen, key=lambda score: -score["median"] if higher else score["median"],
-               default=None)
+    chosen.sort(key=lambda score: score["median"], reverse=higher)
+    return chosen[0] if chosen else None
 
 
 def times_worse(value: float, other: float, higher: bool) -> float:

@@ -1,0 +1,1 @@
+"""The groups of benchmarks: each file here that does not start with an underscore."""
