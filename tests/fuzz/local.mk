@@ -1,0 +1,50 @@
+# `make fuzz` builds each target with clang's libFuzzer, ASan and UBSan, and runs it for
+# FUZZ_SECONDS; `make fuzz-NAME` does one. Corpora and failing inputs stay in tests/fuzz/out.
+#
+# To add a target, define LLVMFuzzerTestOneInput in tests/fuzz/NAME.c, and write in a fragment:
+#     FUZZ_TARGETS += NAME
+#     fuzz_NAME_files = backends/x/parse.c   # optional: C files outside the core, which is linked
+#     fuzz_NAME_flags = $(X_CFLAGS) $(X_LIBS)   # optional
+# A dictionary tests/fuzz/NAME.dict is used if there is one. Both files are distributed.
+FUZZ_CC = clang
+FUZZ_SECONDS = 5
+FUZZ_TARGETS = settings
+include tests/fuzz/dir.mk
+include tests/fuzz/remote.mk
+include tests/fuzz/wire.mk
+
+EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/tests/fuzz/*.[ch] \
+	$(srcdir)/tests/fuzz/*.dict))
+
+fuzz_out = tests/fuzz/out
+fuzz_compile = $(FUZZ_CC) -std=gnu11 -g -O1 -pthread -fsanitize=address,undefined \
+	-fno-sanitize-recover=all $(DEFS) -I. -I$(top_srcdir) $(api_libplait_la_CPPFLAGS)
+fuzz_objects = $(patsubst %.c,$(fuzz_out)/%.o,$(filter %.c,$(api_libplait_la_SOURCES)))
+fuzz_headers = $(filter-out %.c,$(api_libplait_la_SOURCES)) $(HEADERS)
+fuzz_programs = $(FUZZ_TARGETS:%=$(fuzz_out)/%.fuzzer)
+fuzz_runs = $(FUZZ_TARGETS:%=fuzz-%)
+
+$(fuzz_objects): $(fuzz_out)/%.o: %.c $(fuzz_headers)
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(fuzz_compile) -fsanitize=fuzzer-no-link -c -o $@ $<
+
+$(fuzz_out)/core.a: $(fuzz_objects)
+	$(AM_V_GEN)rm -f $@ && $(AR) qcs $@ $^
+
+$(fuzz_programs): $(fuzz_out)/%.fuzzer: tests/fuzz/%.c $(fuzz_out)/core.a \
+		$(foreach target,$(FUZZ_TARGETS),$(fuzz_$(target)_files))
+	$(AM_V_CCLD)$(fuzz_compile) -fsanitize=fuzzer -o $@ $< \
+		$(addprefix $(top_srcdir)/,$(fuzz_$*_files)) $(fuzz_out)/core.a $(fuzz_$*_flags) \
+		$(api_libplait_la_LIBADD) $(LIBS)
+
+.PHONY: fuzz $(fuzz_runs) clean-fuzz
+fuzz: $(fuzz_runs)
+$(fuzz_runs): fuzz-%: $(fuzz_out)/%.fuzzer
+	$(AM_V_at)$(MKDIR_P) $(fuzz_out)/$*.corpus && . $(top_srcdir)/tests/support/isolate.sh && \
+	{ $< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$(fuzz_out)/$*- \
+		$(addprefix -dict=,$(wildcard $(top_srcdir)/tests/fuzz/$*.dict)) \
+		$(fuzz_out)/$*.corpus 2>$(fuzz_out)/$*.log || ! tail -n 80 $(fuzz_out)/$*.log; } && \
+	echo "fuzz $*: $$(tail -n 1 $(fuzz_out)/$*.log)"
+
+clean-local: clean-fuzz
+clean-fuzz:
+	rm -rf $(fuzz_out)

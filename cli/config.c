@@ -1,0 +1,105 @@
+/* plait config: each setting's value, where it came from, and what it is for. */
+#include "listing.h"
+
+#include <string.h>
+
+typedef struct report {
+    cli_listing listing;
+    const plait_error *known; /* the failure of the settings as a whole, which `run` prints */
+    bool failed;
+} report;
+
+static void print_members(const plait_setting_info *info, cli_listing *rows)
+{
+    const char *const members[] = {
+        "name",    info->name,    "value",    info->text,     "origin",  info->origin,
+        "error",   info->problem, "variable", info->variable, "default", info->fallback,
+        "accepts", info->accepts, "help",     info->help,     NULL};
+    if (rows != NULL)
+        cli_json_row(rows, members);
+    else
+        cli_json_object(members);
+    putchar('}');
+}
+
+static void note_problem(report *self, const plait_setting_info *info)
+{
+    if (info->problem == NULL)
+        return;
+    self->failed = true;
+    if (self->known == NULL || strcmp(info->problem, self->known->message) != 0)
+        cli_fail("%s", info->problem);
+}
+
+static void print_row(const plait_setting_info *info, void *context)
+{
+    report *self = context;
+    if (info->help == NULL) {
+        /* Only a warning: it may be for a plugin that other programs have. */
+        cli_fail("warning: %s", info->problem);
+        return;
+    }
+    if (self->listing.json) {
+        print_members(info, &self->listing);
+    } else {
+        printf("%s = ", info->name);
+        cli_print_text(stdout, *info->text != '\0' ? info->text : "\"\"");
+        fputs("  (", stdout);
+        cli_print_text(stdout, info->origin);
+        fputs(")\n    ", stdout);
+        cli_print_text(stdout, info->help);
+        putchar('\n');
+    }
+    note_problem(self, info);
+}
+
+static void print_one(const plait_setting_info *info, void *context)
+{
+    report *self = context;
+    note_problem(self, info);
+    if (self->failed || self->known != NULL)
+        return;
+    if (self->listing.json)
+        print_members(info, NULL);
+    else
+        cli_print_text(stdout, info->text);
+    putchar('\n');
+}
+
+static int run(int argc, char **argv)
+{
+    report self = {0};
+    if (cli_listing_parse(&self.listing, argc, argv, 2) != CLI_OK)
+        return CLI_USAGE;
+    const char *verb = self.listing.words[0];
+    const char *key = self.listing.words[1];
+    if (verb != NULL && (strcmp(verb, "get") != 0 || key == NULL))
+        return cli_usage("expected `plait config` or `plait config get KEY`");
+
+    if (plait_push("") != PLAIT_OK)
+        self.known = plait_error_keep(plait_last_error());
+    plait_pop();
+    const int code = plait_settings_list(key, key != NULL ? print_one : print_row, &self);
+    plait_error_free(self.known);
+    if (key == NULL && self.listing.json)
+        cli_json_end_rows(&self.listing);
+    if (code != PLAIT_OK)
+        return cli_fail("%s", plait_last_error()->message);
+    return self.failed ? CLI_FAILED : CLI_OK;
+}
+
+static const cli_command config = {
+    .name = "config",
+    .summary = "Show the settings and where each came from",
+    .help = "Usage: plait config [--json]\n"
+            "       plait config get KEY [--json]\n"
+            "\n"
+            "Shows the value, origin and purpose of each setting, or the bare value of one.\n"
+            "Secrets and passwords appear as ***. It warns of unknown keys in the environment\n"
+            "and the config files, and fails on a bad value. See plait.conf(5).\n"
+            "\n"
+            "  --json   print objects with name, value, origin, error, variable, default,\n"
+            "           accepts and help\n",
+    .run = run,
+};
+CLI_COMMAND(config);
