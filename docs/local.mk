@@ -13,3 +13,6 @@ docs/man/%: docs/man/%.scd
 manualdir = $(docdir)/docs
 dist_doc_DATA = README.md
 dist_manual_DATA =
+dist_manual_DATA += docs/settings.md
+MAN_PAGES += docs/man/plait.1
+MAN_PAGES += docs/man/plait.conf.5
