@@ -15,6 +15,8 @@ modules_plait_fork_la_SOURCES = \
 	backends/fork/ring.h \
 	backends/fork/seat.c \
 	backends/fork/seat.h \
+	backends/fork/stacks.c \
+	backends/fork/stacks.h \
 	backends/fork/system.c \
 	backends/fork/transport.c \
 	backends/fork/warm.c \

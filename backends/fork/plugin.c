@@ -1,5 +1,6 @@
 /* The fork backend: workers are child processes, so an item may crash or hang without harm. */
 #include "fork.h"
+#include "stacks.h"
 #include "warm.h"
 
 const plait_host *fork_host;
@@ -26,5 +27,6 @@ static plait_plugin plugin = {
 const plait_plugin *plait_plugin_init(const plait_host *host)
 {
     fork_host = host;
+    stacks_init();
     return warm_init() == PLAIT_OK ? &plugin : NULL;
 }

@@ -1,5 +1,7 @@
 #include "worker.h"
 
+#include "stacks.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -96,6 +98,7 @@ static int begin(worker *self, const worker_plan *plan)
         return fork_fail_errno(errno, "tie a worker's life to its parent's");
     if (getppid() != plan->parent)
         _exit(EXIT_FAILURE);
+    stacks_preserve();
     const int code = fork_host->transport->worker_begin(self->described.desk);
     if (code != PLAIT_OK)
         return code;

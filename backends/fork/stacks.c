@@ -1,0 +1,54 @@
+/* No call empties glibc's list of spare stacks. It tells debuggers where its two lists of live
+ * stacks are, and the spare ones' comes next. */
+#include "stacks.h"
+
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef struct list_link {
+    struct list_link *next;
+    struct list_link *previous;
+} list_link;
+
+/* How glibc describes a member of one of its structs. */
+typedef struct member {
+    uint32_t bits;
+    uint32_t count;
+    uint32_t offset;
+} member;
+
+static list_link *spare;
+
+void stacks_init(void)
+{
+    char *const *globals = dlsym(RTLD_DEFAULT, "__nptl_rtld_global");
+    const member *used = dlsym(RTLD_DEFAULT, "_thread_db_rtld_global__dl_stack_used");
+    const member *user = dlsym(RTLD_DEFAULT, "_thread_db_rtld_global__dl_stack_user");
+    if (globals == NULL || used == NULL || user == NULL)
+        dlerror();
+    else if (*globals != NULL && user->offset == used->offset + sizeof(list_link))
+        spare = (list_link *)(void *)(*globals + user->offset) + 1;
+}
+
+static bool is_mapped(const list_link *node)
+{
+    const uintptr_t page = (uintptr_t)node & ~((uintptr_t)getpagesize() - 1);
+    return (uintptr_t)node % _Alignof(list_link) == 0 && msync((void *)page, 1, MS_ASYNC) == 0;
+}
+
+void stacks_preserve(void)
+{
+    if (spare == NULL || spare->next == spare)
+        return;
+    list_link *first = spare->next;
+    list_link *last = spare->previous;
+    /* Another release may keep something else there. */
+    if (!is_mapped(first) || !is_mapped(last) || first->previous != spare || last->next != spare)
+        return;
+    first->previous = last;
+    last->next = first;
+    spare->next = spare->previous = spare;
+}
