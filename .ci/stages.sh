@@ -54,9 +54,9 @@ stage_demo() {
 # sanitized_tree NAME SANITIZERS CONFIGURE_ARGUMENT...
 sanitized_tree() {
     build_dir=$source_dir/build-ci/$1
-    local flags="-O1 -g -fno-omit-frame-pointer -fsanitize=$2 -fno-sanitize-recover=all"
+    local cflags="-O1 -g -fno-omit-frame-pointer -fsanitize=$2 -fno-sanitize-recover=all"
     [[ -f $build_dir/Makefile ]] || configure_tree "${everything[@]}" "${@:3}" \
-        CC=clang CXX=clang++ CFLAGS="$flags" CXXFLAGS="$flags" LDFLAGS="-fsanitize=$2"
+        CC=clang CXX=clang++ CFLAGS="$cflags" CXXFLAGS="$cflags" LDFLAGS="-fsanitize=$2"
     build_tree
 }
 

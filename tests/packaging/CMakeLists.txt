@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.13)
+project(squares C)
+
+find_package(Plait 99 QUIET)
+if(Plait_FOUND)
+  message(FATAL_ERROR "a version that does not exist was found")
+endif()
+find_package(Plait QUIET COMPONENTS nonsense)
+if(Plait_FOUND)
+  message(FATAL_ERROR "a component that does not exist was found")
+endif()
+
+find_package(Plait 1.0 REQUIRED)
+if(NOT EXISTS "${Plait_PLUGIN_DIR}/plait-serial.so")
+  message(FATAL_ERROR "no plugins in ${Plait_PLUGIN_DIR}")
+endif()
+add_executable(squares squares.c)
+target_link_libraries(squares Plait::plait)
