@@ -9,14 +9,14 @@ PLAIT_BEGIN_DECLS
 /* At file scope: lets `function` run on warm workers and other machines. It promises that `in`,
  * `out` and `arg` hold no pointers, and that the function reads no global set after start-up. */
 #define PLAIT_TASK(function)                                                                       \
-    static plait_task plait_task_##function = {function, #function, __FILE__, {0, 0}};             \
-    __attribute__((constructor)) static void plait_task_add_##function(void)                       \
+    static plait_task plait_task_of_##function = {function, #function, __FILE__, {0, 0}};          \
+    __attribute__((constructor)) static void plait_task_enter_##function(void)                     \
     {                                                                                              \
-        plait_task_add(&plait_task_##function);                                                    \
+        plait_task_add(&plait_task_of_##function);                                                 \
     }                                                                                              \
-    __attribute__((destructor)) static void plait_task_remove_##function(void)                     \
+    __attribute__((destructor)) static void plait_task_leave_##function(void)                      \
     {                                                                                              \
-        plait_task_remove(&plait_task_##function);                                                 \
+        plait_task_remove(&plait_task_of_##function);                                              \
     }                                                                                              \
     struct plait_task
 
