@@ -58,6 +58,7 @@ include backends/remote/local.mk
 include backends/mpi/local.mk
 include plugins/local.mk
 include cli/local.mk
+include cli/completion/local.mk
 include conf/local.mk
 include examples/local.mk
 include docs/local.mk

@@ -74,7 +74,8 @@ stage_asan() {
 }
 
 stage_fuzz() {
-    sanitized_tree asan address,undefined
+    build_dir=$source_dir/build-ci/gcc # `make fuzz` compiles what it needs, with clang
+    [[ -f $build_dir/Makefile ]] || configure_tree "${everything[@]}" CC=gcc CXX=g++
     sanitized_make fuzz FUZZ_SECONDS=5
 }
 

@@ -1,5 +1,5 @@
 PACKAGING_TESTS = tests/packaging/cmake.sh tests/packaging/ctypes.sh tests/packaging/manual.sh \
-	tests/packaging/moved.sh tests/packaging/setup.sh
+	tests/packaging/completion.sh tests/packaging/moved.sh tests/packaging/setup.sh
 TESTS += $(PACKAGING_TESTS)
 EXTRA_DIST += $(PACKAGING_TESTS) tests/packaging/CMakeLists.txt tests/packaging/minimal \
 	tests/packaging/squares.c tests/packaging/squares.py

@@ -15,9 +15,9 @@ expect_output "plait $(pkg-config --modversion plait)" "$bindir/plait" --version
 
 compile squares "$TOP_SRCDIR/tests/packaging/squares.c" plait
 echo 'three short words' >text
-"$bindir/plait" backends --json >backends
+"$bindir/plait" backends --json >listed
 for backend in $(local_backends); do
-    grep -qF "\"$libdir/plait/plait-$backend.so\"" backends || fail "not its own: $(<backends)"
+    grep -qF "\"$libdir/plait/plait-$backend.so\"" listed || fail "not its own: $(<listed)"
     expect_output '1 3 18 text' env PLAIT_BACKEND="$backend" "$bindir/plait-wc" text
     expect_output '0 1 4 9' env PLAIT_BACKEND="$backend" ./squares
 done
