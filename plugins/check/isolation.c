@@ -1,0 +1,204 @@
+/* Workers that die. */
+#include "check.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static plait_job risky_job(size_t count, const check_plan *plan)
+{
+    plait_job job = check_job(count, plan);
+    job.needs = PLAIT_NEED_ISOLATION;
+    return job;
+}
+
+static void dies_of(check_fault fault, int code, int number)
+{
+    enum { BAD = 321 };
+    const check_plan plan = {.fault = fault, .bad = {BAD}, .bad_count = 1};
+    plait_job job = risky_job(500, &plan);
+    REQUIRE_CODE(plait_map(&job), code);
+    check_blames(BAD);
+    REQUIRE(code != PLAIT_ECRASHED || plait_last_error()->signal == number,
+            "the error has signal %d, not %d", plait_last_error()->signal, number);
+    check_status(&job, BAD, code);
+    for (size_t i = 0; i < BAD; i++)
+        check_result(&job, i);
+    check_job_free(&job);
+    check_plain_map(100);
+}
+
+static void crash(void)
+{
+    check_case("SIGSEGV");
+    dies_of(CHECK_SEGV, PLAIT_ECRASHED, SIGSEGV);
+    check_case("abort");
+    dies_of(CHECK_ABORT, PLAIT_ECRASHED, SIGABRT);
+}
+
+static void exits(void)
+{
+    dies_of(CHECK_EXIT, PLAIT_ECRASHED, 0);
+}
+
+static void killed(void)
+{
+    /* On a cluster this looks like a worker taken away, until it has happened too often. */
+    PLAIT_SCOPE("max_deliveries=2");
+    dies_of(CHECK_KILL, check_has(CHECK_REMOTE) ? PLAIT_ELOST : PLAIT_ECRASHED, SIGKILL);
+}
+
+static void keep_going(void)
+{
+    check_plan plan = {.fault = CHECK_SEGV, .bad = {0, 500, 501, 999}, .bad_count = 4};
+    const check_board *board = check_board_new(&plan.board);
+    plait_job job = risky_job(1000, &plan);
+    job.keep_going = 1;
+    REQUIRE_CODE(plait_map(&job), PLAIT_ECRASHED);
+    check_blames(0);
+    for (size_t i = 0; i < job.count; i++) {
+        REQUIRE(board->visits[i] == 1 || check_has(CHECK_REMOTE), "item %zu ran %u times", i,
+                board->visits[i]);
+        if (check_is_bad(&plan, i))
+            check_status(&job, i, PLAIT_ECRASHED);
+        else
+            check_result(&job, i);
+    }
+    check_job_free(&job);
+}
+
+static void retries(void)
+{
+    const check_plan plan = {
+        .fault = CHECK_SEGV, .bad = {7, 150}, .bad_count = 2, .bad_attempts = 1};
+    plait_job job = risky_job(200, &plan);
+    job.retries = 1;
+    REQUIRE_OK(plait_map(&job));
+    check_results(&job);
+    check_job_free(&job);
+}
+
+static bool only_stuck_item_times_out(double seconds)
+{
+    /* With one worker, the items behind the stuck one wait for longer than the timeout. */
+    PLAIT_SCOPE("workers=1");
+    check_plan plan = {.fault = CHECK_HANG, .bad = {2}, .bad_count = 1};
+    const check_board *board = check_board_new(&plan.board);
+    plait_job job = risky_job(6, &plan);
+    job.keep_going = 1;
+    job.timeout = seconds;
+    REQUIRE_CODE(plait_map(&job), PLAIT_ETIMEOUT);
+    check_stopped(board);
+    check_status(&job, 2, PLAIT_ETIMEOUT);
+    size_t late = 0;
+    for (size_t i = 0; i < job.count; i++) {
+        if (job.status[i] == PLAIT_ETIMEOUT)
+            late++;
+        else
+            check_result(&job, i);
+    }
+    if (late == 1)
+        check_blames(2);
+    check_job_free(&job);
+    return late == 1;
+}
+
+static void timeout(void)
+{
+    REQUIRE(check_holds_in_time(only_stuck_item_times_out, 0.1), "quick items timed out too");
+}
+
+static void *kill_worker(void *context)
+{
+    check_board *board = context;
+    check_await(&board->beats, 1, "an item to start");
+    const pid_t victim = atomic_load(&board->victim);
+    REQUIRE(victim != getpid(), "the item runs in the caller's own process");
+    kill(victim, SIGKILL);
+    const double deadline = check_now() + check_the.patience;
+    while (atomic_load(&board->victim) == victim && check_now() < deadline)
+        check_nap(1e-3);
+    atomic_store(&board->steps[0], 1);
+    return NULL;
+}
+
+static void from_outside(void)
+{
+    check_plan plan = {.fault = CHECK_GATE, .bad = {100}, .bad_count = 1};
+    check_board *board = check_board_new(&plan.board);
+    plait_job job = risky_job(200, &plan);
+    job.retries = !check_has(CHECK_REMOTE);
+    const pthread_t killer = check_thread(kill_worker, board);
+    REQUIRE_OK(plait_map(&job));
+    check_join(killer);
+    check_results(&job);
+    REQUIRE(board->visits[100] == 2, "the killed item ran %u times", board->visits[100]);
+    check_job_free(&job);
+}
+
+static void map_forever(void *plan)
+{
+    plait_job job = risky_job(4, plan);
+    plait_map(&job);
+    check_job_free(&job);
+}
+
+/* A zombie counts as dead, since an orphan's new parent may be slow to reap it. */
+static bool is_alive(pid_t process)
+{
+    char text[512];
+    snprintf(text, sizeof text, "/proc/%d/stat", (int)process);
+    FILE *file = fopen(text, "re");
+    if (file == NULL)
+        return false;
+    const char *state = fgets(text, sizeof text, file) != NULL ? strrchr(text, ')') : NULL;
+    fclose(file);
+    return state != NULL && state[2] != 'Z' && state[2] != 'X';
+}
+
+static void orphans(void)
+{
+    check_plan plan = {.fault = CHECK_HANG, .bad_count = 1};
+    const check_board *board = check_board_new(&plan.board);
+    const pid_t caller = check_fork(map_forever, &plan);
+    check_await(&board->beats, 1, "an item to start");
+    check_kill(caller);
+    const double deadline = check_now() + check_the.patience / 2;
+    while (is_alive(atomic_load(&board->victim))) {
+        REQUIRE(check_now() < deadline, "a busy worker outlives its killed caller");
+        check_nap(1e-3);
+    }
+}
+
+static check_board *handler_board;
+
+static void on_crash(int number)
+{
+    atomic_fetch_add(&handler_board->clashes, 1);
+    _exit(number);
+}
+
+static void handlers(void)
+{
+    handler_board = check_board_new(NULL);
+    const struct sigaction action = {.sa_handler = on_crash};
+    sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    dies_of(CHECK_SEGV, PLAIT_ECRASHED, SIGSEGV);
+    REQUIRE(handler_board->clashes == 0, "the caller's signal handler ran in a worker");
+}
+
+const check check_isolation[] = {
+    {"isolation/crash", CHECK_ISOLATION, crash, "a crash is an error with its item and signal"},
+    {"isolation/exit", CHECK_ISOLATION, exits, "so is an item's _exit(0)"},
+    {"isolation/kill", CHECK_ISOLATION, killed, "and an item that is always killed"},
+    {"isolation/keep-going", CHECK_ISOLATION, keep_going, "a crash costs only its own item"},
+    {"isolation/retries", CHECK_ISOLATION, retries, "a crashed item is tried again"},
+    {"isolation/timeout", CHECK_ISOLATION, timeout, "a timeout stops its item, and no other"},
+    {"isolation/killed-worker", CHECK_ISOLATION, from_outside, "a killed worker is replaced"},
+    {"isolation/killed-caller", CHECK_ISOLATION | CHECK_LOCAL, orphans,
+     "workers die with their caller"},
+    {"isolation/handlers", CHECK_ISOLATION | CHECK_LOCAL, handlers,
+     "the caller's signal handlers never run in a worker"},
+    {0}};

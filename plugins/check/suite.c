@@ -1,0 +1,119 @@
+/* The list of checks, and how one starts. */
+#include "check.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+check_subject check_the;
+
+static const check loading[] = {{"plugin/load", 0, NULL, "it loads, and its struct is sound"}, {0}};
+
+static const check *const groups[] = {loading,         check_maps,    check_workers, check_errors,
+                                      check_streams,   check_reduces, check_callers, check_cancels,
+                                      check_isolation, check_manners, check_locks,   check_holders,
+                                      check_observers};
+
+const check *check_at(size_t position)
+{
+    for (size_t g = 0; g < CHECK_COUNT(groups); g++)
+        for (const check *each = groups[g]; each->name != NULL; each++)
+            if (position-- == 0)
+                return each;
+    return NULL;
+}
+
+bool check_has(unsigned traits)
+{
+    return (check_the.traits & traits) == traits;
+}
+
+static unsigned when(bool condition, unsigned traits)
+{
+    return condition ? traits : 0;
+}
+
+static unsigned map_traits(const plait_plugin *plugin)
+{
+    const unsigned claims = plugin->capabilities;
+    if (plugin->team != NULL)
+        return CHECK_MAPS | CHECK_TEAM | CHECK_LOCAL | CHECK_STOPS | CHECK_NOTES |
+               when(!(claims & PLAIT_CAP_CALLER_ONLY), CHECK_PARALLEL);
+    if (plugin->transport == NULL)
+        return 0;
+    return CHECK_MAPS | CHECK_PARALLEL | when(claims & PLAIT_CAP_INHERIT, CHECK_LOCAL) |
+           when(claims & PLAIT_CAP_ISOLATION, CHECK_ISOLATION | CHECK_STOPS) |
+           when(claims & PLAIT_CAP_REMOTE, CHECK_REMOTE) |
+           when(plugin->transport->notify != NULL, CHECK_STOPS | CHECK_NOTES);
+}
+
+static unsigned lock_traits(const plait_lock_backend *lock)
+{
+    if (lock == NULL)
+        return 0;
+    return CHECK_LOCKS | when(lock->extent >= PLAIT_LOCK_FORKS, CHECK_LOCKS_FORKS) |
+           when(lock->extent >= PLAIT_LOCK_HOST, CHECK_LOCKS_HOST) |
+           when(lock->extent >= PLAIT_LOCK_CLUSTER, CHECK_LOCKS_CLUSTER) |
+           when(lock->flags & PLAIT_LOCK_FILES, CHECK_LOCKS_FILES) |
+           when(lock->flags & PLAIT_LOCK_LEASED, CHECK_LOCKS_LEASED) |
+           when(lock->owner != NULL, CHECK_LOCKS_OWNER) |
+           when(lock->evict != NULL, CHECK_LOCKS_BREAK);
+}
+
+static void set(const char *variable, const char *value)
+{
+    REQUIRE(setenv(variable, value, 1) == 0, "out of memory");
+}
+
+/* Through the environment, which reaches every thread. The user's other settings still apply. */
+static void select_subject(const check *which)
+{
+    static const char *const lock_variables[] = {[PLAIT_REACH_WORKERS] = "PLAIT_LOCK_WORKERS",
+                                                 [PLAIT_REACH_HOST] = "PLAIT_LOCK_HOST",
+                                                 [PLAIT_REACH_CLUSTER] = "PLAIT_LOCK_CLUSTER"};
+    set("PLAIT_WORKERS", "4");
+    set("PLAIT_PROGRESS", "off");
+    set("PLAIT_LOCK_ENABLED", "true");
+    set("PLAIT_LOCK_CLUSTER_DIR", check_directory());
+    if (check_has(CHECK_MAPS))
+        set("PLAIT_BACKEND", check_the.name);
+    if (which->needs >= CHECK_LOCKS)
+        set(lock_variables[check_reach()], check_the.name);
+    if (which->needs == CHECK_OBSERVER) {
+        set("PLAIT_OBSERVERS", check_the.name);
+        /* Whatever it writes to a relative path is thrown away. */
+        REQUIRE(chdir(check_directory()) == 0, "cannot enter %s", check_directory());
+    }
+    REQUIRE_OK(plait_settings_reload());
+}
+
+static void note_traits(const plait_plugin_info *info, void *traits)
+{
+    *(unsigned *)traits = map_traits(info->plugin) | lock_traits(info->plugin->lock) |
+                          when(info->plugin->observe != NULL, CHECK_OBSERVER);
+}
+
+int check_run(const check *which, const char *plugin, double time_limit, char *const *command)
+{
+    check_begin(which->name);
+    unsigned traits = 0;
+    if (plait_plugins_list(plugin, note_traits, &traits) != PLAIT_OK)
+        check_fail("%s", plait_last_error()->message);
+    check_the = (check_subject){plugin, traits, time_limit / 2, command};
+
+    char detail[16] = "";
+    if (which == loading) {
+        snprintf(detail, sizeof detail, "%u", traits);
+    } else {
+        select_subject(which);
+        /* A launcher starts its workers with the same command. */
+        if (plait_is_worker()) {
+            check_remove_tree(check_directory());
+            return plait_serve();
+        }
+        which->run();
+    }
+    check_pass(detail);
+    return 0;
+}

@@ -1,0 +1,266 @@
+/* trace: an observer that follows jobs and lock waits, for a timeline and a summary. */
+#include "trace.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Jobs that overlap in time get separate lanes. A lane has a track for its jobs and one for each
+ * worker, numbered above every real thread's id. */
+#define FIRST_TRACK 5000000
+#define LANE_TRACKS 5000U
+
+static const plait_host *host;
+
+typedef struct worker {
+    bool seen;
+    double busy;
+    double free_at;
+} worker;
+
+typedef struct job {
+    struct job *next; /* by rising lane */
+    uint64_t number;
+    unsigned lane;
+    bool summarise;
+    double start;
+    worker *workers;
+    unsigned worker_count;
+    trace_totals totals;
+    trace_timeline timeline;
+} job;
+
+/* A forked child starts afresh: its parent's mutex may be held, and the events are not its own. */
+typedef struct process {
+    const struct process *parent; /* only so that leak checkers can reach it */
+    unsigned forks;
+    pthread_mutex_t mutex;
+    job *jobs;
+    trace_summary summary;
+    trace_timeline waits;
+} process;
+
+static process *_Atomic current;
+
+static process *this_process(void)
+{
+    process *known = atomic_load(&current);
+    if (known != NULL && known->forks == *host->forks)
+        return known;
+    process *fresh = calloc(1, sizeof *fresh);
+    if (fresh == NULL)
+        return NULL;
+    fresh->parent = known;
+    fresh->forks = *host->forks;
+    pthread_mutex_init(&fresh->mutex, NULL);
+    if (atomic_compare_exchange_strong(&current, &known, fresh))
+        return fresh;
+    free(fresh);
+    return known;
+}
+
+/* Returns whether the scope wants a summary. */
+static bool read_settings(trace_timeline *timeline)
+{
+    plait_value value;
+    trace_timeline_begin(timeline,
+                         host->setting("trace.file", &value) == PLAIT_OK ? value.text : "");
+    return host->setting("trace.summary", &value) == PLAIT_OK && value.integer != 0;
+}
+
+static const char *outcome(int code)
+{
+    switch (code) {
+#define NAME(name, number, text)                                                                   \
+    case number:                                                                                   \
+        return #name;
+        PLAIT_CODES(NAME)
+#undef NAME
+    default:
+        return "unknown";
+    }
+}
+
+static int jobs_track(const job *j)
+{
+    return (int)(FIRST_TRACK + j->lane * LANE_TRACKS);
+}
+
+static void name_track(job *j, int track, const char *what)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%s (lane %u)", what, j->lane);
+    trace_name_track(&j->timeline, track, j->lane > 0 ? name : what);
+}
+
+static void begin_job(process *self, const plait_event *event)
+{
+    job *j = calloc(1, sizeof *j);
+    if (j == NULL)
+        return;
+    job **place = &self->jobs;
+    for (; *place != NULL && (*place)->lane == j->lane; place = &(*place)->next)
+        j->lane++;
+    j->next = *place;
+    *place = j;
+    j->number = event->job;
+    j->start = event->start;
+    j->summarise = read_settings(&j->timeline);
+    trace_escape(&j->totals.label, event->label != NULL ? event->label : "job");
+    trace_escape(&j->totals.backend, event->backend != NULL ? event->backend : "");
+    name_track(j, jobs_track(j), "jobs");
+}
+
+/* Workers may join a job while it runs. */
+static worker *worker_of(job *j, unsigned number)
+{
+    if (number >= LANE_TRACKS - 1)
+        return NULL;
+    if (number >= j->worker_count) {
+        worker *more = realloc(j->workers, (number + 1) * sizeof *more);
+        if (more == NULL)
+            return NULL;
+        j->workers = more;
+        while (j->worker_count <= number)
+            more[j->worker_count++] = (worker){.free_at = j->start};
+    }
+    return &j->workers[number];
+}
+
+static void add_chunk(job *j, const plait_event *event)
+{
+    worker *w = worker_of(j, event->worker);
+    if (w == NULL)
+        return;
+    const int track = jobs_track(j) + 1 + (int)event->worker;
+    if (!w->seen) {
+        char name[32];
+        snprintf(name, sizeof name, "worker %u", event->worker);
+        name_track(j, track, name);
+        w->seen = true;
+    }
+    /* A transport's times are those of the caller, who may see one worker's chunks overlap. */
+    const double start = event->start > w->free_at ? event->start : w->free_at;
+    w->free_at = event->end > start ? event->end : start;
+    const double seconds = w->free_at - start;
+    w->busy += seconds;
+    trace_note_chunk(&j->totals, (trace_chunk){seconds, event->index, event->count, event->worker});
+    trace_slice(&j->timeline, track, "chunk", j->totals.label.bytes, start, w->free_at,
+                "\"index\":%zu,\"count\":%zu,\"worker\":%u", event->index, event->count,
+                event->worker);
+}
+
+static void add_mark(job *j, const char *what, const plait_event *event)
+{
+    trace_slice(&j->timeline, jobs_track(j), what, what, event->end, event->end,
+                "\"index\":%zu,\"count\":%zu,\"worker\":%u,\"code\":\"%s\"", event->index,
+                event->count, event->worker, outcome(event->code));
+}
+
+static void end_job(process *self, job *j, const plait_event *event)
+{
+    const unsigned workers = event->worker > j->worker_count ? event->worker : j->worker_count;
+    trace_slice(&j->timeline, jobs_track(j), "job", j->totals.label.bytes, j->start, event->end,
+                "\"backend\":\"%s\",\"items\":%zu,\"workers\":%u,\"code\":\"%s\"",
+                j->totals.backend.bytes, j->totals.items, workers, outcome(event->code));
+    trace_flush(&j->timeline);
+    j->totals.seconds = event->end - j->start;
+    j->totals.offered = j->totals.seconds * workers;
+    for (unsigned i = 0; i < j->worker_count; i++)
+        if (j->workers[i].busy * workers > j->totals.busiest)
+            j->totals.busiest = j->workers[i].busy * workers;
+    if (j->summarise)
+        trace_note_job(&self->summary, &j->totals);
+    free(j->workers);
+    free(j);
+}
+
+static void follow_job(process *self, const plait_event *event)
+{
+    job **place = &self->jobs;
+    while (*place != NULL && (*place)->number != event->job)
+        place = &(*place)->next;
+    job *j = *place;
+    if (j == NULL)
+        return;
+    if (event->kind == PLAIT_EVENT_CHUNK) {
+        add_chunk(j, event);
+    } else if (event->kind == PLAIT_EVENT_STEAL) {
+        j->totals.steals++;
+        add_mark(j, "steal", event);
+    } else if (event->kind == PLAIT_EVENT_RETRY) {
+        j->totals.retries++;
+        add_mark(j, "retry", event);
+    } else if (event->kind == PLAIT_EVENT_JOB_END) {
+        *place = j->next;
+        end_job(self, j, event);
+    }
+}
+
+static void add_wait(process *self, const plait_event *event)
+{
+    if (read_settings(&self->waits)) {
+        self->summary.lock_waits++;
+        self->summary.lock_seconds += event->end - event->start;
+    }
+    trace_text name;
+    trace_escape(&name, event->label != NULL ? event->label : "lock");
+    trace_slice(&self->waits, gettid(), "lock", name.bytes, event->start, event->end,
+                "\"code\":\"%s\"", outcome(event->code));
+    trace_flush(&self->waits);
+}
+
+static void observe(const plait_event *event)
+{
+    const int saved = errno;
+    process *self = this_process();
+    if (self != NULL) {
+        pthread_mutex_lock(&self->mutex);
+        if (event->kind == PLAIT_EVENT_JOB_BEGIN)
+            begin_job(self, event);
+        else if (event->kind == PLAIT_EVENT_LOCK_WAIT)
+            add_wait(self, event);
+        else
+            follow_job(self, event);
+        pthread_mutex_unlock(&self->mutex);
+    }
+    errno = saved;
+}
+
+__attribute__((destructor)) static void finish(void)
+{
+    process *self = atomic_load(&current);
+    if (self == NULL || self->forks != *host->forks)
+        return;
+    /* A signal handler may have called exit on the thread that has the mutex. */
+    const struct timespec limit = {time(NULL) + 3, 0};
+    if (pthread_mutex_timedlock(&self->mutex, &limit) != 0)
+        return;
+    for (job *j = self->jobs; j != NULL; j = j->next)
+        trace_flush(&j->timeline);
+    trace_print(&self->summary);
+    pthread_mutex_unlock(&self->mutex);
+}
+
+static const plait_setting settings[] = {
+    {"file", PLAIT_SETTING_TEXT, PLAIT_SETTING_LOCAL, "plait-trace-%p.json",
+     "Where the timeline goes; %p is the process id. If empty, none is written", NULL},
+    {"summary", PLAIT_SETTING_BOOLEAN, PLAIT_SETTING_LOCAL, "true",
+     "Print utilisation, imbalance and the slowest chunks to standard error at exit", NULL},
+    {0}};
+
+static const plait_plugin plugin = {.size = sizeof plugin,
+                                    .name = "trace",
+                                    .summary = "Writes a timeline for Perfetto, and a summary",
+                                    .settings = settings,
+                                    .observe = observe};
+
+const plait_plugin *plait_plugin_init(const plait_host *given)
+{
+    host = given;
+    trace_timeline_setup(host->now());
+    return &plugin;
+}
