@@ -16,3 +16,7 @@ dist_manual_DATA =
 dist_manual_DATA += docs/settings.md
 MAN_PAGES += docs/man/plait.1
 MAN_PAGES += docs/man/plait.conf.5
+dist_manual_DATA += docs/plugins.md
+MAN_PAGES += docs/man/plait-check.1
+MAN_PAGES += docs/man/plait-new.1
+MAN_PAGES += docs/man/plait-plugin.7
