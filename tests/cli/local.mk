@@ -1,0 +1,2 @@
+TESTS += tests/cli/command.sh
+EXTRA_DIST += tests/cli/command.sh
