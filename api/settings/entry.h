@@ -48,7 +48,8 @@ const plait_error *pl_read_layers(pl_entry **list);
 /* A new scope of one reference, which takes over `entries` and `error`; a root if `parent` is NULL.
  * Without memory it is pl_scope_exhausted. */
 plait_scope *pl_scope_new(plait_scope *parent, pl_entry *entries, const plait_error *error);
-/* A lasting scope of defaults, whose error is PLAIT_ENOMEM. */
+/* Lasting roots that hold only the defaults. The second one's error is PLAIT_ENOMEM. */
+plait_scope *pl_scope_defaults(void);
 plait_scope *pl_scope_exhausted(void);
 
 /* Made by the first call of a process, and the same in those that are forked from it later. */

@@ -44,7 +44,7 @@ void pl_scope_export(const plait_scope *scope, pl_buffer *out)
     }
 }
 
-/* Every entry goes, strongest first, so the worker needs nothing of what it inherited. */
+/* Every entry goes, strongest first, so a worker forked before a reload is right too. */
 void pl_scope_export_to_forks(const plait_scope *scope, pl_buffer *out)
 {
     pl_buffer_add_u64(out, FORMAT);
@@ -93,7 +93,7 @@ int pl_scope_import(plait_scope **scope, plait_bytes exported)
                                       "Plait does not know");
     pl_entry *entries = NULL;
     const plait_error *error = read_entries(&reader, &entries, foreign);
-    plait_scope *made = pl_scope_new(pl_scope_root(), entries, error);
+    plait_scope *made = pl_scope_new(foreign ? pl_scope_root() : pl_scope_defaults(), entries, error);
     if (made->error != NULL) {
         const int code = pl_fail_with(made->error);
         plait_scope_free(made);

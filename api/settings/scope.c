@@ -15,6 +15,7 @@ typedef struct kept_root {
 } kept_root;
 
 static kept_root *kept_roots;
+static plait_scope defaults;
 static plait_scope exhausted;
 
 static void note_error(plait_scope *scope, const plait_error *error)
@@ -62,16 +63,23 @@ static void inherit(plait_scope *scope, plait_scope *parent)
     }
 }
 
-static void make_exhausted(void)
+static void make_lasting_scopes(void)
 {
+    resolve_all(&defaults);
     exhausted.error = pl_memory_error();
     resolve_all(&exhausted);
 }
 
-plait_scope *pl_scope_exhausted(void)
+plait_scope *pl_scope_defaults(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_exhausted);
+    pthread_once(&once, make_lasting_scopes);
+    return &defaults;
+}
+
+plait_scope *pl_scope_exhausted(void)
+{
+    pl_scope_defaults();
     return &exhausted;
 }
 

@@ -43,10 +43,12 @@ Test(export, nothing_secret_local_or_undeclared_leaves_the_machine)
     assert_setting("lock.dir", "/workers", "PLAIT_LOCK_DIR");
 }
 
-Test(export, forked_workers_get_everything)
+Test(export, forked_workers_get_everything_and_add_nothing)
 {
     pl_buffer bytes = exported(pl_scope_export_to_forks);
+    use_variable("PLAIT_SCHEDULE", "static");
     adopt(&bytes);
+    assert_setting("schedule", "auto", "default");
     assert_setting("lock.dir", "/private", "scope");
     assert_setting("demo.pin", "4711", "scope");
 }
