@@ -93,7 +93,8 @@ int pl_scope_import(plait_scope **scope, plait_bytes exported)
                                       "Plait does not know");
     pl_entry *entries = NULL;
     const plait_error *error = read_entries(&reader, &entries, foreign);
-    plait_scope *made = pl_scope_new(foreign ? pl_scope_root() : pl_scope_defaults(), entries, error);
+    plait_scope *made =
+        pl_scope_new(foreign ? pl_scope_root() : pl_scope_defaults(), entries, error);
     if (made->error != NULL) {
         const int code = pl_fail_with(made->error);
         plait_scope_free(made);
