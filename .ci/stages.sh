@@ -32,10 +32,8 @@ stage_python() {
 stage_tidy() {
     build_dir=$source_dir/build-ci/tidy
     configure_tree "${everything[@]}" CC=clang CXX=clang++
-    local -a flags
-    read -ra flags <<<"$(run_make -s print-lint-flags)"
+    run_make -s compile_flags.txt
     local -a tidy=(-n1 -P"$jobs" clang-tidy --quiet -p "$build_dir")
-    printf '%s\n' "${flags[@]}" >"$build_dir/compile_flags.txt"
     each_file '*.c' -- "${tidy[@]}" --extra-arg=-std=gnu11 2>&1 | sed '/ generated\.$/d'
     each_file '*.cpp' -- "${tidy[@]}" --extra-arg=-std=c++17 2>&1 | sed '/ generated\.$/d'
 }

@@ -100,17 +100,13 @@ quietly() {
     }
 }
 
-make_configure_script() {
+# configure_tree ARGUMENT...: with none, a configured tree keeps the arguments that it had, and is
+# configured again only if packages have come or gone.
+configure_tree() {
     mkdir -p "$build_dir"
     if [[ ! -x $source_dir/configure || ! -f $source_dir/Makefile.in ]]; then
         quietly "$build_dir/autoreconf.log" autoreconf -i "$source_dir"
     fi
-}
-
-# configure_tree ARGUMENT...: with none, a configured tree keeps the arguments that it had, and is
-# configured again only if packages have come or gone.
-configure_tree() {
-    make_configure_script
     local missing stamp=$build_dir/missing-packages.log
     missing=$(missing_packages test)
     (
