@@ -104,7 +104,9 @@ static bool climb(search *self, const char *mount, const char *below)
     char directory[PATH_MAX];
     if (strcmp(below, "/") == 0)
         below = "";
-    if (!join(directory, self->group.root, mount, below) || access(directory, F_OK) != 0)
+    char members[PATH_MAX];
+    if (!join(directory, self->group.root, mount, below) ||
+        !join(members, directory, "/cgroup.procs", "") || access(members, F_OK) != 0)
         return false;
     char *top = directory + strlen(directory) - strlen(below);
     for (char *end = top + strlen(below); end != NULL; end = strrchr(top, '/')) {
@@ -153,8 +155,11 @@ unsigned pl_cgroup_cpus(const char *root)
     search self = {.group.root = root, .cpus = UINT_MAX};
     each_line(root, "/proc/self/cgroup", note_membership, &self.group);
     /* A group outside our namespace shows as "/..", and none of its limits can be seen. */
-    if (self.group.path[0] == '/' && strncmp(self.group.path, "/../", 4) != 0 &&
-        strcmp(self.group.path, "/..") != 0)
+    const char *path = self.group.path;
+    if (path[0] != '/' || strncmp(path, "/../", 4) == 0 || strcmp(path, "/..") == 0)
+        return UINT_MAX;
+    /* The table of mounts is slow to read, so the usual place is tried first. */
+    if (!climb(&self, self.group.v1 ? "/sys/fs/cgroup/cpu" : "/sys/fs/cgroup", path))
         each_line(root, "/proc/self/mountinfo", try_mount, &self);
     return self.cpus;
 }

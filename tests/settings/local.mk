@@ -21,12 +21,14 @@ EXTRA_tests_settings_settings_test_DEPENDENCIES = tests/settings/fixture.la \
 tests_settings_internal_test_SOURCES = \
 	tests/settings/common.c \
 	tests/settings/cpus.c \
-	tests/settings/export.c
+	tests/settings/export.c \
+	tests/settings/memory.c
 tests_settings_internal_test_CFLAGS = $(TEST_CFLAGS) -I$(top_srcdir)/api
 tests_settings_internal_test_LDADD = tests/support/libsupport.la $(api_libplait_la_OBJECTS) \
 	$(api_libplait_la_LIBADD) $(CRITERION_LIBS)
 tests_settings_internal_test_DEPENDENCIES = tests/support/libsupport.la api/libplait.la
-tests_settings_internal_test_LDFLAGS = $(TEST_LDFLAGS)
+tests_settings_internal_test_LDFLAGS = $(TEST_LDFLAGS) \
+	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
 
 check_LTLIBRARIES += tests/settings/fixture.la
 tests_settings_fixture_la_SOURCES = tests/settings/fixture.c

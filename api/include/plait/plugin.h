@@ -108,7 +108,8 @@ typedef struct plait_plugin {
 } plait_plugin;
 
 /* Runs once, on first use. Returns a struct that lives for good, or NULL after host->fail. It
- * should do little, and cannot read settings yet. */
+ * should do little: it cannot read settings yet, and must not fork. One that failed may run again.
+ */
 typedef const plait_plugin *plait_plugin_init_fn(const plait_host *host);
 PLAIT_API const plait_plugin *plait_plugin_init(const plait_host *host);
 
