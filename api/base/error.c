@@ -142,6 +142,8 @@ int pl_fail(int code, const char *format, ...)
     return pl_fail_taking(error);
 }
 
+int plait_error_set(int code, const char *format, ...) __attribute__((alias("pl_fail")));
+
 int pl_fail_errno(int number, const char *format, ...)
 {
     pl_buffer what = {0};

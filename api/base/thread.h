@@ -46,6 +46,7 @@ extern _Thread_local pl_thread pl_self __attribute__((tls_model("initial-exec"))
 typedef enum pl_exit_stage {
     PL_EXIT_STORE,
     PL_EXIT_LOCKS,
+    PL_EXIT_ASYNC,
     PL_EXIT_MAP,
     PL_EXIT_BACKGROUND,
     PL_EXIT_SCOPES,

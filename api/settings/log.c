@@ -80,3 +80,5 @@ void pl_log(plait_log_level level, const char *format, ...)
     }
     errno = number;
 }
+
+void plait_log(plait_log_level level, const char *format, ...) __attribute__((alias("pl_log")));

@@ -52,6 +52,9 @@ PLAIT_API const plait_error *plait_last_error(void);
 PLAIT_API const plait_error *plait_error_keep(const plait_error *error);
 PLAIT_API void plait_error_free(const plait_error *error);
 
+/* For libraries that are built on Plait: sets this thread's error, and returns `code`. */
+PLAIT_API int plait_error_set(int code, const char *format, ...) PLAIT_PRINTF(2, 3);
+
 /* The user's frames where the error arose, one a line, innermost first; "" if there are none.
  * Symbols are looked up by the first call. The text lives as long as the error. */
 PLAIT_API const char *plait_error_trace(const plait_error *error);

@@ -20,6 +20,9 @@ typedef void plait_log_fn(plait_log_level level, const char *message, void *cont
 /* Replaces the process's sink. NULL restores the default, which writes to standard error. */
 PLAIT_API void plait_log_set_sink(plait_log_fn *sink, void *context);
 
+/* For libraries that are built on Plait: logs a line, if this thread's scope asks for the level. */
+PLAIT_API void plait_log(plait_log_level level, const char *format, ...) PLAIT_PRINTF(2, 3);
+
 PLAIT_END_DECLS
 
 #endif

@@ -1,0 +1,193 @@
+/* How a future begins and ends, and who hears of it. */
+#include "async/future.h"
+
+#include "async/lanes.h"
+#include "base/error.h"
+#include "base/global.h"
+#include "platform/platform.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct pl_watch {
+    void (*wake)(void *context);
+    void *context;
+    STAILQ_ENTRY(pl_watch) link;
+} pl_watch;
+
+/* Those that ended since the lock was taken, each with a reference. */
+static plait_future *just_ended;
+
+int pl_fail_null(const char *function)
+{
+    return pl_fail(PLAIT_EINVAL, "%s: an argument is NULL", function);
+}
+
+pl_outcome pl_outcome_failed(int code, const char *message)
+{
+    const plait_error like = {.code = code, .index = PLAIT_NO_INDEX};
+    return (pl_outcome){.error = pl_error_new(&like, (plait_bytes){0}, "%s", message)};
+}
+
+pl_outcome pl_outcome_copied(const void *bytes, size_t size)
+{
+    void *copy = malloc(size);
+    return (pl_outcome){.value = {copy != NULL ? memcpy(copy, bytes, size) : NULL, size}};
+}
+
+void pl_outcome_free(pl_outcome *outcome)
+{
+    plait_error_free(outcome->error);
+    if (outcome->emitted)
+        plait_bytes_free(&outcome->value, 1);
+    else
+        free((void *)outcome->value.data);
+    *outcome = (pl_outcome){0};
+}
+
+void *pl_future_new(size_t size)
+{
+    plait_future *future = calloc(1, size);
+    if (future == NULL)
+        return NULL;
+    pl_watch_forks();
+    atomic_init(&future->references, 1);
+    future->forks = pl_forks;
+    future->bell = -1;
+    TAILQ_INIT(&future->listeners);
+    STAILQ_INIT(&future->watches);
+    return future;
+}
+
+plait_future *pl_future_keep(plait_future *future)
+{
+    atomic_fetch_add_explicit(&future->references, 1, memory_order_relaxed);
+    return future;
+}
+
+void plait_future_free(plait_future *future)
+{
+    if (future == NULL || atomic_fetch_sub(&future->references, 1) != 1)
+        return;
+    if (future->destroy != NULL)
+        future->destroy(future);
+    if (future->bell >= 0)
+        close(future->bell);
+    pl_outcome_free(&future->outcome);
+    pl_cancel_destroy(&future->cancel);
+    plait_scope_free(future->scope);
+    plait_scope_free(future->item_scopes[0]);
+    plait_scope_free(future->item_scopes[1]);
+    free(future);
+}
+
+void pl_async_lock(void)
+{
+    pl_global_lock(PL_GLOBAL_ASYNC);
+}
+
+static void follow_up(plait_future *future)
+{
+    for (pl_watch *watch = STAILQ_FIRST(&future->watches), *next; watch != NULL; watch = next) {
+        next = STAILQ_NEXT(watch, link);
+        watch->wake(watch->context);
+        free(watch);
+    }
+    plait_future_free(future->antecedent);
+    plait_future_free(future);
+}
+
+void pl_async_unlock(void)
+{
+    pl_lanes_dispatch();
+    plait_future *future = just_ended;
+    just_ended = NULL;
+    pl_global_unlock(PL_GLOBAL_ASYNC);
+    for (plait_future *next; future != NULL; future = next) {
+        next = future->next_ended;
+        follow_up(future);
+    }
+}
+
+void pl_future_end(plait_future *future, pl_outcome outcome)
+{
+    future->outcome = outcome;
+    future->ended = true;
+    if (future->bell >= 0)
+        pl_bell_ring(future->bell);
+    for (pl_listener *listener; (listener = TAILQ_FIRST(&future->listeners)) != NULL;) {
+        TAILQ_REMOVE(&future->listeners, listener, link);
+        listener->notify(listener);
+    }
+    future->next_ended = just_ended;
+    just_ended = pl_future_keep(future);
+}
+
+bool pl_future_ended(plait_future *future)
+{
+    if (future->ended || future->forks == pl_forks)
+        return future->ended;
+    /* Nobody is told: the listeners are the parent's threads, and the bell is the parent's too. */
+    future->ended = true;
+    future->bell = -1;
+    future->outcome = pl_outcome_failed(
+        PLAIT_ESTATE, "this work was unfinished when the process forked, and is the parent's");
+    return true;
+}
+
+int plait_future_get(plait_future *future, plait_bytes *value)
+{
+    if (value != NULL)
+        *value = (plait_bytes){0};
+    if (future == NULL)
+        return pl_fail_null(__func__);
+    const int code = plait_future_wait(future, PLAIT_FOREVER);
+    if (code != PLAIT_OK)
+        return code;
+    if (future->outcome.error != NULL)
+        return pl_fail_with(future->outcome.error);
+    if (value != NULL)
+        *value = future->outcome.value;
+    return PLAIT_OK;
+}
+
+int plait_future_fd(plait_future *future, int *fd)
+{
+    if (future == NULL || fd == NULL)
+        return pl_fail_null(__func__);
+    int code = PLAIT_OK;
+    pl_async_lock();
+    const bool ended = pl_future_ended(future);
+    if (future->bell < 0) {
+        future->bell = pl_bell_open();
+        if (future->bell < 0)
+            code = pl_fail_errno(errno, "cannot make a descriptor for a future");
+        else if (ended)
+            pl_bell_ring(future->bell);
+    }
+    *fd = future->bell;
+    pl_async_unlock();
+    return code;
+}
+
+int plait_future_watch(plait_future *future, void (*wake)(void *context), void *context)
+{
+    if (future == NULL || wake == NULL)
+        return pl_fail_null(__func__);
+    pl_watch *watch = malloc(sizeof *watch);
+    if (watch == NULL)
+        return pl_fail_memory();
+    *watch = (pl_watch){.wake = wake, .context = context};
+    pl_async_lock();
+    const bool ended = pl_future_ended(future);
+    if (!ended)
+        STAILQ_INSERT_TAIL(&future->watches, watch, link);
+    pl_async_unlock();
+    if (ended) {
+        free(watch);
+        wake(context);
+    }
+    return PLAIT_OK;
+}

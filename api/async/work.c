@@ -1,0 +1,59 @@
+#include "async/work.h"
+
+#include "base/error.h"
+#include "lock/jobs.h"
+#include "platform/platform.h"
+#include "settings/scope.h"
+
+static _Thread_local plait_future *current;
+static _Thread_local pl_finish_fn *finish_current;
+
+int pl_work_prepare(plait_future *work, pl_outcome (*run)(plait_future *work))
+{
+    plait_scope *scope = pl_scope_current();
+    if (scope->error != NULL)
+        return pl_fail_with(scope->error);
+    work->run = run;
+    work->scope = pl_scope_keep(scope);
+    work->float_mode = pl_float_mode();
+    const pl_frame *frame = pl_self.context.frame;
+    if (frame != NULL) {
+        work->item_scopes[0] = pl_scope_keep(frame->scope);
+        while (frame->parent != NULL)
+            frame = frame->parent;
+        work->item_scopes[1] = pl_scope_keep(frame->scope);
+    }
+    return PLAIT_OK;
+}
+
+static void thread_ends(void)
+{
+    if (current != NULL)
+        finish_current(current, pl_outcome_failed(PLAIT_ELOST, "a background thread was ended "
+                                                               "from within a callback"));
+    current = NULL;
+}
+
+pl_outcome pl_work_run(plait_future *work, pl_finish_fn *finish)
+{
+    /* Work that an item starts nests as the item's own maps do, but its starter is not blocked. */
+    const pl_frame outermost = {.scope = work->item_scopes[1]};
+    const pl_frame innermost = {.parent = &outermost, .scope = work->item_scopes[0]};
+    pl_self.context = (pl_context){.frame = innermost.scope != NULL ? &innermost : NULL,
+                                   .scope = work->scope,
+                                   .lineage.work = work};
+    pl_float_mode_set(work->float_mode);
+    current = work;
+    finish_current = finish;
+    pl_at_thread_exit(PL_EXIT_ASYNC, thread_ends);
+
+    const pl_outcome outcome = work->run(work);
+
+    current = NULL;
+    if (pl_self.context.held != NULL)
+        pl_locks_abandon();
+    pl_scope_unwind();
+    pl_self.context = (pl_context){0};
+    pl_error_clear();
+    return outcome;
+}
