@@ -1,0 +1,37 @@
+/* The way from a tree's root to a node. It is on the heap, so depth is bound by memory alone. */
+#ifndef PL_TREE_PATH_H
+#define PL_TREE_PATH_H
+
+#include <plait/tree.h>
+
+#include <stdbool.h>
+
+typedef struct pl_level {
+    void *branch;
+    plait_child child; /* the one that the path goes through */
+    void *made;        /* in the builder's path: the branch's counterpart */
+} pl_level;
+
+/* Starts zeroed. */
+typedef struct pl_path {
+    pl_level *levels;
+    size_t depth;
+    size_t capacity;
+} pl_path;
+
+/* False without memory. */
+bool pl_path_push(pl_path *path, void *branch);
+
+/* NULL at the root. */
+static inline pl_level *pl_path_top(const pl_path *path)
+{
+    return path->depth > 0 ? &path->levels[path->depth - 1] : NULL;
+}
+
+/* Whether going into `branch` closes a circle. It may take a few rounds of it to notice. */
+bool pl_path_loops(const pl_path *path, const void *branch);
+
+/* A new error like `cause`, whose message begins with the first `depth` steps of the path. */
+const plait_error *pl_path_blame(const pl_path *path, size_t depth, const plait_error *cause);
+
+#endif
