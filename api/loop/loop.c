@@ -59,6 +59,21 @@ static int check(const plait_loop *loop, double timeout, const char *function)
     return PLAIT_OK;
 }
 
+/* Fails, as every call does, in a scope with a bad setting. One that is `known` is left NULL. */
+static int capture(plait_scope **scope, const plait_scope *known)
+{
+    int code = plait_scope_capture(scope);
+    if (code == PLAIT_OK && *scope != known) {
+        code = plait_scope_adopt(*scope);
+        plait_pop();
+        if (code == PLAIT_OK)
+            return code;
+    }
+    plait_scope_free(*scope);
+    *scope = NULL;
+    return code;
+}
+
 int plait_loop_new(plait_loop **loop, size_t concurrency)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -70,7 +85,7 @@ int plait_loop_new(plait_loop **loop, size_t concurrency)
     plait_loop *made = calloc(1, sizeof *made);
     if (made == NULL)
         return fail_memory();
-    const int code = plait_scope_capture(&made->scope);
+    const int code = capture(&made->scope, NULL);
     if (code != PLAIT_OK) {
         free(made);
         return code;
@@ -157,13 +172,9 @@ static int add(plait_loop_task wanted, double timeout, bool must_be_started)
     plait_loop *loop = wanted.loop;
     if (wanted.start == NULL)
         return plait_error_set(PLAIT_EINVAL, "a task of a loop needs a function to start it");
-    int code = plait_scope_capture(&wanted.scope);
+    int code = capture(&wanted.scope, loop->scope);
     if (code != PLAIT_OK)
         return code;
-    if (wanted.scope == loop->scope) {
-        plait_scope_free(wanted.scope);
-        wanted.scope = NULL;
-    }
     pthread_mutex_lock(&loop->mutex);
     code = must_be_started && loop->state == PL_NEW ? fail_not_started()
                                                     : admit(loop, &wanted, timeout);
