@@ -46,8 +46,19 @@ typedef struct plait_chunk {
     unsigned flags;
 } plait_chunk;
 
-/* All but `is_worker` and `serve` run on the job's calling thread. An error ends the job, and
- * `close` follows unless it was `open` that failed. */
+/* One column of a row of `plait status`. */
+typedef struct plait_field {
+    const char *name;
+    const char *text; /* NULL for a number */
+    int64_t number;
+} plait_field;
+
+/* A call without fields begins a table, and the calls that follow are its rows. */
+typedef void plait_report_fn(const char *table, const plait_field *fields, size_t count,
+                             void *context);
+
+/* All but `is_worker`, `serve` and `report` run on the job's calling thread. An error ends the job,
+ * and `close` follows unless it was `open` that failed. */
 typedef struct plait_transport {
     size_t size; /* sizeof(plait_transport) */
 
@@ -66,6 +77,8 @@ typedef struct plait_transport {
     /* Optional: plait_is_worker and plait_serve. `serve` returns an error code. */
     int (*is_worker)(void);
     int (*serve)(void);
+    /* Optional: tells `plait status` of workers, queues and the like. */
+    int (*report)(plait_report_fn *row, void *context);
 } plait_transport;
 
 /* A job as a worker holds it. */
@@ -119,7 +132,8 @@ typedef struct plait_transport_host {
     /* For isolation: call once in a worker process, on the thread that will `run`. It drops the
      * program's signal handlers, and sets up crash traces and timeouts. */
     int (*worker_begin)(void *desk);
-    /* Before a worker's normal `_exit`: destroys its objects, frees its locks, flushes its output. */
+    /* Before a worker's normal `_exit`: destroys its objects, frees its locks, flushes its output.
+     */
     void (*worker_end)(void);
     /* After a worker's death, given its wait status (-1 if unknown): makes the reply to `ticket`
      * from its desk, with the finished results and the item that was running. The reply lies in
@@ -130,6 +144,9 @@ typedef struct plait_transport_host {
     int (*tasks)(void (*each)(const char *task, const char *build, void *context), void *context);
     /* The build of the program itself. */
     const char *(*build)(void);
+    /* How many of `present` workers the job may use, within 1 and `most`: for a transport that
+     * counts its workers itself, since `workers` may be a share of them. */
+    unsigned (*workers)(plait_session *session, unsigned present);
 } plait_transport_host;
 
 PLAIT_END_DECLS
