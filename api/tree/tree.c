@@ -221,7 +221,9 @@ static const plait_error *run(tree_map *map)
         return plait_error_keep(map->item_error);
     if (map->walk_error != NULL && map->leaves_ahead == 0)
         return plait_error_keep(map->walk_error);
-    if (code != PLAIT_OK && (!map->walk_ended || map->leaves_ahead > 0))
+    const bool only_leaves_failed = map->item_error != NULL && code == map->item_error->code &&
+                                    map->walk_ended && map->leaves_ahead == 0;
+    if (code != PLAIT_OK && !only_leaves_failed)
         return plait_error_keep(plait_last_error());
     pl_step step;
     return plait_error_keep(follow(map, &step) == PLAIT_OK ? map->item_error : map->build_error);
