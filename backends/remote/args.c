@@ -1,0 +1,165 @@
+#include "args.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PIECES_UNDER_WAY = 4 };
+
+typedef struct fetch {
+    rm_conn *conn;
+    rm_mapped_arg arg;
+    char name[RM_DIGEST_TEXT_MAX];
+} fetch;
+
+/* Maps the file, if it is the arg. */
+static bool map_if_whole(fetch *self, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || (uint64_t)status.st_size != self->arg.size)
+        return false;
+    void *data = mmap(NULL, self->arg.size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED)
+        return false;
+    unsigned char digest[RM_DIGEST_SIZE];
+    if (rm_digest(digest, (plait_bytes){data, self->arg.size}) != PLAIT_OK ||
+        memcmp(digest, self->arg.digest, sizeof digest) != 0) {
+        munmap(data, self->arg.size);
+        return false;
+    }
+    self->arg.data = data;
+    return true;
+}
+
+static int store_piece(const fetch *self, int fd, uint64_t piece, const redisReply *reply)
+{
+    if (reply == NULL)
+        return PLAIT_AGAIN;
+    if (reply->type != REDIS_REPLY_STRING)
+        return PLAIT_ENOTFOUND;
+    if (reply->len != rm_piece_size(self->arg.size, piece))
+        return rm_host->fail(PLAIT_EBACKEND, "a piece of it on the server has the wrong size");
+    for (size_t done = 0; done < reply->len;) {
+        const ssize_t written = write(fd, reply->str + done, reply->len - done);
+        if (written < 0 && errno != EINTR)
+            return rm_host->fail(PLAIT_ESYSTEM, "cannot store it: %s", strerror(errno));
+        done += written < 0 ? 0 : (size_t)written;
+    }
+    return PLAIT_OK;
+}
+
+static int download(fetch *self, int fd)
+{
+    rm_conn *conn = self->conn;
+    const char *root = conn->config->server.root;
+    const uint64_t pieces = rm_piece_count(self->arg.size);
+    rm_host->log(PLAIT_LOG_INFO, "fetching an arg of %zu bytes", self->arg.size);
+    int code = PLAIT_OK;
+    for (uint64_t piece = 0, asked = 0; code == PLAIT_OK && piece < pieces; piece++) {
+        for (; asked < pieces && asked < piece + PIECES_UNDER_WAY; asked++)
+            rm_conn_send(conn, RM_UNTAGGED, "HGET %sarg:%s %" PRIu64, root, self->name, asked);
+        rm_tag tag;
+        redisReply *reply = rm_conn_await(conn, &tag, PLAIT_FOREVER, -1);
+        code = store_piece(self, fd, piece, reply);
+        rm_reply_free(reply);
+    }
+    rm_reply_free(rm_conn_finish(conn));
+    if (code == PLAIT_OK && !map_if_whole(self, fd))
+        code = rm_host->fail(PLAIT_EBACKEND, "it is damaged on the server, or too large to map");
+    /* Or it would fail every later job that has this arg. */
+    if (code == PLAIT_EBACKEND) {
+        rm_conn_send(conn, RM_UNTAGGED, "UNLINK %sarg:%s", root, self->name);
+        rm_reply_free(rm_conn_finish(conn));
+    }
+    return code;
+}
+
+static bool map_cached(fetch *self, int directory)
+{
+    const int fd = openat(directory, self->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    const bool mapped = map_if_whole(self, fd);
+    futimens(fd, NULL);
+    close(fd);
+    return mapped;
+}
+
+/* PLAIT_ESYSTEM if the cache is of no use. */
+static int through_cache(fetch *self, int directory)
+{
+    if (map_cached(self, directory))
+        return PLAIT_OK;
+    char part[RM_DIGEST_TEXT_MAX + 8];
+    snprintf(part, sizeof part, "%s.part", self->name);
+    const int fd = rm_cache_claim(directory, part, self->conn->config->times.timeout);
+    const bool cached = map_cached(self, directory);
+    if (fd < 0)
+        return cached ? PLAIT_OK : PLAIT_ESYSTEM;
+    const int code = cached ? PLAIT_OK : download(self, fd);
+    if (!cached && code == PLAIT_OK && renameat(directory, part, directory, self->name) == 0)
+        rm_cache_trim(directory, self->name);
+    else
+        unlinkat(directory, part, 0);
+    /* Closing would not unlock it: the mapping keeps the file open. */
+    flock(fd, LOCK_UN);
+    close(fd);
+    return code;
+}
+
+static int obtain(fetch *self)
+{
+    const int directory = rm_cache_open();
+    int code = directory < 0 ? PLAIT_ESYSTEM : through_cache(self, directory);
+    if (directory >= 0)
+        close(directory);
+    if (code != PLAIT_ESYSTEM)
+        return code;
+    const int fd = memfd_create("plait-arg", MFD_CLOEXEC);
+    if (fd < 0)
+        return rm_host->fail(PLAIT_ESYSTEM, "cannot make room for it: %s", strerror(errno));
+    code = download(self, fd);
+    close(fd);
+    return code;
+}
+
+static int get_large(rm_args *args, rm_conn *conn, const rm_message *chunk)
+{
+    fetch wanted = {.conn = conn, .arg.size = (size_t)chunk->arg_size};
+    memcpy(wanted.arg.digest, chunk->arg.data, RM_DIGEST_SIZE);
+    rm_digest_text(wanted.name, wanted.arg.digest);
+    rm_mapped_arg *slot = args->mapped;
+    for (; slot < args->mapped + RM_ARGS_MAPPED; slot++)
+        if (slot->size == wanted.arg.size &&
+            memcmp(slot->digest, wanted.arg.digest, RM_DIGEST_SIZE) == 0)
+            break;
+    if (slot < args->mapped + RM_ARGS_MAPPED) {
+        wanted.arg = *slot;
+    } else {
+        const int code = obtain(&wanted);
+        if (code != PLAIT_OK)
+            return code;
+        if ((--slot)->data != NULL)
+            munmap(slot->data, slot->size);
+    }
+    memmove(args->mapped + 1, args->mapped, (size_t)(slot - args->mapped) * sizeof *slot);
+    args->mapped[0] = wanted.arg;
+    return PLAIT_OK;
+}
+
+int rm_args_get(rm_args *args, rm_conn *conn, const rm_message *chunk, plait_bytes *arg)
+{
+    if (rm_arg_is_inline(chunk->arg_size)) {
+        memcpy(args->small, chunk->arg.data, chunk->arg.size);
+        *arg = (plait_bytes){chunk->arg.size > 0 ? args->small : NULL, chunk->arg.size};
+        return PLAIT_OK;
+    }
+    const int code = get_large(args, conn, chunk);
+    *arg = (plait_bytes){args->mapped[0].data, args->mapped[0].size};
+    return code;
+}

@@ -1,0 +1,184 @@
+/* Connects to the server, logs in, and checks that it is one that we can use. */
+#include "conn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { READER_KEPT = 8 << 20, OLDEST_VERSION = 7 };
+
+static bool greet(rm_conn *conn, int count, const char **words)
+{
+    char *command = NULL;
+    const long long length = redisFormatCommandArgv(&command, count, words, NULL);
+    if (length < 0)
+        return false;
+    const bool added = rm_queue_add(&conn->greeting, command, (size_t)length);
+    explicit_bzero(command, (size_t)length);
+    redisFreeCommand(command);
+    conn->greetings++;
+    return added;
+}
+
+static void prepare_greeting(rm_conn *conn)
+{
+    const rm_server *server = &conn->config->server;
+    char password[sizeof server->url.password];
+    const char *problem = rm_config_password(server, password, sizeof password);
+    if (problem != NULL) {
+        rm_conn_fail(conn, PLAIT_ECONFIG, "cannot use remote.password_file %s: %s",
+                     server->password_file, problem);
+        return;
+    }
+    const bool named = server->url.user[0] != '\0';
+    const char *hello[] = {"HELLO", "2", "AUTH", named ? server->url.user : "default", password};
+    char database[16];
+    snprintf(database, sizeof database, "%u", server->url.database);
+    const char *select[] = {"SELECT", database};
+    if (!greet(conn, named || password[0] != '\0' ? 5 : 2, hello) ||
+        (server->url.database != 0 && !greet(conn, 2, select)) ||
+        (conn->reader = redisReaderCreate()) == NULL)
+        rm_conn_fail(conn, PLAIT_ENOMEM, "out of memory for a connection");
+    else
+        conn->reader->maxbuf = READER_KEPT;
+    explicit_bzero(password, sizeof password);
+}
+
+/* Returns 0 if the connection is made or under way, else an errno. */
+static int start(rm_conn *conn, const struct sockaddr *address, socklen_t size)
+{
+    if (conn->fd >= 0)
+        close(conn->fd);
+    conn->fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (conn->fd >= 0 && conn->fd <= STDERR_FILENO) {
+        /* The program closed a standard stream; what it prints must not reach the server. */
+        const int low = conn->fd;
+        conn->fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        close(low);
+    }
+    if (conn->fd < 0)
+        return errno;
+    if (address->sa_family != AF_UNIX)
+        setsockopt(conn->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    conn->heard = rm_host->now();
+    conn->connecting = connect(conn->fd, address, size) != 0;
+    return !conn->connecting || errno == EINPROGRESS || errno == EINTR ? 0 : errno;
+}
+
+/* After `number` from the last address, if any. */
+static void try_next_address(rm_conn *conn, int number)
+{
+    while (number != 0 && conn->next_address != NULL) {
+        const struct addrinfo *address = conn->next_address;
+        conn->next_address = address->ai_next;
+        number = start(conn, address->ai_addr, address->ai_addrlen);
+    }
+    if (number == 0)
+        return;
+    rm_conn_fail(conn, PLAIT_AGAIN, "cannot connect: %s; start it, or check remote.url",
+                 strerror(number));
+    conn->silent = number == ETIMEDOUT;
+}
+
+static void dial_host(rm_conn *conn, const rm_url *url)
+{
+    char port[16];
+    snprintf(port, sizeof port, "%u", url->port);
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    const int result = getaddrinfo(url->host, port, &hints, &conn->addresses);
+    if (result != 0) {
+        conn->addresses = NULL;
+        rm_conn_fail(conn, PLAIT_AGAIN, "cannot look up its name: %s; check remote.url",
+                     result == EAI_SYSTEM ? strerror(errno) : gai_strerror(result));
+        return;
+    }
+    conn->next_address = conn->addresses;
+    try_next_address(conn, EADDRNOTAVAIL);
+}
+
+void rm_dial(rm_conn *conn)
+{
+    const rm_server *server = &conn->config->server;
+    prepare_greeting(conn);
+    if (conn->code == PLAIT_OK && server->url.tls) {
+        const int code = rm_tls_begin(&conn->tls, server);
+        if (code != PLAIT_OK)
+            rm_conn_fail(conn, code, "%s", conn->tls.why);
+    }
+    if (conn->code != PLAIT_OK)
+        return;
+    if (server->url.port != 0) {
+        dial_host(conn, &server->url);
+        return;
+    }
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", server->url.path);
+    try_next_address(conn, start(conn, (struct sockaddr *)&address, sizeof address));
+}
+
+void rm_dial_continue(rm_conn *conn, bool timed_out)
+{
+    int number = ETIMEDOUT;
+    if (!timed_out &&
+        getsockopt(conn->fd, SOL_SOCKET, SO_ERROR, &number, &(socklen_t){sizeof number}) != 0)
+        number = errno;
+    conn->connecting = false;
+    conn->heard = rm_host->now();
+    try_next_address(conn, number);
+}
+
+static void check_server(rm_conn *conn, const redisReply *hello)
+{
+    const char *version = "";
+    const char *mode = "";
+    for (size_t i = 0; i + 1 < rm_reply_count(hello); i += 2) {
+        const char *name = rm_reply_text(hello, i);
+        const char *value = rm_reply_text(hello, i + 1);
+        if (name != NULL && value != NULL && strcmp(name, "version") == 0)
+            version = value;
+        if (name != NULL && value != NULL && strcmp(name, "mode") == 0)
+            mode = value;
+    }
+    if (strtol(version, NULL, 10) < OLDEST_VERSION)
+        rm_conn_fail(conn, PLAIT_EBACKEND,
+                     "it is version \"%.20s\"; use Redis 7 or later, or Valkey", version);
+    else if (strcmp(mode, "standalone") != 0)
+        rm_conn_fail(conn, PLAIT_EBACKEND, "it runs in %.20s mode; use a standalone server", mode);
+}
+
+void rm_dial_greeted(rm_conn *conn, const redisReply *reply)
+{
+    const bool to_hello = conn->greetings == 2 || conn->config->server.url.database == 0;
+    if (reply->type != REDIS_REPLY_ERROR) {
+        if (to_hello)
+            check_server(conn, reply);
+    } else if (!to_hello) {
+        rm_conn_fail(conn, PLAIT_ECONFIG, "it refused the database in remote.url: %.200s",
+                     reply->str);
+    } else if (rm_begins(reply->str, "WRONGPASS")) {
+        rm_conn_fail(conn, PLAIT_ECONFIG,
+                     "it refused the user or the password; check remote.user, and "
+                     "remote.password or remote.password_file");
+    } else if (rm_begins(reply->str, "NOAUTH")) {
+        rm_conn_fail(conn, PLAIT_ECONFIG,
+                     "it needs a password; set remote.password or remote.password_file");
+    } else if (rm_begins(reply->str, "DENIED")) {
+        rm_conn_fail(conn, PLAIT_ECONFIG,
+                     "it is in protected mode, which bars other hosts; give it a password");
+    } else if (rm_begins(reply->str, "ERR max number of clients")) {
+        rm_conn_fail(conn, PLAIT_AGAIN, "it has too many clients; raise its maxclients");
+    } else {
+        /* Its words are left out: an unknown command is quoted back, with the password. */
+        rm_conn_fail(conn, PLAIT_EBACKEND, "it refused HELLO; use Redis 7 or later, or Valkey");
+    }
+    if (conn->code == PLAIT_OK && --conn->greetings == 0) {
+        conn->reached = true;
+        conn->dialed++;
+    }
+}

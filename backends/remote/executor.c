@@ -1,0 +1,289 @@
+/* The process that takes chunks from the server, runs them, and answers. */
+#include "args.h"
+#include "scripts.h"
+#include "worker.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { TAG_ANSWERED = 1, TAG_NEW, TAG_OWN };
+enum { SENDINGS_MAX = 5, BLOCK_SECONDS = 1 };
+
+typedef struct executor {
+    rm_worker *worker;
+    rm_conn conn;
+    char queues[2][RM_KEY_MAX]; /* its own, and the pool's */
+    /* An entry can be ours without our having seen it: a connection dropped as it was handed over,
+     * or both queues gave one at once. So we read our pending entries now and then. */
+    double look_back_at;
+    unsigned sent_on; /* the connection that the answer last went out on */
+    unsigned sendings;
+
+    plait_worker hosted;
+    plait_loaded *loaded;
+    uint64_t caller; /* whose job is loaded, or 0 */
+    uint64_t session;
+    rm_args args;
+} executor;
+
+static bool has_answer(const executor *self)
+{
+    return self->worker->answer.ticket.entry[0] != '\0';
+}
+
+static void send_answer(executor *self)
+{
+    const rm_answer *answer = &self->worker->answer;
+    const rm_ticket *ticket = &answer->ticket;
+    const char *root = self->worker->config.server.root;
+    const rm_message message = {.kind = answer->kind,
+                                .caller = ticket->caller,
+                                .session = ticket->session,
+                                .ticket = ticket->number,
+                                .value = (uint64_t)answer->code,
+                                .body = answer->body};
+    if (answer->kind == RM_REPLY && rm_message_size(&message) > RM_MESSAGE_MAX) {
+        rm_answer_with(self->worker, RM_REFUSED, PLAIT_ELIMIT,
+                       "has results of %zu bytes, past the remote backend's limit of 256 MiB",
+                       answer->body.size);
+        send_answer(self);
+        return;
+    }
+    if (answer->kind == RM_REPLY) {
+        rm_conn_send_message(&self->conn, RM_UNTAGGED, &message, (plait_bytes){0},
+                             "XADD %sinbox:" RM_ID " * m", root, ticket->caller);
+        rm_conn_send(&self->conn, RM_UNTAGGED, "PEXPIRE %sinbox:" RM_ID " %" PRIu64 " NX", root,
+                     ticket->caller, ticket->expiry);
+    } else if (answer->kind != 0) {
+        /* A script, which even a full server runs. */
+        rm_conn_send_message(&self->conn, RM_UNTAGGED, &message, (plait_bytes){0},
+                             "EVAL %s 1 %s inbox:" RM_ID " %" PRIu64 " 0", rm_append_script, root,
+                             ticket->caller, ticket->expiry);
+    }
+    /* In this order, an entry is never left behind unpending, where it would look queued. */
+    const char *queue = self->queues[ticket->pinned ? 0 : 1];
+    rm_conn_send(&self->conn, RM_UNTAGGED, "XDEL %s %s", queue, ticket->entry);
+    rm_conn_send(&self->conn, (rm_tag){TAG_ANSWERED, 0}, "XACK %s workers %s", queue,
+                 ticket->entry);
+}
+
+static void ask_for_chunk(executor *self)
+{
+    const char *name = self->worker->name;
+    if (rm_host->now() >= self->look_back_at)
+        rm_conn_send(&self->conn, (rm_tag){TAG_OWN, 0},
+                     "XREADGROUP GROUP workers %s COUNT 1 STREAMS %s %s 0 0", name, self->queues[0],
+                     self->queues[1]);
+    else
+        rm_conn_send(&self->conn, (rm_tag){TAG_NEW, 0},
+                     "XREADGROUP GROUP workers %s COUNT 1 BLOCK %d STREAMS %s %s > >", name,
+                     BLOCK_SECONDS * 1000, self->queues[0], self->queues[1]);
+}
+
+static void unload(executor *self)
+{
+    if (self->caller != 0)
+        rm_host->transport->job_free(self->loaded);
+    self->loaded = NULL;
+    self->caller = 0;
+}
+
+/* Returns false with the answer made. */
+static bool load(executor *self, const rm_message *chunk)
+{
+    if (self->caller != 0 && self->caller == chunk->caller && self->session == chunk->session)
+        return true;
+    unload(self);
+    plait_bytes arg;
+    const int code = rm_args_get(&self->args, &self->conn, chunk, &arg);
+    if (code == PLAIT_ENOTFOUND || code == PLAIT_AGAIN)
+        rm_answer_with(self->worker, RM_RETURNED, PLAIT_OK, "could not get the arg");
+    else if (code != PLAIT_OK)
+        rm_answer_with(self->worker, RM_REFUSED, code, "cannot get the job's arg: %s",
+                       rm_host->last_error()->message);
+    if (code != PLAIT_OK)
+        return false;
+    /* If it fails, `run` replies with the reason. */
+    (void)rm_host->transport->job_load(&self->loaded, chunk->job, arg);
+    self->caller = chunk->caller;
+    self->session = chunk->session;
+    return true;
+}
+
+/* Tells the monitor of the chunk, and the desk of its notes. False if its session was stopped. */
+static bool take_up(const executor *self, const rm_message *chunk)
+{
+    rm_slate *slate = self->worker->slate;
+    rm_slate_lock(slate);
+    const rm_note *note = rm_slate_note(slate, chunk->caller, chunk->session);
+    const uint64_t latest = note != NULL && note->value > chunk->value ? note->value : chunk->value;
+    const bool wanted = note == NULL || !note->stop;
+    if (self->caller != chunk->caller || self->session != chunk->session)
+        rm_host->transport->note(self->worker->desk, 0);
+    if (latest != 0)
+        rm_host->transport->note(self->worker->desk, latest);
+    slate->held = self->worker->answer.ticket;
+    slate->running = wanted;
+    slate->chunks++;
+    rm_slate_unlock(slate);
+    return wanted;
+}
+
+static void run_chunk(executor *self, const rm_message *chunk)
+{
+    rm_worker *worker = self->worker;
+    rm_answer *answer = &worker->answer;
+    answer->ticket.caller = chunk->caller;
+    answer->ticket.session = chunk->session;
+    answer->ticket.number = chunk->ticket;
+    answer->ticket.expiry = chunk->expiry;
+    answer->kind = RM_REPLY;
+    if (!take_up(self, chunk)) {
+        unload(self);
+        rm_answer_with(worker, RM_RETURNED, PLAIT_OK, "was stopped");
+    } else if (load(self, chunk) &&
+               rm_host->transport->run(self->loaded, &self->hosted, chunk->body, &answer->body) !=
+                   PLAIT_OK) {
+        rm_answer_with(worker, RM_REFUSED, PLAIT_EBACKEND, "refused a chunk: %s",
+                       rm_host->last_error()->message);
+    }
+    rm_slate_lock(worker->slate);
+    worker->slate->running = false;
+    rm_slate_unlock(worker->slate);
+}
+
+static void take_entries(executor *self, const redisReply *reply, bool looked_back)
+{
+    size_t stream = 0;
+    rm_entry entry;
+    while (stream < rm_reply_count(reply) &&
+           !rm_reply_entry(rm_reply_entries(reply, stream), 0, &entry))
+        stream++;
+    if (stream == rm_reply_count(reply)) {
+        if (looked_back)
+            self->look_back_at = rm_host->now() + BLOCK_SECONDS;
+        return;
+    }
+    if (rm_reply_count(reply) > 1)
+        self->look_back_at = 0;
+    const char *queue = rm_reply_text(rm_reply_at(reply, stream), 0);
+    rm_answer *answer = &self->worker->answer;
+    answer->kind = 0;
+    answer->code = PLAIT_OK;
+    answer->ticket = (rm_ticket){.pinned = queue != NULL && strcmp(queue, self->queues[0]) == 0};
+    memcpy(answer->ticket.entry, entry.id, sizeof entry.id);
+    self->sendings = self->sent_on = 0;
+    if (entry.problem == NULL && entry.message.kind == RM_CHUNK)
+        run_chunk(self, &entry.message);
+    else
+        rm_host->log(PLAIT_LOG_WARNING, "a chunk from the server was refused: %s",
+                     entry.problem != NULL ? entry.problem : "it is another kind of message");
+}
+
+/* Returns for how long it has been so. */
+static double set_offline(const executor *self, bool offline)
+{
+    rm_slate *slate = self->worker->slate;
+    if (!offline && slate->offline_since == 0)
+        return 0;
+    const double now = rm_host->now();
+    rm_slate_lock(slate);
+    if (!offline || slate->offline_since == 0)
+        slate->offline_since = offline ? now : 0;
+    rm_slate_unlock(slate);
+    return offline ? now - slate->offline_since : 0;
+}
+
+static void take_reply(executor *self, rm_tag tag, const redisReply *reply)
+{
+    rm_slate *slate = self->worker->slate;
+    if (tag.kind == TAG_ANSWERED) {
+        self->worker->answer.ticket.entry[0] = '\0';
+        rm_slate_lock(slate);
+        slate->held = (rm_ticket){0};
+        rm_slate_unlock(slate);
+    } else if (tag.kind != 0) {
+        set_offline(self, false);
+        take_entries(self, reply, tag.kind == TAG_OWN);
+    }
+}
+
+/* A reply that the server will not take must not be sent for ever. */
+static bool is_reply_refused(executor *self)
+{
+    const rm_conn *conn = &self->conn;
+    if (!has_answer(self) || self->worker->answer.kind != RM_REPLY)
+        return false;
+    if (conn->code != PLAIT_AGAIN)
+        return conn->code != PLAIT_ECONFIG;
+    if (conn->dialed != self->sent_on && conn->cut_off)
+        self->sendings++;
+    self->sent_on = conn->dialed;
+    return self->sendings >= SENDINGS_MAX;
+}
+
+static int recover(executor *self)
+{
+    rm_worker *worker = self->worker;
+    self->look_back_at = 0;
+    if (is_reply_refused(self)) {
+        const int code = rm_conn_raise(&self->conn, PLAIT_EBACKEND);
+        rm_answer_with(worker, RM_REFUSED, code, "cannot store results of %zu bytes: %s",
+                       worker->answer.body.size, rm_host->last_error()->message);
+        return PLAIT_OK;
+    }
+    if (set_offline(self, true) > worker->config.times.timeout &&
+        atomic_load(&worker->slate->draining))
+        return rm_conn_raise(&self->conn, PLAIT_EBACKEND);
+    return rm_conn_recover(&self->conn);
+}
+
+static int work(executor *self)
+{
+    rm_worker *worker = self->worker;
+    for (;;) {
+        const int code = self->conn.code == PLAIT_OK ? PLAIT_OK : recover(self);
+        const bool draining = atomic_load(&worker->slate->draining);
+        if (code != PLAIT_OK || (draining && !has_answer(self)))
+            return code;
+        if (rm_conn_pending(&self->conn) == 0) {
+            if (has_answer(self))
+                send_answer(self);
+            if (!draining)
+                ask_for_chunk(self);
+        }
+        rm_tag tag;
+        redisReply *reply =
+            rm_conn_await(&self->conn, &tag, PLAIT_FOREVER, draining ? -1 : worker->drain[0]);
+        if (reply != NULL)
+            take_reply(self, tag, reply);
+        rm_reply_free(reply);
+    }
+}
+
+void rm_execute(rm_worker *worker)
+{
+    executor self = {.worker = worker,
+                     .hosted = {.size = sizeof self.hosted, .desk = worker->desk}};
+    const char *root = worker->config.server.root;
+    snprintf(self.queues[0], RM_KEY_MAX, "%squeue:" RM_ID ":%s", root, worker->pool.id,
+             worker->name);
+    snprintf(self.queues[1], RM_KEY_MAX, "%squeue:" RM_ID, root, worker->pool.id);
+    rm_conn_init(&self.conn, &worker->config, BLOCK_SECONDS);
+    self.conn.reached = true;
+
+    int code = rm_host->transport->worker_begin(worker->desk);
+    if (code == PLAIT_OK)
+        code = work(&self);
+    if (code != PLAIT_OK) {
+        snprintf(worker->slate->error, sizeof worker->slate->error, "%s",
+                 rm_host->last_error()->message);
+        worker->slate->code = code;
+    }
+    rm_conn_free(&self.conn);
+    unload(&self);
+    rm_host->transport->worker_end();
+    _exit(code == PLAIT_OK ? EXIT_SUCCESS : EXIT_FAILURE);
+}

@@ -1,0 +1,281 @@
+/* plait_serve: keeps an executor running until the worker is told to leave. */
+#include "worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { IDLE_DEATHS_MAX = 10, DESK_HEAD = 4096 };
+
+static const int signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGCHLD};
+#define SIGNAL_COUNT (sizeof signals / sizeof *signals)
+
+static atomic_bool serving;
+static atomic_bool told_to_drain;
+static atomic_bool told_to_quit;
+static int wake[2] = {-1, -1};
+
+typedef struct monitor {
+    rm_worker worker;
+    rm_heart heart;
+    void *salvaged;       /* the body of worker.answer */
+    unsigned idle_deaths; /* of executors in a row that had taken no chunk */
+    uint64_t chunks;      /* that had been taken when the executor started */
+    struct sigaction old_actions[SIGNAL_COUNT];
+    sigset_t old_mask;
+} monitor;
+
+int rm_is_worker(void)
+{
+    const char *value = secure_getenv(RM_WORKER_VARIABLE);
+    return value != NULL && value[0] != '\0';
+}
+
+int rm_may_call(void)
+{
+    if (atomic_load(&serving))
+        return rm_host->fail(PLAIT_EDEADLOCK,
+                             "an item on a remote worker cannot start a remote job, which would "
+                             "wait for the same workers; push backend=pthreads around it");
+    if (rm_is_worker())
+        return rm_host->fail(PLAIT_ESTATE,
+                             "this process was started as a worker, but starts a job; begin main "
+                             "with `if (plait_is_worker()) return plait_serve();`");
+    return PLAIT_OK;
+}
+
+static int fail_system(const char *what)
+{
+    return rm_host->fail(PLAIT_ESYSTEM, "a worker cannot %s: %s", what, strerror(errno));
+}
+
+static void on_signal(int signal)
+{
+    const int saved = errno;
+    if (signal != SIGCHLD)
+        atomic_store(signal == SIGQUIT ? &told_to_quit : &told_to_drain, true);
+    const ssize_t written = write(wake[1], "", 1); /* if the pipe is full, it is readable */
+    (void)written;
+    errno = saved;
+}
+
+static void catch_signals(monitor *self)
+{
+    sigset_t caught;
+    sigemptyset(&caught);
+    const struct sigaction action = {.sa_handler = on_signal,
+                                     .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+    for (size_t i = 0; i < SIGNAL_COUNT; i++) {
+        sigaction(signals[i], NULL, &self->old_actions[i]);
+        if (signals[i] != SIGHUP || self->old_actions[i].sa_handler != SIG_IGN)
+            sigaction(signals[i], &action, NULL);
+        sigaddset(&caught, signals[i]);
+    }
+    pthread_sigmask(SIG_UNBLOCK, &caught, &self->old_mask);
+}
+
+static void restore_signals(const monitor *self)
+{
+    for (size_t i = 0; i < SIGNAL_COUNT; i++)
+        sigaction(signals[i], &self->old_actions[i], NULL);
+    pthread_sigmask(SIG_SETMASK, &self->old_mask, NULL);
+}
+
+static void close_pipe(int ends[2])
+{
+    for (size_t i = 0; i < 2; i++) {
+        if (ends[i] >= 0)
+            close(ends[i]);
+        ends[i] = -1;
+    }
+}
+
+static void tell_supervisor(const char *letter)
+{
+    const char *text = secure_getenv(RM_READY_VARIABLE);
+    const long fd = text == NULL ? -1 : strtol(text, NULL, 10);
+    if (fd > STDERR_FILENO && fd <= INT_MAX && send((int)fd, letter, 1, MSG_NOSIGNAL) == 1)
+        fcntl((int)fd, F_SETFD, FD_CLOEXEC);
+}
+
+static _Noreturn void become_executor(monitor *self)
+{
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != self->worker.monitor)
+        _exit(EXIT_FAILURE);
+    rm_conn_free(&self->heart.conn);
+    /* Programs that items start are no workers. */
+    unsetenv(RM_WORKER_VARIABLE);
+    unsetenv(RM_READY_VARIABLE);
+    restore_signals(self);
+    close_pipe(wake);
+    rm_execute(&self->worker);
+}
+
+static int start_executor(monitor *self)
+{
+    memset(self->worker.desk, 0, DESK_HEAD);
+    self->chunks = self->worker.slate->chunks;
+    fflush(stdout);
+    fflush(stderr);
+    /* Until the child has given up our handlers, it must not run them. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const pid_t pid = fork();
+    if (pid == 0)
+        become_executor(self);
+    const int code = pid < 0 ? fail_system("fork") : PLAIT_OK;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    self->heart.executor = pid < 0 ? 0 : pid;
+    free(self->salvaged);
+    self->salvaged = NULL;
+    self->worker.answer = (rm_answer){0};
+    return code;
+}
+
+static void describe_death(char *text, size_t size, int status)
+{
+    if (status == -1)
+        snprintf(text, size, "died");
+    else if (WIFSIGNALED(status))
+        snprintf(text, size, "was killed by signal %d (%s)", WTERMSIG(status),
+                 strsignal(WTERMSIG(status)));
+    else
+        snprintf(text, size, "exited with status %d", WEXITSTATUS(status));
+}
+
+/* Prepares the answer to the chunk that the executor was running. */
+static void salvage(monitor *self, int status)
+{
+    rm_worker *worker = &self->worker;
+    rm_answer *answer = &worker->answer;
+    answer->ticket = worker->slate->held;
+    answer->ticket.entry[RM_ENTRY_MAX - 1] = '\0';
+    plait_bytes reply;
+    char death[96];
+    describe_death(death, sizeof death, status);
+    if (worker->slate->stopped) {
+        rm_answer_with(worker, RM_RETURNED, PLAIT_OK, "was stopped");
+    } else if (rm_host->transport->salvage(worker->desk, answer->ticket.number, status, &reply) &&
+               (self->salvaged = malloc(reply.size + 1)) != NULL) {
+        answer->kind = RM_REPLY;
+        answer->body = (plait_bytes){memcpy(self->salvaged, reply.data, reply.size), reply.size};
+    } else {
+        rm_answer_with(worker, RM_LOST, PLAIT_OK, "%s", death);
+    }
+    rm_host->log(PLAIT_LOG_INFO, "the worker's executor %s, and is replaced", death);
+}
+
+/* Returns PLAIT_AGAIN if there is to be another executor. */
+static int bury(monitor *self, int status)
+{
+    rm_slate *slate = self->worker.slate;
+    self->heart.executor = 0;
+    if (slate->code != PLAIT_OK)
+        return rm_host->fail(slate->code, "%.*s", (int)sizeof slate->error, slate->error);
+    const bool had_chunk = slate->held.entry[0] != '\0';
+    if (had_chunk)
+        salvage(self, status);
+    slate->held = (rm_ticket){0};
+    slate->running = slate->stopped = false;
+    if (!had_chunk && atomic_load(&slate->draining))
+        return PLAIT_OK;
+    self->idle_deaths = slate->chunks != self->chunks ? 0 : self->idle_deaths + 1;
+    if (self->idle_deaths < IDLE_DEATHS_MAX)
+        return PLAIT_AGAIN;
+    char death[96];
+    describe_death(death, sizeof death, status);
+    return rm_host->fail(PLAIT_ECRASHED, "%d executors in a row died without a chunk; the last %s",
+                         IDLE_DEATHS_MAX, death);
+}
+
+/* Returns PLAIT_AGAIN until the worker is to leave. */
+static int supervise(monitor *self)
+{
+    int code = self->heart.executor == 0 ? start_executor(self) : PLAIT_OK;
+    if (code == PLAIT_OK)
+        code = rm_heart_run(&self->heart, wake[0]);
+    char letters[64];
+    while (read(wake[0], letters, sizeof letters) > 0)
+        continue;
+    if (code != PLAIT_OK || atomic_load(&told_to_quit))
+        return code;
+    if (atomic_load(&told_to_drain) && !atomic_exchange(&self->worker.slate->draining, true) &&
+        write(self->worker.drain[1], "", 1) != 1)
+        return fail_system("tell its executor to drain");
+    int status = -1;
+    /* ECHILD: another thread of the program has reaped it. */
+    return waitpid(self->heart.executor, &status, WNOHANG) == 0 ? PLAIT_AGAIN : bury(self, status);
+}
+
+static int prepare(rm_worker *worker)
+{
+    int code = rm_config_read(&worker->config);
+    if (code == PLAIT_OK)
+        code = rm_new_id(&worker->id);
+    if (code == PLAIT_OK)
+        code = rm_pool_describe(&worker->pool);
+    if (code == PLAIT_OK)
+        code = rm_slate_new(worker);
+    if (code != PLAIT_OK)
+        return code;
+    snprintf(worker->name, sizeof worker->name, RM_ID, worker->id);
+    worker->monitor = getpid();
+    /* A pool should outlast any outage of its server. */
+    worker->config.times.reconnect = PLAIT_FOREVER;
+    if (gethostname(worker->host, sizeof worker->host - 1) != 0)
+        return fail_system("learn its host's name");
+    if (pipe2(wake, O_CLOEXEC | O_NONBLOCK) != 0 || pipe2(worker->drain, O_CLOEXEC) != 0)
+        return fail_system("make a pipe");
+    return PLAIT_OK;
+}
+
+static int serve(monitor *self)
+{
+    const char *mode = secure_getenv(RM_WORKER_VARIABLE);
+    rm_heart_init(&self->heart, &self->worker);
+    self->heart.conn.reached = mode != NULL && strcmp(mode, "restart") == 0;
+    int code = self->heart.conn.reached ? PLAIT_OK : rm_heart_run(&self->heart, -1);
+    if (code == PLAIT_OK) {
+        catch_signals(self);
+        tell_supervisor("r");
+        do
+            code = supervise(self);
+        while (code == PLAIT_AGAIN);
+        if (self->heart.executor > 0 && kill(self->heart.executor, SIGKILL) == 0)
+            while (waitpid(self->heart.executor, NULL, 0) < 0 && errno == EINTR)
+                continue;
+        rm_heart_leave(&self->heart);
+        restore_signals(self);
+    }
+    rm_conn_free(&self->heart.conn);
+    return code;
+}
+
+int rm_serve(void)
+{
+    if (atomic_exchange(&serving, true))
+        return rm_host->fail(PLAIT_ESTATE, "this process is already a remote worker");
+    atomic_store(&told_to_drain, false);
+    atomic_store(&told_to_quit, false);
+    tell_supervisor("s");
+    monitor self = {.worker.drain = {-1, -1}};
+    int code = prepare(&self.worker);
+    if (code == PLAIT_OK)
+        code = serve(&self);
+    free(self.salvaged);
+    close_pipe(wake);
+    close_pipe(self.worker.drain);
+    rm_slate_free(&self.worker);
+    rm_pool_free(&self.worker.pool);
+    atomic_store(&serving, false);
+    return code;
+}

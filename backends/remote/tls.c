@@ -1,0 +1,166 @@
+#include "tls.h"
+
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { RECORDS_SIZE = 1 << 17 };
+
+bool rm_openssl_ready(void)
+{
+    /* Locks are released after the exit handlers have run. */
+    return OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL) == 1;
+}
+
+static int fail(rm_tls *tls, int code, const char *what, const char *subject, const char *advice)
+{
+    const unsigned long error = ERR_peek_error();
+    const char *reason = ERR_GET_LIB(error) == ERR_LIB_SYS ? strerror(ERR_GET_REASON(error))
+                                                           : ERR_reason_error_string(error);
+    snprintf(tls->why, sizeof tls->why, "%s%.200s: %s%s", what, subject,
+             reason != NULL ? reason : "no reason was given", advice);
+    ERR_clear_error();
+    return code;
+}
+
+static int shut_down(rm_tls *tls)
+{
+    snprintf(tls->why, sizeof tls->why, "OpenSSL cannot start, or has been shut down");
+    return PLAIT_EBACKEND;
+}
+
+static int load_files(rm_tls *tls, SSL_CTX *context, const rm_server *server)
+{
+    if (server->ca_file[0] == '\0' ? SSL_CTX_set_default_verify_paths(context) != 1
+                                   : !SSL_CTX_load_verify_locations(context, server->ca_file, NULL))
+        return fail(tls, PLAIT_ECONFIG, "cannot load remote.ca_file ", server->ca_file, "");
+    if (server->cert_file[0] == '\0')
+        return PLAIT_OK;
+    /* An empty passphrase, or OpenSSL would ask the terminal for an encrypted key's. */
+    static char no_passphrase[] = "";
+    SSL_CTX_set_default_passwd_cb_userdata(context, no_passphrase);
+    if (SSL_CTX_use_certificate_chain_file(context, server->cert_file) != 1)
+        return fail(tls, PLAIT_ECONFIG, "cannot load remote.cert_file ", server->cert_file, "");
+    const char *key = server->key_file[0] != '\0' ? server->key_file : server->cert_file;
+    if (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1)
+        return fail(tls, PLAIT_ECONFIG, "cannot load a private key from ", key,
+                    "; remote.key_file must be the certificate's, and not encrypted");
+    return PLAIT_OK;
+}
+
+static int make_context(rm_tls *tls, const rm_server *server)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    const int code = context == NULL || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION)
+                         ? fail(tls, PLAIT_EBACKEND, "cannot set up TLS", "", "")
+                         : load_files(tls, context, server);
+    if (code != PLAIT_OK) {
+        SSL_CTX_free(context);
+        return code;
+    }
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+    tls->context = context;
+    return PLAIT_OK;
+}
+
+static bool expect_host(SSL *session, const char *host)
+{
+    /* An address is matched as one, and is not sent as the server's name. */
+    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), host) == 1)
+        return true;
+    ERR_clear_error();
+    SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    return SSL_set1_host(session, host) == 1 && SSL_set_tlsext_host_name(session, host) == 1;
+}
+
+int rm_tls_begin(rm_tls *tls, const rm_server *server)
+{
+    if (!rm_openssl_ready())
+        return shut_down(tls);
+    ERR_clear_error();
+    const int code = tls->context != NULL ? PLAIT_OK : make_context(tls, server);
+    if (code != PLAIT_OK)
+        return code;
+    tls->session = SSL_new(tls->context);
+    if (tls->session != NULL) {
+        SSL_set_bio(tls->session, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+        SSL_set_connect_state(tls->session);
+    }
+    if (tls->session == NULL || SSL_get_rbio(tls->session) == NULL ||
+        SSL_get_wbio(tls->session) == NULL || !expect_host(tls->session, server->url.host))
+        return fail(tls, PLAIT_EBACKEND, "cannot set up TLS", "", "");
+    return PLAIT_OK;
+}
+
+/* What the result of a handshake, read or write means. */
+static int judge(rm_tls *tls, int result)
+{
+    const int error = SSL_get_error(tls->session, result);
+    /* After the peer's goodbye comes the end of the socket, which is reported as such. */
+    if (error == SSL_ERROR_NONE || error == SSL_ERROR_WANT_READ || error == SSL_ERROR_ZERO_RETURN)
+        return PLAIT_OK;
+    const long verdict = SSL_get_verify_result(tls->session);
+    if (verdict == X509_V_OK)
+        return fail(tls, PLAIT_AGAIN, "TLS failed", "",
+                    "; check that the port speaks TLS, and whether it needs remote.cert_file");
+    ERR_clear_error();
+    snprintf(tls->why, sizeof tls->why,
+             "its certificate was refused: %s; check remote.ca_file and the host in remote.url",
+             X509_verify_cert_error_string(verdict));
+    return PLAIT_ECONFIG;
+}
+
+int rm_tls_encrypt(rm_tls *tls, rm_queue *plain, rm_queue *wire)
+{
+    if (!rm_openssl_ready())
+        return shut_down(tls);
+    ERR_clear_error();
+    int result = SSL_do_handshake(tls->session);
+    const size_t size = rm_queue_size(plain) < RECORDS_SIZE ? rm_queue_size(plain) : RECORDS_SIZE;
+    if (result == 1 && size > 0) {
+        result = SSL_write(tls->session, rm_queue_front(plain), (int)size);
+        if (result > 0)
+            rm_queue_drop(plain, (size_t)result);
+    }
+    const int code = judge(tls, result);
+    BIO *out = SSL_get_wbio(tls->session);
+    char *records = NULL;
+    const long length = BIO_get_mem_data(out, &records);
+    if (code != PLAIT_OK || length <= 0)
+        return code;
+    if (!rm_queue_add(wire, records, (size_t)length) || BIO_reset(out) != 1)
+        return fail(tls, PLAIT_ENOMEM, "out of memory for TLS", "", "");
+    return PLAIT_OK;
+}
+
+int rm_tls_feed(rm_tls *tls, const void *wire, size_t size)
+{
+    if (BIO_write(SSL_get_rbio(tls->session), wire, (int)size) != (int)size)
+        return fail(tls, PLAIT_ENOMEM, "out of memory for TLS", "", "");
+    return PLAIT_OK;
+}
+
+int rm_tls_decrypt(rm_tls *tls, void *plain, size_t *size)
+{
+    ERR_clear_error();
+    const int result = SSL_read(tls->session, plain, (int)*size);
+    *size = result > 0 ? (size_t)result : 0;
+    return judge(tls, result);
+}
+
+void rm_tls_end(rm_tls *tls)
+{
+    if (tls->session != NULL && rm_openssl_ready())
+        SSL_free(tls->session);
+    tls->session = NULL;
+}
+
+void rm_tls_free(rm_tls *tls)
+{
+    rm_tls_end(tls);
+    if (tls->context != NULL && rm_openssl_ready())
+        SSL_CTX_free(tls->context);
+    tls->context = NULL;
+}

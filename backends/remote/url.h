@@ -1,0 +1,23 @@
+/* The forms of remote.url:
+ *     redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]      and the same with rediss://
+ *     unix://[[USER]:PASSWORD@]/PATH[?db=DATABASE] */
+#ifndef RM_URL_H
+#define RM_URL_H
+
+#include <stdbool.h>
+
+typedef struct rm_url {
+    bool tls;
+    unsigned port; /* 0 for a Unix socket */
+    unsigned database;
+    char host[256];
+    char path[108];
+    char user[256];
+    char password[1024];
+    char shown[320]; /* the server, without user or password */
+} rm_url;
+
+/* Returns NULL, or what is wrong. That never quotes `text`, which may hold a password. */
+const char *rm_url_parse(rm_url *url, const char *text);
+
+#endif
