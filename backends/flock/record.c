@@ -1,0 +1,132 @@
+/* The record is one line of a fixed size, padded with spaces:
+ *
+ *     plait-flock-1 held 00001766640000000000 pid 7 (make) on ash
+ *
+ * It has a file of its own, because other programs truncate the lock file. */
+#include "module.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FAMILY "plait-flock-"
+#define MAGIC FAMILY "1 "
+#define PATH_ROOM (PLAIT_LOCK_NAME_MAX + sizeof RECORD_SUFFIX)
+
+enum { STATE_AT = sizeof MAGIC - 1, TOKEN_AT = STATE_AT + 5, WHO_AT = TOKEN_AT + 21, SIZE = 256 };
+
+static const char *path_of(char path[PATH_ROOM], const char *lock_path)
+{
+    memcpy(stpcpy(path, lock_path), RECORD_SUFFIX, sizeof RECORD_SUFFIX);
+    return path;
+}
+
+static bool parse(const char line[SIZE], ssize_t size, record *found)
+{
+    if (size != SIZE || line[SIZE - 1] != '\n' || memcmp(line, MAGIC, STATE_AT) != 0 ||
+        strspn(line + TOKEN_AT, "0123456789") != 20)
+        return false;
+    found->held = memcmp(line + STATE_AT, "held", 4) == 0;
+    found->token = strtoull(line + TOKEN_AT, NULL, 10);
+    size_t length = SIZE - 1 - WHO_AT;
+    while (length > 0 && line[WHO_AT + length - 1] == ' ')
+        length--;
+    memcpy(found->who, line + WHO_AT, length);
+    found->who[length] = '\0';
+    /* No honest count gets this high, and one that did could not go on rising. */
+    return found->token <= INT64_MAX;
+}
+
+bool record_peek(const char *lock_path, record *found)
+{
+    char path[PATH_ROOM];
+    const int fd = file_open(path_of(path, lock_path), O_RDONLY);
+    if (fd < 0)
+        return false;
+    char line[SIZE];
+    const bool parsed = parse(line, pread(fd, line, SIZE, 0), found);
+    close(fd);
+    return parsed;
+}
+
+/* The clock keeps tokens rising when the record is lost, or is older than a power cut. */
+static uint64_t next_token(uint64_t last)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const uint64_t microseconds = (uint64_t)now.tv_sec * 1000000U + (uint64_t)now.tv_nsec / 1000U;
+    return microseconds > last ? microseconds : last + 1;
+}
+
+/* A garbled record is replaced; what cannot be one of ours is left alone. */
+static int check_garbled(int fd, const char *path, const char *line, ssize_t size)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return file_fail(errno, "look at", path);
+    if (!S_ISREG(status.st_mode) || status.st_nlink > 1 || status.st_size > SIZE)
+        return flock_host->fail(PLAIT_ESYSTEM, "%s is in the way of the lock's record; move it",
+                                path);
+    const size_t family = sizeof FAMILY - 1;
+    if (size > STATE_AT && memcmp(line, FAMILY, family) == 0 && line[family] > '1' &&
+        line[family] <= '9')
+        return flock_host->fail(PLAIT_EUNSUPPORTED, "%s was written by a newer Plait; upgrade",
+                                path);
+    if (size != 0)
+        flock_host->log(PLAIT_LOG_WARNING, "replacing the garbled lock record %s", path);
+    return PLAIT_OK;
+}
+
+static int advance(int fd, const char *path, plait_lock_claim *claim)
+{
+    char line[SIZE + 1];
+    const ssize_t size = pread(fd, line, SIZE, 0);
+    if (size < 0)
+        return file_fail(errno, "read", path);
+    record last;
+    if (!parse(line, size, &last)) {
+        const int code = check_garbled(fd, path, line, size);
+        if (code != PLAIT_OK)
+            return code;
+        last = (record){0};
+    }
+    claim->token = next_token(last.token);
+    const int length = snprintf(line, SIZE, MAGIC "held %020" PRIu64 " %.*s", claim->token,
+                                SIZE - 1 - WHO_AT, claim->who);
+    memset(line + length, ' ', (size_t)(SIZE - length));
+    line[SIZE - 1] = '\n';
+    const ssize_t written = pwrite(fd, line, SIZE, 0);
+    if (written != SIZE)
+        return file_fail(written < 0 ? errno : ENOSPC, "write", path);
+    if (last.held)
+        snprintf(claim->takeover, sizeof claim->takeover,
+                 "%.180s died while holding it, or lost the lock file", last.who);
+    return PLAIT_OK;
+}
+
+int record_begin(plait_lock_claim *claim, int *fd)
+{
+    char path[PATH_ROOM];
+    *fd = file_open(path_of(path, claim->name), O_RDWR);
+    if (*fd < 0 && errno == ENOENT)
+        *fd = file_create(path);
+    if (*fd < 0)
+        return file_open_fail(errno, path);
+    const int code = advance(*fd, path, claim);
+    if (code != PLAIT_OK)
+        close(*fd);
+    return code;
+}
+
+/* If this write fails, the next holder is only told of a death that did not happen. */
+void record_end(int fd, bool still_ours)
+{
+    if (still_ours)
+        (void)!pwrite(fd, "free", 4, STATE_AT);
+    close(fd);
+}

@@ -1,0 +1,9 @@
+#ifndef FORK_LOCK_H
+#define FORK_LOCK_H
+
+#include <plait/plugin.h>
+
+/* Call it once, from plait_plugin_init. Never NULL. */
+const plait_lock_backend *fork_lock_init(const plait_host *host);
+
+#endif

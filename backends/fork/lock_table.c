@@ -1,0 +1,180 @@
+#include "lock_table.h"
+
+#include "../common/timed.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define SHORT_SLOTS 16384U
+#define SHORT_ROOM 256U
+#define LONG_SLOTS 1024U
+#define SLOTS (SHORT_SLOTS + LONG_SLOTS)
+
+/* Only a stopped process keeps the table for long. */
+#define PATIENCE 0.5
+
+/* Values of `hashes`; a name's hash is above these. */
+enum { NEVER_USED, NAMELESS, LEAST_HASH };
+
+/* Pages that are never touched cost nothing. */
+typedef struct lock_table {
+    pthread_mutex_t mutex; /* guards all but the slots */
+    uint64_t floor;        /* no name that lost its slot had a higher token */
+    uint32_t hashes[SLOTS];
+    lock_slot slots[SLOTS];
+    char short_names[SHORT_SLOTS][SHORT_ROOM];
+    char long_names[LONG_SLOTS][PLAIT_LOCK_NAME_MAX];
+} lock_table;
+
+/* The slots that a name may have, in the order in which it tries them. */
+typedef struct probe {
+    uint32_t hash;
+    uint32_t first;
+    uint32_t count;
+} probe;
+
+lock_slot *lock_slots;
+
+static const plait_host *host;
+static lock_table *table;
+static int failure;
+
+static void init_mutex(pthread_mutex_t *mutex)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
+void lock_table_init(const plait_host *given)
+{
+    host = given;
+    if (table != NULL)
+        return;
+    void *memory = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED) {
+        failure = errno;
+        return;
+    }
+    table = memory;
+    init_mutex(&table->mutex);
+    lock_slots = table->slots;
+}
+
+bool lock_seize(pthread_mutex_t *mutex, double timeout)
+{
+    const int number = timeout > 0 ? timed_lock(mutex, timeout) : pthread_mutex_trylock(mutex);
+    return number == 0 || (number == EOWNERDEAD && pthread_mutex_consistent(mutex) == 0);
+}
+
+static char *name_at(uint32_t index)
+{
+    return index < SHORT_SLOTS ? table->short_names[index] : table->long_names[index - SHORT_SLOTS];
+}
+
+static probe probe_for(const char *name)
+{
+    uint32_t hash = 2166136261U;
+    size_t size = 0;
+    for (; name[size] != '\0'; size++)
+        hash = (hash ^ (unsigned char)name[size]) * 16777619U;
+    hash += hash < LEAST_HASH ? LEAST_HASH : 0U;
+    return size < SHORT_ROOM ? (probe){hash, 0, SHORT_SLOTS}
+                             : (probe){hash, SHORT_SLOTS, LONG_SLOTS};
+}
+
+/* Counts are powers of two. */
+static uint32_t index_at(const probe *p, uint32_t step)
+{
+    return p->first + ((p->hash + step) & (p->count - 1));
+}
+
+static void next_generation(lock_slot *slot)
+{
+    if (atomic_fetch_add(&slot->generation, 1) == UINT32_MAX)
+        atomic_fetch_add(&slot->generation, 1);
+}
+
+/* The generation changes first. So whoever gets the mutex after us, or fails to because of us,
+ * looks the name up again; one that holds it already keeps both slot and name. */
+static bool vacate(uint32_t index)
+{
+    lock_slot *slot = &table->slots[index];
+    next_generation(slot);
+    if (!lock_seize(&slot->mutex, 0))
+        return false;
+    if (slot->token > table->floor)
+        table->floor = slot->token;
+    slot->token = table->floor;
+    table->hashes[index] = NAMELESS;
+    atomic_store(&slot->holder, 0);
+    pthread_mutex_unlock(&slot->mutex);
+    return true;
+}
+
+/* A slot that remembers a dead holder is the last to go. SLOTS if all are held. */
+static uint32_t reuse(const probe *p)
+{
+    for (int desperate = 0; desperate <= 1; desperate++)
+        for (uint32_t step = 0; step < p->count; step++) {
+            const uint32_t index = index_at(p, step);
+            if ((desperate || atomic_load(&table->slots[index].holder) == 0) && vacate(index))
+                return index;
+        }
+    return SLOTS;
+}
+
+static lock_place place_of(uint32_t index)
+{
+    return (lock_place)index << 32 | atomic_load(&table->slots[index].generation);
+}
+
+static int find(const char *name, bool add, lock_place *place)
+{
+    const probe p = probe_for(name);
+    uint32_t index = SLOTS;
+    for (uint32_t step = 0; step < p.count && index == SLOTS; step++) {
+        const uint32_t at = index_at(&p, step);
+        if (table->hashes[at] == NEVER_USED) {
+            index = at;
+        } else if (table->hashes[at] == p.hash && strcmp(name_at(at), name) == 0) {
+            *place = place_of(at);
+            return PLAIT_OK;
+        }
+    }
+    if (!add)
+        return PLAIT_OK;
+    if (index != SLOTS) {
+        init_mutex(&table->slots[index].mutex);
+        next_generation(&table->slots[index]);
+    } else if ((index = reuse(&p)) == SLOTS) {
+        return host->fail(PLAIT_ELIMIT,
+                          "lock \"%s\" has no room: %u workers' locks with such names are held "
+                          "already; hash the names onto fewer locks",
+                          name, p.count);
+    }
+    memcpy(name_at(index), name, strlen(name) + 1);
+    /* The hash publishes the slot, and we may die before that. */
+    atomic_signal_fence(memory_order_seq_cst);
+    table->hashes[index] = p.hash;
+    *place = place_of(index);
+    return PLAIT_OK;
+}
+
+int lock_table_find(const char *name, bool add, lock_place *place)
+{
+    *place = 0;
+    if (table == NULL)
+        return host->fail(PLAIT_ENOMEM, "lock \"%s\": the table of locks could not be mapped: %s",
+                          name, strerror(failure));
+    if (!lock_seize(&table->mutex, PATIENCE))
+        return PLAIT_ETIMEOUT;
+    const int code = find(name, add, place);
+    pthread_mutex_unlock(&table->mutex);
+    return code;
+}

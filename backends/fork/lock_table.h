@@ -1,0 +1,46 @@
+/* Robust mutexes by name, in memory that forked processes share. Any of them may die at any step.
+ *
+ * Nobody counts the users of a name, since a count would not survive a crash. When the table is
+ * full, a slot that is not held is given to another name, and its generation tells. */
+#ifndef FORK_LOCK_TABLE_H
+#define FORK_LOCK_TABLE_H
+
+#include <plait/plugin.h>
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+typedef struct lock_slot {
+    pthread_mutex_t mutex;
+    uint64_t token; /* under `mutex` */
+    /* The holder's pid. Whoever gets the mutex and finds one here knows who died with it. */
+    atomic_int holder;
+    _Atomic uint32_t generation;
+} __attribute__((aligned(64))) lock_slot;
+
+/* Where a name was last seen: a slot's number and its generation, in one word. 0 for nowhere. */
+typedef uint64_t lock_place;
+
+extern lock_slot *lock_slots;
+
+static inline lock_slot *lock_slot_at(lock_place place)
+{
+    return &lock_slots[place >> 32];
+}
+
+static inline bool lock_place_valid(lock_place place)
+{
+    return place != 0 && atomic_load(&lock_slot_at(place)->generation) == (uint32_t)place;
+}
+
+/* A failure is kept for lock_table_find to report: most programs that load us never lock. */
+void lock_table_init(const plait_host *host);
+
+/* Finds a name, or with `add` gives it a slot. PLAIT_ETIMEOUT, with no error set, if the table
+ * stays busy. */
+int lock_table_find(const char *name, bool add, lock_place *place);
+
+/* Takes a robust mutex, even from a dead holder. */
+bool lock_seize(pthread_mutex_t *mutex, double timeout);
+
+#endif

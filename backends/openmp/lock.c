@@ -1,0 +1,97 @@
+/* A lock is an omp_lock_t. OpenMP has no timed wait, so waiters sleep on a condition variable. */
+#include "lock.h"
+
+#include "../common/grants.h"
+#include "../common/timed.h"
+
+#include <omp.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+typedef struct openmp_lock {
+    omp_lock_t lock;
+    grant_count grants;
+    atomic_uint waiters;
+    pthread_mutex_t mutex;
+    pthread_cond_t freed;
+} openmp_lock;
+
+static const plait_host *host;
+
+static int lock_open(void **state, const char *name)
+{
+    openmp_lock *lock = malloc(sizeof *lock);
+    if (lock == NULL)
+        return host->fail(PLAIT_ENOMEM, "out of memory for lock \"%s\"", name);
+    omp_init_lock(&lock->lock);
+    grants_init(&lock->grants);
+    atomic_init(&lock->waiters, 0);
+    pthread_mutex_init(&lock->mutex, NULL);
+    pthread_cond_init(&lock->freed, NULL);
+    *state = lock;
+    return PLAIT_OK;
+}
+
+static void lock_close(void *state)
+{
+    openmp_lock *lock = state;
+    omp_destroy_lock(&lock->lock);
+    pthread_mutex_destroy(&lock->mutex);
+    pthread_cond_destroy(&lock->freed);
+    free(lock);
+}
+
+static bool wait_for(openmp_lock *lock, double timeout)
+{
+    const struct timespec end = timed_end(timeout);
+    pthread_mutex_lock(&lock->mutex);
+    atomic_fetch_add(&lock->waiters, 1);
+    bool got = false;
+    while (!(got = omp_test_lock(&lock->lock)) && timed_wait(&lock->freed, &lock->mutex, &end) == 0)
+        continue;
+    atomic_fetch_sub(&lock->waiters, 1);
+    pthread_mutex_unlock(&lock->mutex);
+    return got;
+}
+
+static int lock_acquire(plait_lock_claim *claim, double timeout)
+{
+    openmp_lock *lock = claim->lock;
+    const bool got = timeout > 0 ? wait_for(lock, timeout) : omp_test_lock(&lock->lock);
+    return got ? grants_begin(&lock->grants, claim) : PLAIT_ETIMEOUT;
+}
+
+static int lock_release(plait_lock_claim *claim)
+{
+    openmp_lock *lock = claim->lock;
+    grants_end(&lock->grants, claim);
+    omp_unset_lock(&lock->lock);
+    if (atomic_load(&lock->waiters) != 0) {
+        pthread_mutex_lock(&lock->mutex);
+        pthread_cond_signal(&lock->freed);
+        pthread_mutex_unlock(&lock->mutex);
+    }
+    return PLAIT_OK;
+}
+
+static int lock_owner(void *state, const char *name, char *text, size_t size)
+{
+    (void)name;
+    openmp_lock *lock = state;
+    return grants_owner(&lock->grants, text, size);
+}
+
+const plait_lock_backend *openmp_lock_init(const plait_host *given)
+{
+    static const plait_lock_backend backend = {
+        .size = sizeof backend,
+        .extent = PLAIT_LOCK_THREADS,
+        .acquire = lock_acquire,
+        .release = lock_release,
+        .open = lock_open,
+        .close = lock_close,
+        .owner = lock_owner,
+    };
+    host = given;
+    return &backend;
+}

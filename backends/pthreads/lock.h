@@ -1,0 +1,9 @@
+#ifndef PTHREADS_LOCK_H
+#define PTHREADS_LOCK_H
+
+#include <plait/plugin.h>
+
+/* Call it once, from plait_plugin_init. Never NULL. */
+const plait_lock_backend *pthreads_lock_init(const plait_host *host);
+
+#endif
