@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef int operation(const plait_job *job, size_t size);
+typedef int operation(const plait_job *job);
 
 typedef struct job_work {
     plait_future future;
@@ -25,7 +25,7 @@ static pl_outcome outcome_of(int code)
 static pl_outcome run_job(plait_future *future)
 {
     const job_work *work = (job_work *)future;
-    return outcome_of(work->operate(&work->job, sizeof work->job));
+    return outcome_of(work->operate(&work->job));
 }
 
 static pl_outcome run_call(plait_future *future)
@@ -147,17 +147,17 @@ static int start(plait_future **future, const plait_job *given, size_t size, ope
 
 int plait_map_start_sized(plait_future **future, const plait_job *job, size_t size)
 {
-    return start(future, job, size, plait_map_sized);
+    return start(future, job, size, plait_map);
 }
 
 int plait_reduce_start_sized(plait_future **future, const plait_job *job, size_t size)
 {
-    return start(future, job, size, plait_reduce_sized);
+    return start(future, job, size, plait_reduce);
 }
 
 int plait_stream_start_sized(plait_future **future, const plait_job *job, size_t size)
 {
-    return start(future, job, size, plait_stream_sized);
+    return start(future, job, size, plait_stream);
 }
 
 int plait_submit_sized(plait_future **future, const plait_job *job, size_t size)
