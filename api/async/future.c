@@ -176,18 +176,15 @@ int plait_future_watch(plait_future *future, void (*wake)(void *context), void *
 {
     if (future == NULL || wake == NULL)
         return pl_fail_null(__func__);
-    pl_watch *watch = malloc(sizeof *watch);
-    if (watch == NULL)
-        return pl_fail_memory();
-    *watch = (pl_watch){.wake = wake, .context = context};
     pl_async_lock();
     const bool ended = pl_future_ended(future);
-    if (!ended)
+    pl_watch *watch = ended ? NULL : malloc(sizeof *watch);
+    if (watch != NULL) {
+        *watch = (pl_watch){.wake = wake, .context = context};
         STAILQ_INSERT_TAIL(&future->watches, watch, link);
-    pl_async_unlock();
-    if (ended) {
-        free(watch);
-        wake(context);
     }
-    return PLAIT_OK;
+    pl_async_unlock();
+    if (ended)
+        wake(context);
+    return ended || watch != NULL ? PLAIT_OK : pl_fail_memory();
 }

@@ -99,17 +99,16 @@ int plait_loop_new(plait_loop **loop, size_t concurrency)
     STAILQ_INIT(&made->spare);
     STAILQ_INIT(&made->resumed);
     STAILQ_INIT(&made->finished);
+    STAILQ_INIT(&made->resumed_here);
     for (size_t goal = 0; goal < PL_GOALS; goal++)
         TAILQ_INIT(&made->waiters[goal]);
     *loop = made;
     return PLAIT_OK;
 }
 
-void pl_loop_unlock_and_release(plait_loop *loop)
+void pl_loop_release(plait_loop *loop)
 {
-    const bool last = --loop->references == 0;
-    pthread_mutex_unlock(&loop->mutex);
-    if (!last)
+    if (--loop->references > 0)
         return;
     STAILQ_CONCAT(&loop->spare, &loop->queued);
     for (plait_loop_task *task = STAILQ_FIRST(&loop->spare), *next; task != NULL; task = next) {
@@ -130,8 +129,7 @@ void plait_loop_free(plait_loop *loop)
     if (code != PLAIT_OK && code != PLAIT_ETIMEOUT)
         plait_log(PLAIT_LOG_ERROR, "a loop was freed before it could drain: %s",
                   plait_last_error()->message);
-    pthread_mutex_lock(&loop->mutex);
-    pl_loop_unlock_and_release(loop);
+    pl_loop_release(loop);
 }
 
 int plait_loop_start(plait_loop *loop)

@@ -5,6 +5,7 @@
 #include <plait/loop.h>
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/queue.h>
 #include <uv.h>
@@ -43,9 +44,9 @@ struct plait_loop {
     size_t concurrency;
     unsigned forks;
     plait_scope *scope;
+    atomic_size_t references; /* the owner's, the thread's, and one for each watched future */
 
     pthread_mutex_t mutex;
-    size_t references; /* the owner's, the thread's, and one for each future that is watched */
     pl_loop_state state;
     size_t pending;   /* queued or in flight */
     uint64_t emptied; /* how often that has fallen to 0 */
@@ -61,11 +62,12 @@ struct plait_loop {
     uv_idle_t next_turn;
     size_t in_flight;
     pl_tasks finished;
+    pl_awaits resumed_here;         /* by futures that ended on this thread */
     const plait_error *known_error; /* the thread's latest, before the callback that is running */
 };
 
-/* loop.c. The first needs the mutex, and gives it up; the last reference frees the loop. */
-void pl_loop_unlock_and_release(plait_loop *loop);
+/* loop.c */
+void pl_loop_release(plait_loop *loop);
 
 /* waiters.c. Both need the mutex, and give it up meanwhile. A wait for room queues `task`. */
 int pl_loop_block(plait_loop *loop, pl_goal goal, plait_loop_task *task, double timeout);

@@ -115,11 +115,8 @@ int plait_loop_fail(plait_loop_task *task, const plait_error *error)
     return PLAIT_OK;
 }
 
-/* On whichever thread ended the future. */
-static void future_ended(void *context)
+static void resume_from_afar(plait_loop *loop, pl_await *await)
 {
-    pl_await *await = context;
-    plait_loop *loop = await->loop;
     pthread_mutex_lock(&loop->mutex);
     if (loop->state == PL_STOPPED) {
         free(await);
@@ -127,7 +124,21 @@ static void future_ended(void *context)
         STAILQ_INSERT_TAIL(&loop->resumed, await, link);
         pl_loop_ring(loop);
     }
-    pl_loop_unlock_and_release(loop);
+    pthread_mutex_unlock(&loop->mutex);
+}
+
+/* On whichever thread ended the future. */
+static void future_ended(void *context)
+{
+    pl_await *await = context;
+    plait_loop *loop = await->loop;
+    if (pl_loop_is_current(loop)) {
+        STAILQ_INSERT_TAIL(&loop->resumed_here, await, link);
+        pl_loop_turn_soon(loop);
+    } else {
+        resume_from_afar(loop, await);
+    }
+    pl_loop_release(loop);
 }
 
 int plait_loop_await(plait_loop_task *task, plait_future *future, plait_loop_step_fn *resume)
@@ -144,15 +155,12 @@ int plait_loop_await(plait_loop_task *task, plait_future *future, plait_loop_ste
         return plait_error_set(PLAIT_ENOMEM, "out of memory");
     plait_loop *loop = task->loop;
     *await = (pl_await){.loop = loop, .task = task, .resume = resume};
-    pthread_mutex_lock(&loop->mutex);
     loop->references++;
-    pthread_mutex_unlock(&loop->mutex);
     if ((code = plait_future_watch(future, future_ended, await)) == PLAIT_OK) {
         task->await = await;
         return PLAIT_OK;
     }
     free(await);
-    pthread_mutex_lock(&loop->mutex);
-    pl_loop_unlock_and_release(loop);
+    pl_loop_release(loop);
     return code;
 }

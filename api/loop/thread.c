@@ -76,6 +76,7 @@ static void turn(plait_loop *loop)
     pl_tasks starting = STAILQ_HEAD_INITIALIZER(starting);
     pl_awaits resumed = STAILQ_HEAD_INITIALIZER(resumed);
     const size_t count = conclude_finished(loop, &concluded);
+    STAILQ_CONCAT(&resumed, &loop->resumed_here);
 
     pthread_mutex_lock(&loop->mutex);
     loop->rung = true;
@@ -91,7 +92,7 @@ static void turn(plait_loop *loop)
     loop->rung = busy || drained;
     pthread_mutex_unlock(&loop->mutex);
 
-    if (busy)
+    if (busy || !STAILQ_EMPTY(&loop->resumed_here))
         pl_loop_turn_soon(loop);
     else
         uv_idle_stop(&loop->next_turn);
@@ -111,7 +112,8 @@ static void on_idle(uv_idle_t *idle)
 
 void pl_loop_turn_soon(plait_loop *loop)
 {
-    uv_idle_start(&loop->next_turn, on_idle);
+    if (!uv_is_closing((uv_handle_t *)&loop->next_turn))
+        uv_idle_start(&loop->next_turn, on_idle);
 }
 
 static void on_bell(uv_async_t *bell)
@@ -140,12 +142,15 @@ static void *serve(void *argument)
     close_uv(&loop->uv);
     plait_error_free(loop->known_error);
     plait_pop();
+    current = NULL;
 
     pthread_mutex_lock(&loop->mutex);
     loop->state = PL_STOPPED;
+    STAILQ_CONCAT(&loop->resumed, &loop->resumed_here);
     resume(&loop->resumed); /* only frees them: their tasks have ended */
     pl_loop_unblock(loop);
-    pl_loop_unlock_and_release(loop);
+    pthread_mutex_unlock(&loop->mutex);
+    pl_loop_release(loop);
     return NULL;
 }
 
