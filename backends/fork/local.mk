@@ -24,3 +24,4 @@ modules_plait_fork_la_SOURCES = \
 	backends/fork/worker.c \
 	backends/fork/worker.h
 
+include backends/fork/lock.mk

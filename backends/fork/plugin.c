@@ -1,5 +1,6 @@
 /* The fork backend: workers are child processes, so an item may crash or hang without harm. */
 #include "fork.h"
+#include "lock.h"
 #include "stacks.h"
 #include "warm.h"
 
@@ -27,6 +28,7 @@ static plait_plugin plugin = {
 const plait_plugin *plait_plugin_init(const plait_host *host)
 {
     fork_host = host;
+    plugin.lock = fork_lock_init(host);
     stacks_init();
     return warm_init() == PLAIT_OK ? &plugin : NULL;
 }
