@@ -12,21 +12,35 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-typedef struct far_callers {
-    pl_held held; /* PL_HELD_FAR */
+/* What a frame's `held` points at. */
+typedef struct callers {
+    pl_reader keys;
+    bool far; /* they are in other processes, and the rest tells of those */
+    bool same_machine;
     plait_bytes choice;
     plait_bytes machine;
     plait_bytes marks;
-    pl_reader keys;
-    bool same_machine;
-    char exported[];
-} far_callers;
+    char bytes[];
+} callers;
 
-static const far_callers *find_far(const pl_frame *frame)
+static const callers *callers_of(const pl_frame *frame)
+{
+    return (const callers *)(const void *)frame->held;
+}
+
+static callers *new_callers(const void *bytes, size_t size)
+{
+    callers *made = calloc(1, sizeof *made + size);
+    if (made != NULL)
+        made->keys = pl_reader_of((plait_bytes){memcpy(made->bytes, bytes, size), size});
+    return made;
+}
+
+static const callers *find_far(const pl_frame *frame)
 {
     for (; frame != NULL; frame = frame->parent)
-        if (frame->held != NULL && frame->held->kind == PL_HELD_FAR)
-            return (const far_callers *)frame->held;
+        if (frame->held != NULL && callers_of(frame)->far)
+            return callers_of(frame);
     return NULL;
 }
 
@@ -37,13 +51,13 @@ static const char *this_machine(struct utsname *system)
 
 const char *pl_callers_choice(const pl_frame *frame)
 {
-    const far_callers *far = find_far(frame);
+    const callers *far = find_far(frame);
     return far != NULL && far->choice.size != 0 ? far->choice.data : NULL;
 }
 
-static bool far_holds(const far_callers *far, const pl_entry *entry)
+static bool holds(const callers *them, const pl_entry *entry)
 {
-    for (pl_reader keys = far->keys; keys.left != 0;) {
+    for (pl_reader keys = them->keys; keys.left != 0;) {
         const plait_bytes key = pl_read_field(&keys);
         if (key.size == entry->key_size && memcmp(key.data, entry->key, key.size) == 0)
             return true;
@@ -51,7 +65,7 @@ static bool far_holds(const far_callers *far, const pl_entry *entry)
     return false;
 }
 
-static bool shares_mark(const far_callers *far, const pl_plugin *plugin)
+static bool shares_mark(const callers *far, const pl_plugin *plugin)
 {
     const uint64_t mark = pl_lock_mark(plugin);
     for (pl_reader marks = pl_reader_of(far->marks); marks.left >= sizeof mark;)
@@ -60,7 +74,7 @@ static bool shares_mark(const far_callers *far, const pl_plugin *plugin)
     return false;
 }
 
-static bool reaches(const far_callers *far, const pl_entry *entry, plait_reach reach)
+static bool reaches(const callers *far, const pl_entry *entry, plait_reach reach)
 {
     switch (entry->backend.extent) {
     case PLAIT_LOCK_THREADS:
@@ -77,22 +91,32 @@ static bool reaches(const far_callers *far, const pl_entry *entry, plait_reach r
 int pl_callers_allow(const pl_frame *frame, const plait_lock *lock)
 {
     const pl_entry *entry = lock->entry;
-    const far_callers *far = find_far(frame);
+    const callers *far = find_far(frame);
     if (far != NULL && !reaches(far, entry, lock->reach))
         return pl_fail(PLAIT_EUNSUPPORTED,
                        "lock \"%s\" is on backend \"%s\", which does not reach from this worker to "
                        "the job's caller; open it under the job's scope, with lock.workers=auto",
                        lock->label, entry->plugin->plugin.name);
-    bool held = far != NULL && far_holds(far, entry);
-    for (; frame != NULL && !held; frame = frame->parent)
-        for (const pl_held *at = frame->held; at != NULL && !held; at = at->next)
-            held = at->entry == entry && pl_held_granted(at);
-    if (held)
+    while (frame != NULL && (frame->held == NULL || !holds(callers_of(frame), entry)))
+        frame = frame->parent;
+    if (frame != NULL)
         return pl_fail(PLAIT_EDEADLOCK,
                        "lock \"%s\" is held by the caller of this item, which waits for the item; "
                        "release it before the job, or do not take it in the item",
                        lock->label);
     return PLAIT_OK;
+}
+
+int pl_locks_snapshot(struct pl_held **held)
+{
+    pl_buffer keys = {0};
+    for (const pl_held *at = pl_self.context.held; at != NULL; at = at->next)
+        if (pl_held_granted(at))
+            pl_buffer_add_field(&keys, at->entry->key, at->entry->key_size);
+    const bool any = keys.size != 0 || keys.failed;
+    *held = any && !keys.failed ? (void *)new_callers(keys.data, keys.size) : NULL;
+    pl_buffer_free(&keys);
+    return any && *held == NULL ? pl_fail_memory() : PLAIT_OK;
 }
 
 static void add_text(pl_buffer *out, const char *text)
@@ -108,11 +132,10 @@ void pl_locks_export(const pl_frame *frame, pl_buffer *out)
         out->failed = true;
     add_text(out, choice != NULL ? choice : "");
 
-    const far_callers *far = find_far(frame);
+    const callers *far = find_far(frame);
     if (far != NULL) {
         add_text(out, far->same_machine ? far->machine.data : "");
         pl_buffer_add_field(out, far->marks.data, far->marks.size);
-        pl_buffer_add(out, far->keys.at, far->keys.left);
     } else {
         struct utsname system;
         add_text(out, this_machine(&system));
@@ -123,9 +146,8 @@ void pl_locks_export(const pl_frame *frame, pl_buffer *out)
         pl_buffer_free(&marks);
     }
     for (; frame != NULL; frame = frame->parent)
-        for (const pl_held *at = frame->held; at != NULL; at = at->next)
-            if (pl_held_granted(at))
-                pl_buffer_add_field(out, at->entry->key, at->entry->key_size);
+        if (frame->held != NULL)
+            pl_buffer_add(out, callers_of(frame)->keys.at, callers_of(frame)->keys.left);
 }
 
 int pl_locks_import(struct pl_held **held, plait_bytes exported)
@@ -133,12 +155,11 @@ int pl_locks_import(struct pl_held **held, plait_bytes exported)
     *held = NULL;
     if (exported.size == 0)
         return PLAIT_OK;
-    far_callers *far = calloc(1, sizeof *far + exported.size);
+    callers *far = new_callers(exported.data, exported.size);
     if (far == NULL)
         return pl_fail_memory();
-    memcpy(far->exported, exported.data, exported.size);
-    pl_reader reader = pl_reader_of((plait_bytes){far->exported, exported.size});
-    far->held.kind = PL_HELD_FAR;
+    pl_reader reader = far->keys;
+    far->far = true;
     far->choice = pl_read_field(&reader);
     far->machine = pl_read_field(&reader);
     far->marks = pl_read_field(&reader);
@@ -152,7 +173,7 @@ int pl_locks_import(struct pl_held **held, plait_bytes exported)
     struct utsname system;
     far->same_machine =
         far->machine.size != 0 && strcmp(far->machine.data, this_machine(&system)) == 0;
-    *held = &far->held;
+    *held = (void *)far;
     return PLAIT_OK;
 }
 

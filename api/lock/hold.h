@@ -7,8 +7,7 @@
 typedef enum pl_held_kind {
     PL_HELD_GRANT, /* the backend granted `claim` */
     PL_HELD_SHARE, /* acquires of a granted lock through another handle */
-    PL_HELD_VOID,  /* acquires while locking was disabled */
-    PL_HELD_FAR    /* stands for the callers in other processes; see callers.c */
+    PL_HELD_VOID   /* acquires while locking was disabled */
 } pl_held_kind;
 
 typedef struct pl_held {

@@ -195,7 +195,7 @@ static const char *judge(const trial *t, size_t *excused)
     return NULL;
 }
 
-static int learn_backend(const plait_plugin_info *info, void *context)
+static void learn_backend(const plait_plugin_info *info, void *context)
 {
     trial *t = context;
     const plait_lock_backend *backend = info->plugin->lock;
@@ -203,7 +203,6 @@ static int learn_backend(const plait_plugin_info *info, void *context)
     must(backend != NULL && plait_setting_get("lock.lease", &lease) == PLAIT_OK, "no lock");
     t->processes = backend->extent == PLAIT_LOCK_THREADS ? 1 : PROCESSES;
     t->lease = backend->flags & PLAIT_LOCK_LEASED ? lease.seconds : PLAIT_FOREVER;
-    return 0;
 }
 
 static const char *const reaches[] = {"workers", "host", "cluster"};
