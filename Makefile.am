@@ -41,8 +41,11 @@ include api/loader/local.mk
 include api/trace/local.mk
 include api/lock/local.mk
 include api/store/local.mk
-include api/map/local.mk
+include api/job/local.mk
+include api/team/local.mk
 include api/worker/local.mk
+include api/deal/local.mk
+include api/map/local.mk
 include api/tree/local.mk
 include api/async/local.mk
 include api/host/local.mk

@@ -86,6 +86,15 @@ plait_bytes pl_error_raw_trace(const plait_error *error)
     return (plait_bytes){counted(error)->bytes, counted(error)->trace_size};
 }
 
+const plait_error *pl_error_for_item(const plait_error *error, size_t offset)
+{
+    if (offset == 0 || error->index == PLAIT_NO_INDEX)
+        return plait_error_keep(error);
+    plait_error like = *error;
+    like.index += offset;
+    return pl_error_new(&like, pl_error_raw_trace(error), "%s", error->message);
+}
+
 const char *plait_error_trace(const plait_error *error)
 {
     if (!is_counted(error) || counted(error)->trace_size == 0)

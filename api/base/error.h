@@ -26,6 +26,9 @@ const plait_error *pl_error_new(const plait_error *like, plait_bytes trace, cons
 const plait_error *pl_error_newv(const plait_error *like, plait_bytes trace, const char *format,
                                  va_list arguments) PLAIT_PRINTF(3, 0);
 
+/* A failed call's error, as that of the item `offset` after its first. */
+const plait_error *pl_error_for_item(const plait_error *error, size_t offset);
+
 /* The unresolved trace, as pl_trace_capture made it. */
 plait_bytes pl_error_raw_trace(const plait_error *error);
 

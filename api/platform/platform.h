@@ -18,6 +18,9 @@ double pl_now(void);
 void pl_futex_wait(_Atomic uint32_t *word, uint32_t expected, double timeout);
 void pl_futex_wake(_Atomic uint32_t *word, int count);
 
+/* Lets the holder of a lock get on: spins at first, then yields, then sleeps. */
+void pl_back_off(unsigned tries);
+
 /* poll(2) with a timeout in seconds; an interruption gives 0. */
 int pl_poll(struct pollfd *fds, size_t count, double timeout);
 
@@ -46,6 +49,9 @@ bool pl_fence_others(void);
 
 uint64_t pl_random(void);
 
+/* "SEGV" for SIGSEGV; NULL if it has no name. */
+const char *pl_signal_name(int signal);
+
 /* Hints: these pages are about to be written; this process will not read these again. */
 void pl_pages_prepare(void *start, size_t size);
 void pl_pages_drop(void *start, size_t size);
@@ -57,6 +63,23 @@ static inline void pl_pause(void)
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
+}
+
+/* A lock for a few instructions. Starts zeroed. */
+typedef struct pl_spin {
+    atomic_bool taken;
+} pl_spin;
+
+static inline void pl_spin_lock(pl_spin *spin)
+{
+    for (unsigned tries = 0; atomic_exchange_explicit(&spin->taken, true, memory_order_acquire);)
+        while (atomic_load_explicit(&spin->taken, memory_order_relaxed))
+            pl_back_off(tries++);
+}
+
+static inline void pl_spin_unlock(pl_spin *spin)
+{
+    atomic_store_explicit(&spin->taken, false, memory_order_release);
 }
 
 /* The thread's rounding and flush-to-zero modes, which change the answers that items give. */

@@ -3,6 +3,7 @@
 
 #include <linux/membarrier.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -111,4 +112,14 @@ void pl_fence_prepare(void)
 bool pl_fence_others(void)
 {
     return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+}
+
+const char *pl_signal_name(int signal)
+{
+#if __GLIBC_PREREQ(2, 32)
+    return sigabbrev_np(signal);
+#else
+    (void)signal;
+    return NULL;
+#endif
 }

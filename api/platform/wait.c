@@ -76,3 +76,15 @@ void pl_bell_clear(int bell)
     eventfd_t rings = 0;
     eventfd_read(bell, &rings);
 }
+
+void pl_back_off(unsigned tries)
+{
+    /* Yielding alone would starve a holder of lower priority. */
+    _Atomic uint32_t never = 0;
+    if (tries < 200)
+        pl_pause();
+    else if (tries < 300)
+        sched_yield();
+    else
+        pl_futex_wait(&never, 0, 50e-6);
+}

@@ -19,6 +19,7 @@ typedef struct plait_call {
     size_t count;     /* 1 unless the job has a `batch` */
     unsigned worker;  /* from 0, below the job's number of workers */
     unsigned attempt; /* 0, then 1 for the first retry */
+    void *internal;   /* NULL in a call that you make up, to test a function */
 } plait_call;
 
 /* Returns 0, or anything else to fail all of the call's items. */
@@ -80,7 +81,7 @@ typedef void plait_error_fn(const plait_error *error, void *context);
 #define PLAIT_NEED_SHARED_MEMORY 0x1U /* items write to the caller's memory outside `out` */
 #define PLAIT_NEED_ISOLATION 0x2U     /* items may crash */
 
-/* Lets the scheduler size the calls: the fast path for tiny items. */
+/* Lets the library size the calls, from `count` alone: the fast path for tiny items. */
 #define PLAIT_BATCH_AUTO SIZE_MAX
 
 /* A zero field means the default. A field that the operation does not use must be zero. */

@@ -1,0 +1,79 @@
+/* Deals a job out in pieces from the calling thread, which runs the job's callbacks in between.
+ * This is how every stream runs, and every job on a transport. */
+#ifndef PL_DEALER_H
+#define PL_DEALER_H
+
+#include "worker/wire.h"
+
+/* The calls of a block from `from` to `to`: waiting, or with a worker. */
+typedef struct pl_piece {
+    struct pl_piece *next;
+    pl_block *block;
+    size_t from;
+    size_t to;
+    unsigned attempt;
+    unsigned losses;
+    unsigned worker;
+    bool pinned;
+    uint64_t ticket;
+    /* The carrier's. */
+    pl_buffer head;
+    pl_buffer body;
+    struct pl_piece *queued;
+    size_t done;
+    double seconds;
+} pl_piece;
+
+typedef struct pl_dealer pl_dealer;
+
+/* What takes pieces to workers. The members mean what a transport's do. */
+typedef struct pl_carrier {
+    bool one_queue; /* no piece waits behind a busy worker while another is idle */
+    int (*open)(pl_dealer *dealer);
+    int (*send)(pl_dealer *dealer, pl_piece *piece);
+    int (*wait)(pl_dealer *dealer);
+    void (*close)(pl_dealer *dealer);
+} pl_carrier;
+
+extern const pl_carrier pl_carrier_inline, pl_carrier_team, pl_carrier_transport;
+
+struct pl_dealer {
+    pl_session shared; /* every carrier uses its counts of workers */
+    const pl_carrier *carrier;
+    void *state; /* the carrier's */
+    struct pl_stream *stream;
+    struct pl_lane *lanes; /* the pieces that each worker has */
+    pl_piece *waiting;     /* lowest first */
+    size_t waiting_calls;
+    size_t sent;
+    size_t piece_calls;  /* how many make a piece of the right length */
+    double call_seconds; /* negative until one has run */
+    uint64_t serial;
+    unsigned fruitless; /* pieces in a row that came back untouched */
+    bool open;
+    bool active; /* there may be something to do, so do not sleep */
+    double wake_in;
+    pl_buffer fds;
+};
+
+/* Runs the job, with `job->workers` at first and never more than `most`. `started` is called once
+ * the workers are known. */
+void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*started)(pl_job *job));
+
+/* For carriers. */
+
+/* NULL if no worker has that ticket. */
+pl_piece *pl_dealer_find(const pl_dealer *dealer, uint64_t ticket);
+/* Takes a piece from its worker. Its first `done` calls have their outcome, after `seconds`, and
+ * the rest wait for another turn. This frees the piece. */
+int pl_dealer_settle(pl_dealer *dealer, pl_piece *piece, size_t done, double seconds,
+                     const char *why);
+/* Has one call of a sent piece wait on its own, with other counts. Settle the piece as if that call
+ * were done. */
+void pl_dealer_repeat(pl_dealer *dealer, const pl_piece *piece, size_t call, unsigned attempt,
+                      unsigned losses);
+
+/* poll.c: the transport host table's `poll`, which the other carriers sleep in too. */
+int pl_dealer_poll(plait_session *session, struct pollfd *fds, size_t count, double timeout);
+
+#endif

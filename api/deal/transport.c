@@ -1,0 +1,145 @@
+#include "deal/transport.h"
+
+#include "base/error.h"
+#include "lock/jobs.h"
+#include "worker/guard.h"
+
+#include <stdlib.h>
+
+static const plait_transport *transport_of(const pl_dealer *dealer)
+{
+    return &dealer->shared.job->backend->transport;
+}
+
+bool pl_self_contained(const pl_job *job, pl_task_name *task)
+{
+    pl_task_name unwanted;
+    return (job->spec.arg == NULL || job->spec.arg_size > 0) &&
+           pl_task_describe(job->spec.fn, task != NULL ? task : &unwanted);
+}
+
+unsigned pl_session_workers(plait_session *session, unsigned present)
+{
+    const pl_job *job = ((const pl_session *)session)->job;
+    return (unsigned)pl_min(pl_scope_workers(job->frame.scope, present), session->most);
+}
+
+static void free_link(pl_dealer *dealer)
+{
+    pl_link *link = dealer->state;
+    pl_buffer_free(&dealer->shared.locks);
+    pl_buffer_free(&link->job);
+    pl_buffer_free(&link->records);
+    free(link);
+}
+
+static int describe_job(pl_dealer *dealer, pl_link *link)
+{
+    pl_job *job = dealer->shared.job;
+    plait_session *session = &dealer->shared.session;
+    const int code = pl_locks_prepare(job->frame.scope);
+    if (code != PLAIT_OK)
+        return code;
+    pl_locks_export(&job->frame, &dealer->shared.locks);
+    session->epoch = pl_tasks_epoch();
+    session->build = "";
+    if (pl_self_contained(job, &link->task)) {
+        pl_wire_write_job(&link->job, &dealer->shared, &link->task);
+        session->job = (plait_bytes){link->job.data, link->job.size};
+        session->arg = (plait_bytes){job->spec.arg, job->spec.arg_size};
+        session->task = link->task.name;
+        session->build = link->task.build;
+    }
+    return link->job.failed || dealer->shared.locks.failed ? pl_fail_memory() : PLAIT_OK;
+}
+
+static int open_session(pl_dealer *dealer)
+{
+    pl_link *link = calloc(1, sizeof *link);
+    if (link == NULL)
+        return pl_fail_memory();
+    dealer->state = link;
+    int code = describe_job(dealer, link);
+    if ((dealer->shared.job->backend->plugin.capabilities & PLAIT_CAP_INHERIT) != 0)
+        pl_guard_prepare();
+    if (code == PLAIT_OK)
+        code = transport_of(dealer)->open(&dealer->shared.session);
+    if (code != PLAIT_OK)
+        free_link(dealer);
+    return code;
+}
+
+static plait_bytes pack_varying(pl_piece *piece)
+{
+    const plait_bytes *items = piece->block->in_bytes;
+    for (size_t i = piece->from; i < piece->to; i++)
+        pl_buffer_add_u64(&piece->head, items[i].size);
+    if (piece->to - piece->from == 1)
+        return items[piece->from];
+    for (size_t i = piece->from; i < piece->to; i++)
+        pl_buffer_add(&piece->body, items[i].data, items[i].size);
+    return (plait_bytes){piece->body.data, piece->body.size};
+}
+
+static int send_piece(pl_dealer *dealer, pl_piece *piece)
+{
+    const pl_job *job = dealer->shared.job;
+    plait_session *session = &dealer->shared.session;
+    const pl_block *block = piece->block;
+    const size_t before = pl_items_before(job, block, piece->from);
+    const size_t count = pl_items_before(job, block, piece->to) - before;
+    const bool inherited = session->inherit && block == &job->items;
+    const bool varies = !inherited && block->in_bytes != NULL;
+    const pl_wire_chunk head = {
+        .tag = PL_WIRE_TAG('C'),
+        .flags = (inherited ? PL_CHUNK_INHERITED : 0U) | (varies ? PL_CHUNK_VARIES : 0U),
+        .ticket = piece->ticket,
+        .index = block->index + before,
+        .count = count,
+        .attempt = piece->attempt,
+        .worker = piece->worker,
+        .budget = session->chunk_seconds};
+    pl_buffer_add(&piece->head, &head, sizeof head);
+
+    plait_chunk chunk = {.ticket = piece->ticket,
+                         .worker = piece->worker,
+                         .flags = piece->pinned ? PLAIT_CHUNK_PINNED : 0};
+    if (varies)
+        chunk.body = pack_varying(piece);
+    else if (!inherited && block->in != NULL)
+        chunk.body = (plait_bytes){block->in + before * job->spec.in_size, count * job->spec.in_size};
+    chunk.head = (plait_bytes){piece->head.data, piece->head.size};
+    if (piece->head.failed || piece->body.failed)
+        return pl_fail_memory();
+    return transport_of(dealer)->send(session, &chunk);
+}
+
+static void notify(pl_dealer *dealer)
+{
+    pl_link *link = dealer->state;
+    const uint64_t note = dealer->shared.job->note;
+    if (note > link->notified && dealer->sent > 0 && transport_of(dealer)->notify != NULL) {
+        link->notified = note;
+        transport_of(dealer)->notify(&dealer->shared.session, note);
+    }
+}
+
+static int wait_for_replies(pl_dealer *dealer)
+{
+    notify(dealer);
+    const int code = transport_of(dealer)->wait(&dealer->shared.session);
+    /* Before on_error hears of a failure, so that by then nothing above it starts. */
+    if (code == PLAIT_OK)
+        notify(dealer);
+    return code;
+}
+
+static void close_session(pl_dealer *dealer)
+{
+    notify(dealer);
+    transport_of(dealer)->close(&dealer->shared.session);
+    free_link(dealer);
+}
+
+const pl_carrier pl_carrier_transport = {false, open_session, send_piece, wait_for_replies,
+                                         close_session};

@@ -1,0 +1,23 @@
+/* Pieces on a transport: transport.c sends them, and replies.c takes in what comes back. */
+#ifndef PL_DEAL_TRANSPORT_H
+#define PL_DEAL_TRANSPORT_H
+
+#include "deal/dealer.h"
+
+/* The carrier's state. */
+typedef struct pl_link {
+    pl_task_name task;
+    pl_buffer job;
+    pl_buffer records;
+    uint64_t notified;
+} pl_link;
+
+/* Whether the job can run on a worker that is no copy of the caller. `task` may be NULL. */
+bool pl_self_contained(const pl_job *job, pl_task_name *task);
+
+/* For the transport host table. */
+unsigned pl_session_workers(plait_session *session, unsigned present);
+int pl_deliver(plait_session *session, unsigned worker, plait_bytes reply);
+int pl_lost(plait_session *session, uint64_t ticket, int started, const char *why);
+
+#endif

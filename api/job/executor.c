@@ -1,0 +1,240 @@
+#include "job/executor.h"
+
+#include "base/cancel.h"
+#include "base/error.h"
+#include "job/fold.h"
+#include "job/meter.h"
+#include "lock/jobs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LONGEST_STRETCH 64U
+
+void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, unsigned worker)
+{
+    executor->call = (plait_call){.in_size = job->spec.in_size,
+                                  .out_size = job->spec.out_size,
+                                  .arg = job->spec.arg,
+                                  .worker = worker,
+                                  .internal = executor};
+    executor->job = job;
+    executor->cursor = cursor;
+    executor->note = &job->note;
+    executor->first_attempt = 0;
+    atomic_init(&executor->spoiled, PLAIT_OK);
+    atomic_init(&executor->said, NULL);
+    executor->emitted = executor->original = (pl_buffer){0};
+    executor->keep = NULL;
+    executor->poll = NULL;
+    executor->fold = job->pile != NULL ? pl_fold_new(executor) : NULL;
+
+    executor->outer = pl_self.context;
+    pl_self.context = (pl_context){.frame = &job->frame, .scope = job->frame.scope, .lineage = job->frame.lineage};
+    executor->outer_float_mode = pl_float_mode();
+    if (executor->outer_float_mode != job->float_mode)
+        pl_float_mode_set(job->float_mode);
+}
+
+void pl_executor_leave(pl_executor *executor)
+{
+    if (executor->fold != NULL)
+        pl_fold_free(executor->fold);
+    if (executor->outer_float_mode != executor->job->float_mode)
+        pl_float_mode_set(executor->outer_float_mode);
+    if (pl_self.context.held != NULL)
+        pl_locks_abandon();
+    if (pl_self.context.pushed > 0)
+        pl_scope_unwind();
+    pl_self.context = executor->outer;
+    if (executor->said != NULL)
+        plait_error_free(executor->said);
+    if (executor->emitted.data != NULL || executor->original.data != NULL) {
+        pl_buffer_free(&executor->emitted);
+        pl_buffer_free(&executor->original);
+    }
+}
+
+/* Says that this call is being made, unless it may not be. */
+static inline bool begin(pl_cursor *cursor, const _Atomic uint64_t *note, size_t call, size_t index)
+{
+    /* Release: whoever reads this after the process has died finds the earlier results whole. */
+    atomic_store_explicit(&cursor->next, call + 1, memory_order_release);
+    atomic_signal_fence(memory_order_seq_cst);
+    return call < atomic_load_explicit(&cursor->limit, memory_order_relaxed) &&
+           !pl_note_stops(note, index);
+}
+
+static inline bool went_wrong(const pl_executor *executor, int value)
+{
+    return __builtin_expect(
+        (value | atomic_load_explicit(&executor->spoiled, memory_order_relaxed)) != 0, 0);
+}
+
+/* Fixed-size items and one attempt: nothing here that a tiny item does not need. */
+static const plait_error *execute_plain(pl_executor *executor, const pl_block *block, size_t *at)
+{
+    const pl_job *job = executor->job;
+    plait_fn *const fn = job->spec.fn;
+    pl_cursor *const cursor = executor->cursor;
+    const _Atomic uint64_t *const note = executor->note;
+    const size_t batch = job->spec.batch;
+    const size_t in_step = batch * job->spec.in_size;
+    const size_t out_step = job->out_step;
+    const size_t last = block->calls - 1;
+    size_t call = *at;
+    uintptr_t in = (uintptr_t)block->in + call * in_step;
+    uintptr_t out = (uintptr_t)block->out + call * out_step;
+
+    executor->call.count = batch;
+    for (size_t index = block->index + call * batch; begin(cursor, note, call, index);
+         call++, index += batch, in += in_step, out += out_step) {
+        executor->call.in = (const void *)in;
+        executor->call.out = (void *)out;
+        executor->call.index = index;
+        if (__builtin_expect(call == last, 0))
+            executor->call.count = block->index + block->count - index;
+        const uint64_t mark = pl_self.errors;
+        const int value = fn(&executor->call);
+        if (went_wrong(executor, value)) {
+            *at = call;
+            return pl_call_error(executor, value, mark, executor->call.count, "failed");
+        }
+    }
+    *at = call;
+    return NULL;
+}
+
+static void aim(pl_executor *executor, const pl_block *block, size_t number)
+{
+    const pl_job *job = executor->job;
+    const size_t before = number * job->spec.batch;
+    plait_call *call = &executor->call;
+    call->index = block->index + before;
+    call->count = pl_min(job->spec.batch, block->count - before);
+    if (block->in_bytes != NULL) {
+        call->in_size = block->in_bytes[number].size;
+        call->in = call->in_size > 0 ? block->in_bytes[number].data : "";
+    } else {
+        call->in_size = job->spec.in_size;
+        call->in = block->in != NULL ? block->in + before * call->in_size : NULL;
+    }
+    call->out = block->out != NULL ? block->out + number * job->out_step : NULL;
+}
+
+static bool keep_emitted(pl_executor *executor, const pl_block *block, size_t call)
+{
+    if (executor->keep != NULL)
+        return executor->keep(executor, call);
+    pl_buffer *emitted = &executor->emitted;
+    if (emitted->size > 0) {
+        void *fitted = realloc(emitted->data, emitted->size + 1);
+        block->out_bytes[call] = (plait_bytes){fitted != NULL ? fitted : emitted->data, emitted->size};
+        *emitted = (pl_buffer){0};
+    }
+    return true;
+}
+
+static const plait_error *lack_memory(pl_executor *executor)
+{
+    const uint64_t mark = pl_error_mark();
+    atomic_store(&executor->spoiled, pl_fail_memory());
+    return pl_call_error(executor, 0, mark, executor->call.count, "failed");
+}
+
+static const plait_error *attempt(pl_executor *executor, const pl_block *block, size_t call)
+{
+    const pl_job *job = executor->job;
+    if (executor->emitted.failed)
+        pl_buffer_free(&executor->emitted);
+    executor->emitted.size = 0;
+    const uint64_t mark = pl_self.errors;
+    const int value = job->spec.fn(&executor->call);
+    if (went_wrong(executor, value))
+        return pl_call_error(executor, value, mark, executor->call.count, "failed");
+    return !job->emits || keep_emitted(executor, block, call) ? NULL : lack_memory(executor);
+}
+
+static const plait_error *attempt_all(pl_executor *executor, const pl_block *block, size_t number)
+{
+    const pl_job *job = executor->job;
+    plait_call *call = &executor->call;
+    pl_buffer *original = &executor->original;
+    original->size = 0;
+    if (job->in_place) {
+        pl_buffer_add(original, call->in, call->count * call->in_size);
+        if (original->failed) {
+            pl_buffer_free(original);
+            return lack_memory(executor);
+        }
+    }
+    for (call->attempt = executor->first_attempt;; call->attempt++) {
+        atomic_store_explicit(&executor->cursor->attempt, call->attempt, memory_order_relaxed);
+        const plait_error *error = attempt(executor, block, number);
+        if (error == NULL || call->attempt >= job->spec.retries || plait_cancelled(call))
+            return error;
+        const plait_event retry = {.kind = PLAIT_EVENT_RETRY, .code = error->code, .worker = call->worker};
+        pl_job_observe(job, retry, block, number, number + 1);
+        plait_error_free(error);
+        if (original->size > 0)
+            memcpy(call->out, original->data, original->size);
+    }
+}
+
+const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size_t *at)
+{
+    pl_job *job = executor->job;
+    if (job->spec.retries == 0 && job->spec.cancel == NULL && !job->emits &&
+        block->in_bytes == NULL && executor->fold == NULL)
+        return execute_plain(executor, block, at);
+
+    for (size_t call = *at;
+         begin(executor->cursor, executor->note, call, block->index + call * job->spec.batch) &&
+         !(pl_cancel_triggered(job->spec.cancel) && pl_job_stopped(job));
+         *at = ++call) {
+        /* Before the call is aimed, since this may make calls of `combine`. */
+        void *value = executor->fold != NULL ? pl_fold_slot(executor->fold, call) : NULL;
+        aim(executor, block, call);
+        if (value != NULL)
+            executor->call.out = value;
+        const plait_error *error = job->spec.retries > 0 ? attempt_all(executor, block, call)
+                                                         : attempt(executor, block, call);
+        if (value != NULL)
+            pl_fold_push(executor->fold, call, error == NULL);
+        if (error != NULL)
+            return error;
+    }
+    return NULL;
+}
+
+size_t pl_execute_here(pl_executor *executor, const pl_block *block, size_t at)
+{
+    pl_job *job = executor->job;
+    const size_t start = at;
+    if (job->meter != NULL)
+        pl_meter_follow(job->meter, executor->call.worker, executor->cursor, at);
+    for (;;) {
+        const size_t from = at;
+        const plait_error *error = pl_execute(executor, block, &at);
+        if (block->status != NULL)
+            pl_job_passed(job, block, from, at);
+        if (error == NULL)
+            break;
+        pl_job_failed(job, block, at++, error);
+        if (job->spec.on_error != NULL)
+            break;
+    }
+    if (job->meter != NULL)
+        pl_meter_add(job->meter, executor->call.worker,
+                     pl_items_before(job, block, at) - pl_items_before(job, block, start));
+    return at;
+}
+
+bool pl_pace_next(pl_pace *pace, pl_cursor *cursor, size_t at, size_t end)
+{
+    if (at >= end || (pace->stretch > 0 && pl_now() - pace->start > 2 * pace->budget))
+        return false;
+    pace->stretch = pl_min(pl_max(1, 2 * pace->stretch), LONGEST_STRETCH);
+    atomic_store_explicit(&cursor->limit, pl_min(end, at + pace->stretch), memory_order_relaxed);
+    return true;
+}

@@ -1,0 +1,60 @@
+/* Makes a job's calls on one thread: the same code on every backend, in every process. */
+#ifndef PL_EXECUTOR_H
+#define PL_EXECUTOR_H
+
+#include "job/job.h"
+
+/* Shows others how far a thread is, and lets them stop it. It stores `next` and only then looks at
+ * `limit`, so whoever lowers the limit and fences that thread knows which calls it will not make. */
+typedef struct pl_cursor {
+    atomic_size_t next; /* one past the call that is being made */
+    atomic_size_t limit;
+    _Atomic unsigned attempt;
+} pl_cursor;
+
+typedef struct pl_executor {
+    _Alignas(PL_CACHE_LINE) plait_call call;
+    pl_job *job;
+    pl_cursor *cursor;
+    const _Atomic uint64_t *note;
+    unsigned first_attempt;
+    _Atomic int spoiled;             /* the code that the call fails with, whatever it returns */
+    const plait_error *_Atomic said; /* by plait_fail, perhaps in an earlier call */
+    pl_buffer emitted;
+    pl_buffer original; /* the input of a call in place, for its retries */
+    struct pl_fold *fold;
+    /* Optional, for workers: takes `emitted`, and returns false without memory; looks for notes. */
+    bool (*keep)(struct pl_executor *executor, size_t call);
+    void (*poll)(struct pl_executor *executor);
+    pl_context outer;
+    uint32_t outer_float_mode;
+} pl_executor;
+
+/* Between these, the thread is in the job's items: it has their scope, and none of its own locks.
+ * If entering fails, the job is broken. */
+void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, unsigned worker);
+void pl_executor_leave(pl_executor *executor);
+
+/* Makes calls from `*at` until the cursor, a note or the token stops it, and leaves `*at` at the
+ * first that did not succeed. If that one failed, returns its error. */
+const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size_t *at);
+
+/* The same in the caller's process, where it records outcomes in the job. It goes on past a failure
+ * unless on_error must hear of it. Returns the first call that was not made. */
+size_t pl_execute_here(pl_executor *executor, const pl_block *block, size_t at);
+
+/* The error of the executor's call, which returned `value`; `mark` is pl_error_mark before it. */
+const plait_error *pl_call_error(pl_executor *executor, int value, uint64_t mark, size_t count,
+                                 const char *verb);
+
+/* Runs calls in stretches, and looks at the clock between them. */
+typedef struct pl_pace {
+    double start;
+    double budget; /* seconds */
+    size_t stretch;
+} pl_pace;
+
+/* Sets the cursor's limit for the next stretch. False at `end`, or well over the budget. */
+bool pl_pace_next(pl_pace *pace, pl_cursor *cursor, size_t at, size_t end);
+
+#endif

@@ -1,0 +1,22 @@
+/* Chooses a job's backend and its number of workers. */
+#ifndef PL_PLAN_H
+#define PL_PLAN_H
+
+#include "job/job.h"
+
+/* What a scope's settings come to. */
+typedef struct pl_plan {
+    pl_plugin_list backends;
+    const pl_plugin_list *observers;
+    unsigned workers; /* on this machine */
+    unsigned most;    /* where workers come from elsewhere */
+    bool own_stack_size;
+} pl_plan;
+
+/* Worked out once; it lives with the scope. */
+int pl_plan_of(plait_scope *scope, const pl_plan **plan);
+
+/* Sets the job's backend, workers and observers, and `*most`, which bounds its workers. */
+int pl_plan_job(pl_job *job, unsigned *most);
+
+#endif

@@ -1,0 +1,102 @@
+/* A job from the caller's struct to its result. */
+#include "deal/dealer.h"
+#include "job/fold.h"
+#include "job/meter.h"
+#include "map/announce.h"
+#include "map/plan.h"
+#include "team/team.h"
+
+#include <string.h>
+
+static void clear_results(const pl_job *job)
+{
+    const pl_block *items = &job->items;
+    for (size_t i = 0; items->status != NULL && i < items->count; i++)
+        items->status[i] = PLAIT_ESKIPPED;
+    if (items->out_bytes != NULL)
+        memset(items->out_bytes, 0, items->count * sizeof *items->out_bytes);
+}
+
+static void run_items(pl_job *job, unsigned most)
+{
+    const plait_plugin *backend = job->backend != NULL ? &job->backend->plugin : NULL;
+    const bool alone = backend == NULL || (backend->capabilities & PLAIT_CAP_CALLER_ONLY) != 0;
+    const bool calls_back = job->spec.on_progress != NULL || job->spec.on_error != NULL;
+    if (backend != NULL && backend->team == NULL) {
+        pl_deal(job, &pl_carrier_transport, most, pl_announce_begin);
+    } else if (job->kind == PL_STREAM || (alone && calls_back)) {
+        pl_deal(job, alone ? &pl_carrier_inline : &pl_carrier_team, most, pl_announce_begin);
+    } else {
+        if (pl_anyone_listens(job))
+            pl_announce_begin(job);
+        if (job->meter != NULL)
+            pl_meter_set_workers(job->meter, job->workers);
+        if (calls_back)
+            pl_team_watch(job);
+        else
+            pl_team_run(job);
+    }
+}
+
+static void run_planned(pl_job *job, unsigned most)
+{
+    const bool has_items = job->kind == PL_STREAM || job->items.count > 0;
+    if (pl_meter_wanted(job) && !pl_meter_open(job, most))
+        return;
+    if (has_items && (job->spec.cancel == NULL || !pl_job_stopped(job)) &&
+        (job->kind != PL_REDUCE || pl_pile_open(job)))
+        run_items(job, most);
+    if (job->pile != NULL)
+        pl_pile_close(job);
+    if (job->spec.on_error != NULL)
+        pl_job_report(job);
+    if (job->meter != NULL)
+        pl_meter_close(job);
+}
+
+static int run(pl_kind kind, const plait_job *spec, size_t size)
+{
+    static _Atomic uint64_t jobs_heard;
+    pl_job job;
+    int code = pl_job_init(&job, kind, spec, size);
+    if (code != PLAIT_OK)
+        return code;
+    clear_results(&job);
+    job.frame = (pl_frame){.parent = pl_self.context.frame,
+                           .scope = pl_scope_current(),
+                           .held = pl_self.context.held,
+                           .lineage = pl_self.context.lineage};
+    job.float_mode = pl_float_mode();
+    unsigned most = 1;
+    code = pl_plan_job(&job, &most);
+    if (code != PLAIT_OK)
+        return code;
+
+    const bool heard = pl_anyone_listens(&job);
+    const double start = heard ? pl_now() : 0;
+    job.number = heard ? ++jobs_heard : 0;
+    /* Workers use this thread's stack, so pthread_cancel must wait until they are done. */
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    run_planned(&job, most);
+    code = pl_job_conclude(&job);
+    if (heard)
+        pl_announce_end(&job, start, code);
+    pthread_setcancelstate(cancel_state, NULL);
+    return code;
+}
+
+int plait_map_sized(const plait_job *job, size_t size)
+{
+    return run(PL_MAP, job, size);
+}
+
+int plait_reduce_sized(const plait_job *job, size_t size)
+{
+    return run(PL_REDUCE, job, size);
+}
+
+int plait_stream_sized(const plait_job *job, size_t size)
+{
+    return run(PL_STREAM, job, size);
+}

@@ -1,0 +1,42 @@
+/* Programs that serve as another's workers. */
+#include "base/error.h"
+#include "map/plan.h"
+#include "settings/log.h"
+
+#include <stdlib.h>
+
+/* `*transport` is that of the first listed backend which says that this process is its worker. */
+static int find_employer(const plait_transport **transport)
+{
+    const pl_plan *plan = NULL;
+    const int code = pl_plan_of(pl_scope_current(), &plan);
+    *transport = NULL;
+    for (size_t i = 0; code == PLAIT_OK && *transport == NULL && i < plan->backends.count; i++) {
+        const plait_transport *listed = &plan->backends.plugins[i]->transport;
+        if (listed->is_worker != NULL && listed->serve != NULL && listed->is_worker())
+            *transport = listed;
+    }
+    return code;
+}
+
+int plait_is_worker(void)
+{
+    const plait_transport *transport = NULL;
+    find_employer(&transport);
+    return transport != NULL;
+}
+
+int plait_serve(void)
+{
+    const plait_transport *transport = NULL;
+    int code = find_employer(&transport);
+    if (code == PLAIT_OK)
+        code = transport != NULL
+                   ? transport->serve()
+                   : pl_fail(PLAIT_ESTATE, "plait_serve: this process was not started as a worker; "
+                                           "ask plait_is_worker first");
+    if (code == PLAIT_OK)
+        return EXIT_SUCCESS;
+    pl_log(PLAIT_LOG_ERROR, "%s", plait_last_error()->message);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,25 @@
+/* Maps and reductions on a team. */
+#ifndef PL_TEAM_H
+#define PL_TEAM_H
+
+#include "base/background.h"
+#include "job/job.h"
+
+/* schedule.c: this thread is one of the workers. */
+void pl_team_run(pl_job *job);
+
+/* watch.c: this thread runs the job's callbacks instead. */
+void pl_team_watch(pl_job *job);
+
+/* Runs `body` on a library thread that stands in for the job's caller before its team. */
+typedef struct pl_driver {
+    pl_background *thread;
+    pl_job *job;
+    void (*body)(void *context);
+    void *context;
+} pl_driver;
+
+/* If it returns true, pl_background_wait must follow. Otherwise the job is broken. */
+bool pl_driver_start(pl_driver *driver);
+
+#endif

@@ -1,0 +1,49 @@
+#include "team/team.h"
+
+#include "job/meter.h"
+
+static void drive(void *argument)
+{
+    const pl_driver *driver = argument;
+    const pl_context idle = pl_self.context;
+    pl_self.context.scope = driver->job->frame.scope;
+    driver->body(driver->context);
+    pl_self.context = idle;
+}
+
+bool pl_driver_start(pl_driver *driver)
+{
+    const size_t stack_size = (size_t)driver->job->frame.scope->core[PL_SET_STACK_SIZE].integer;
+    return pl_job_check(driver->job,
+                        pl_background_start(&driver->thread, stack_size, drive, driver));
+}
+
+typedef struct watched {
+    pl_job *job;
+    atomic_bool ended;
+} watched;
+
+static void run_watched(void *argument)
+{
+    watched *run = argument;
+    pl_team_run(run->job);
+    atomic_store(&run->ended, true);
+    atomic_fetch_add(&run->job->news, 1);
+    pl_futex_wake(&run->job->news, 1);
+}
+
+void pl_team_watch(pl_job *job)
+{
+    watched run = {.job = job};
+    pl_driver driver = {.job = job, .body = run_watched, .context = &run};
+    if (!pl_driver_start(&driver))
+        return;
+    for (;;) {
+        const uint32_t news = atomic_load(&job->news);
+        if (atomic_load(&run.ended))
+            break;
+        pl_job_report(job);
+        pl_futex_wait(&job->news, news, pl_meter_tick(job->meter));
+    }
+    pl_background_wait(driver.thread);
+}

@@ -1,0 +1,47 @@
+/* A worker's desk, where its reply takes shape. At any moment the desk holds enough for another
+ * process to finish the reply, should the worker die. Results grow up from a point, and records
+ * grow down from it, so that nothing ever has to move. */
+#ifndef PL_DESK_H
+#define PL_DESK_H
+
+#include "job/executor.h"
+#include "worker/guard.h"
+#include "worker/wire.h"
+
+#define PL_DESK_PAPER (PL_CHUNK_BYTES + ((size_t)128 << 10))
+
+typedef struct pl_desk {
+    pl_cursor cursor;
+    _Atomic uint64_t note;
+    _Atomic uint64_t ticket;
+    atomic_size_t records_size;
+    atomic_size_t reply_size; /* 0 until a whole reply lies here */
+    atomic_size_t last_safe;  /* the highest call whose predecessors' results all lie here */
+    size_t results_at;
+    size_t out_step;
+    double start;
+    pl_last_words words;
+    _Alignas(PL_CACHE_LINE) char paper[PL_DESK_PAPER];
+} pl_desk;
+
+/* A reply that is being written: on the desk, or on the heap if it has outgrown that. */
+typedef struct pl_draft {
+    pl_desk *desk;
+    char *results;
+    size_t results_size; /* for the whole chunk */
+    size_t records_size;
+    size_t room; /* for records */
+    void **heap; /* its owner frees it */
+} pl_draft;
+
+/* These two return false without memory. Once `*heap` is set, add no more calls. */
+bool pl_draft_begin(pl_draft *draft, uint64_t ticket, size_t calls, size_t out_step,
+                    size_t results_size);
+bool pl_draft_add(pl_draft *draft, const pl_record *record);
+plait_bytes pl_draft_finish(pl_draft *draft, size_t done, size_t results_size, uint32_t flags);
+
+/* For the transport host table. */
+void pl_desk_note(void *desk, uint64_t note);
+int pl_desk_salvage(void *desk, uint64_t ticket, int status, plait_bytes *reply);
+
+#endif

@@ -1,0 +1,212 @@
+#include "worker/tasks.h"
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/global.h"
+#include "platform/image.h"
+#include "trace/record.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+enum { NEXT, BUILD };
+
+/* Under PL_GLOBAL_TASKS. */
+static plait_task *tasks;
+static char program_build[PL_BUILD_SIZE];
+static _Atomic uint64_t epoch;
+
+void plait_task_add(plait_task *task)
+{
+    if (task == NULL || task->fn == NULL || task->name == NULL || task->file == NULL)
+        return;
+    pl_global_lock(PL_GLOBAL_TASKS);
+    const plait_task *known = tasks;
+    while (known != NULL && known != task)
+        known = known->internal[NEXT];
+    if (known == NULL) {
+        task->internal[NEXT] = tasks;
+        task->internal[BUILD] = NULL;
+        tasks = task;
+        epoch++;
+    }
+    pl_global_unlock(PL_GLOBAL_TASKS);
+}
+
+void plait_task_remove(plait_task *task)
+{
+    pl_global_lock(PL_GLOBAL_TASKS);
+    plait_task *before = NULL;
+    plait_task *known = tasks;
+    for (; known != NULL && known != task; known = known->internal[NEXT])
+        before = known;
+    if (known != NULL) {
+        if (before != NULL)
+            before->internal[NEXT] = task->internal[NEXT];
+        else
+            tasks = task->internal[NEXT];
+        free(task->internal[BUILD]);
+        epoch++;
+    }
+    pl_global_unlock(PL_GLOBAL_TASKS);
+}
+
+uint64_t pl_tasks_epoch(void)
+{
+    return epoch;
+}
+
+static const void *contents(const ElfW(Phdr) * segment, const void *context)
+{
+    return (const void *)(((const pl_image *)context)->bias + segment->p_vaddr);
+}
+
+/* For an object with no build id. It reads between globals, which AddressSanitizer forbids. */
+__attribute__((no_sanitize("address"))) static uint64_t hash_constant_segments(const pl_image *image)
+{
+    uint64_t hash = 0xcbf29ce484222325U;
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const ElfW(Phdr) *segment = &image->segments[i];
+        if (segment->p_type != PT_LOAD || (segment->p_flags & (PF_R | PF_W)) != PF_R)
+            continue;
+        const unsigned char *bytes = contents(segment, image);
+        for (size_t at = 0; at < segment->p_filesz; at++)
+            hash = (hash ^ bytes[at]) * 0x100000001b3U;
+    }
+    return hash;
+}
+
+static void name_build(const pl_image *image, char *build)
+{
+    pl_identity identity = pl_identify(image->segments, image->segment_count, contents, image);
+    if (!identity.strong) {
+        const uint64_t hash = hash_constant_segments(image);
+        memcpy(identity.bytes, &hash, identity.size = sizeof hash);
+    }
+    for (size_t i = 0; i < identity.size; i++)
+        snprintf(build + 2 * i, 3, "%02x", identity.bytes[i]);
+}
+
+static const char *own_build(void)
+{
+    pl_image image = {0};
+    if (program_build[0] == '\0') {
+        pl_image_at(getauxval(AT_ENTRY), &image);
+        name_build(&image, program_build);
+    }
+    return program_build;
+}
+
+const char *pl_program_build(void)
+{
+    pl_global_lock(PL_GLOBAL_TASKS);
+    const char *build = own_build();
+    pl_global_unlock(PL_GLOBAL_TASKS);
+    return build;
+}
+
+static void build_of(plait_task *task, char *build)
+{
+    if (task->internal[BUILD] != NULL) {
+        snprintf(build, PL_BUILD_SIZE, "%s", (const char *)task->internal[BUILD]);
+        return;
+    }
+    /* The library's own tasks, and those of code that lies in no file, are the program's. */
+    pl_image image;
+    pl_image library;
+    if (pl_image_at((uintptr_t)task->fn, &image) && pl_image_at((uintptr_t)build_of, &library) &&
+        image.bias != library.bias)
+        name_build(&image, build);
+    else
+        memcpy(build, own_build(), PL_BUILD_SIZE);
+    task->internal[BUILD] = strdup(build);
+}
+
+bool pl_task_describe(plait_fn *fn, pl_task_name *name)
+{
+    pl_global_lock(PL_GLOBAL_TASKS);
+    plait_task *task = tasks;
+    while (task != NULL && task->fn != fn)
+        task = task->internal[NEXT];
+    if (task != NULL) {
+        name->name = task->name;
+        name->file = task->file;
+        build_of(task, name->build);
+    }
+    pl_global_unlock(PL_GLOBAL_TASKS);
+    return task != NULL;
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash != NULL ? slash + 1 : path;
+}
+
+typedef struct match {
+    plait_fn *fn;
+    bool ambiguous;
+} match;
+
+static void add_match(match *found, plait_fn *fn)
+{
+    found->ambiguous = found->ambiguous || (found->fn != NULL && found->fn != fn);
+    found->fn = fn;
+}
+
+int pl_task_find(const char *name, const char *file, const char *build, bool any_build,
+                 plait_fn **fn)
+{
+    match same = {0};
+    match other = {0}; /* another build may come from another directory */
+    char ours[PL_BUILD_SIZE] = "";
+    pl_global_lock(PL_GLOBAL_TASKS);
+    for (plait_task *task = tasks; task != NULL; task = task->internal[NEXT]) {
+        if (strcmp(task->name, name) != 0 || strcmp(base_name(task->file), base_name(file)) != 0)
+            continue;
+        build_of(task, ours);
+        const bool exact = strcmp(ours, build) == 0 && strcmp(task->file, file) == 0;
+        add_match(exact ? &same : &other, task->fn);
+    }
+    pl_global_unlock(PL_GLOBAL_TASKS);
+
+    const match found = same.fn != NULL ? same : other;
+    *fn = found.fn;
+    if (found.fn == NULL)
+        return pl_fail(PLAIT_EBACKEND,
+                       "the worker has no task \"%s\" (%s); start workers from the same program, "
+                       "and load the library that holds it before plait_serve",
+                       name, file);
+    if (same.fn == NULL && !any_build)
+        return pl_fail(PLAIT_EBACKEND,
+                       "task \"%s\" is from build %s, but the worker runs build %s; restart the "
+                       "workers, or set any_build=true",
+                       name, build, ours);
+    if (found.ambiguous)
+        return pl_fail(PLAIT_EBACKEND, "the worker has two tasks \"%s\" in %s; rename one", name,
+                       file);
+    return PLAIT_OK;
+}
+
+int pl_tasks_each(void (*each)(const char *task, const char *build, void *context), void *context)
+{
+    pl_buffer list = {0};
+    pl_global_lock(PL_GLOBAL_TASKS);
+    for (plait_task *task = tasks; task != NULL; task = task->internal[NEXT]) {
+        char build[PL_BUILD_SIZE];
+        build_of(task, build);
+        pl_buffer_add_field(&list, task->name, strlen(task->name));
+        pl_buffer_add_field(&list, build, strlen(build));
+    }
+    pl_global_unlock(PL_GLOBAL_TASKS);
+    const int code = list.failed ? pl_fail_memory() : PLAIT_OK;
+    for (pl_reader reader = {list.data, list.size, false}; code == PLAIT_OK && reader.left > 0;) {
+        const char *name = pl_read_field(&reader).data;
+        each(name, pl_read_field(&reader).data, context);
+    }
+    pl_buffer_free(&list);
+    return code;
+}

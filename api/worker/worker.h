@@ -1,0 +1,32 @@
+/* The worker's side of the transport host table; see plait/plugin/transport.h. */
+#ifndef PL_WORKER_H
+#define PL_WORKER_H
+
+#include "worker/wire.h"
+
+struct plait_loaded {
+    pl_job job;
+    const plait_error *refusal; /* why it cannot run, or NULL */
+    bool inherited;
+    bool dropped_out;
+    plait_fn *fn; /* `job.spec.fn` may be a wrapper */
+    char *label;
+    struct pl_held *held;
+    plait_scope *scope;
+    void *inputs; /* the current chunk's, where they could not be used as they came */
+    size_t inputs_size;
+    void *reply; /* the latest, if it outgrew the desk */
+};
+
+/* load.c */
+int pl_job_load(plait_loaded **loaded, plait_bytes job, plait_bytes arg);
+int pl_job_inherit(plait_loaded **loaded, plait_session *session);
+void pl_job_free(plait_loaded *loaded);
+
+/* run.c */
+int pl_worker_run(plait_loaded *loaded, plait_worker *worker, plait_bytes chunk,
+                  plait_bytes *reply);
+int pl_worker_begin(void *desk);
+void pl_worker_end(void);
+
+#endif
