@@ -1,4 +1,5 @@
-/* A growing byte string, and a reader for one. Both remember a failure, so check once at the end. */
+/* A growing byte string, and a reader for one. Both remember a failure, so check once at the end.
+ */
 #ifndef PL_BUFFER_H
 #define PL_BUFFER_H
 

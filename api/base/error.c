@@ -161,9 +161,10 @@ int pl_fail_errno(int number, const char *format, ...)
     pl_buffer_vprintf(&what, format, arguments);
     va_end(arguments);
     char reason[128];
-    const int code = what.failed ? pl_fail_memory()
-                                 : pl_fail(number == ENOMEM ? PLAIT_ENOMEM : PLAIT_ESYSTEM, "%s: %s",
-                                           what.data, strerror_r(number, reason, sizeof reason));
+    const int code = what.failed
+                         ? pl_fail_memory()
+                         : pl_fail(number == ENOMEM ? PLAIT_ENOMEM : PLAIT_ESYSTEM, "%s: %s",
+                                   what.data, strerror_r(number, reason, sizeof reason));
     pl_buffer_free(&what);
     return code;
 }

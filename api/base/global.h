@@ -1,4 +1,5 @@
-/* The process-wide mutexes. A fork waits for all of them, so a child finds what they guard whole. */
+/* The process-wide mutexes. A fork waits for all of them, so a child finds what they guard whole.
+ */
 #ifndef PL_GLOBAL_H
 #define PL_GLOBAL_H
 

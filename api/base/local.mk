@@ -10,6 +10,7 @@ api_libplait_la_SOURCES += \
 	api/base/error.h \
 	api/base/global.c \
 	api/base/global.h \
+	api/base/size.h \
 	api/base/thread.c \
 	api/base/thread.h \
 	api/base/version.c

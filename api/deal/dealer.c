@@ -98,7 +98,8 @@ static size_t calls_by_bytes(const pl_dealer *dealer)
 {
     const pl_job *job = dealer->shared.job;
     const bool sends_items = !dealer->shared.session.inherit || job->kind == PL_STREAM;
-    const size_t step = pl_max(job->out_step, sends_items ? job->spec.batch * job->spec.in_size : 0);
+    const size_t step =
+        pl_max(job->out_step, sends_items ? job->spec.batch * job->spec.in_size : 0);
     return pl_max(1, pl_min(dealer->piece_calls, PIECE_BYTES / pl_max(step, 1)));
 }
 
@@ -123,7 +124,8 @@ static size_t calls_to_send(const pl_dealer *dealer, const pl_piece *piece)
 static pl_piece *cut_piece(pl_dealer *dealer, unsigned worker)
 {
     if (dealer->waiting == NULL && dealer->stream != NULL) {
-        pl_block *block = pl_stream_pull(dealer->stream, calls_by_bytes(dealer), workers_of(dealer));
+        pl_block *block =
+            pl_stream_pull(dealer->stream, calls_by_bytes(dealer), workers_of(dealer));
         if (block != NULL)
             add_waiting(dealer, &(pl_piece){.block = block}, 0, block->calls);
     }
@@ -242,7 +244,8 @@ int pl_dealer_settle(pl_dealer *dealer, pl_piece *piece, size_t done, double sec
     const uint64_t rounds = 8 + (uint64_t)job->frame.scope->core[PL_SET_MAX_DELIVERIES].integer;
     if (dealer->fruitless <= rounds * workers_of(dealer) * pl_max(dealer->shared.session.depth, 1))
         return PLAIT_OK;
-    return pl_fail(PLAIT_EBACKEND, "backend \"%s\" gave back %u chunks in a row without a result: %s",
+    return pl_fail(PLAIT_EBACKEND,
+                   "backend \"%s\" gave back %u chunks in a row without a result: %s",
                    job->backend != NULL ? job->backend->plugin.name : "", dealer->fruitless, why);
 }
 
@@ -275,7 +278,8 @@ static void run(pl_dealer *dealer)
         dealer->wake_in = pl_meter_tick(job->meter);
 
         const bool idle = dealer->sent == 0 && dealer->waiting == NULL;
-        if (pl_job_stopped(job) || (idle && (dealer->stream == NULL || pl_stream_dry(dealer->stream))))
+        if (pl_job_stopped(job) ||
+            (idle && (dealer->stream == NULL || pl_stream_dry(dealer->stream))))
             break;
         if (dealer->sent > 0 || !dealer->active)
             check_carrier(job, dealer->carrier->wait(dealer));
@@ -285,8 +289,9 @@ static void run(pl_dealer *dealer)
 void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*started)(pl_job *job))
 {
     pl_dealer dealer = {
-        .shared = {.session = {.most = most, .workers = job->workers, .depth = 1, .chunk_seconds = 2e-3},
-                   .job = job},
+        .shared =
+            {.session = {.most = most, .workers = job->workers, .depth = 1, .chunk_seconds = 2e-3},
+             .job = job},
         .carrier = carrier,
         .lanes = calloc(most, sizeof(pl_lane)),
         .piece_calls = 1,

@@ -25,8 +25,9 @@ static void run_piece(const pl_dealer *dealer, pl_piece *piece, unsigned worker)
     piece->done = at - piece->from;
     piece->seconds = pl_now() - pace.start;
     if (piece->done > 0)
-        pl_job_observe(job, (plait_event){.kind = PLAIT_EVENT_CHUNK, .start = pace.start, .worker = worker},
-                       piece->block, piece->from, at);
+        pl_job_observe(
+            job, (plait_event){.kind = PLAIT_EVENT_CHUNK, .start = pace.start, .worker = worker},
+            piece->block, piece->from, at);
 }
 
 static int settle(pl_dealer *dealer, pl_piece *piece)

@@ -43,7 +43,8 @@ int pl_dealer_poll(plait_session *session, struct pollfd *fds, size_t count, dou
 
     struct pollfd *polled = (struct pollfd *)(void *)all->data;
     timeout = least(timeout, least(dealer->wake_in, ask_in));
-    if (pl_poll(polled, all->size / sizeof *polled, !dealer->active && timeout > 0 ? timeout : 0) < 0) {
+    if (pl_poll(polled, all->size / sizeof *polled, !dealer->active && timeout > 0 ? timeout : 0) <
+        0) {
         pl_fail_errno(errno, "cannot wait for workers");
         return -1;
     }

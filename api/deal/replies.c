@@ -145,7 +145,8 @@ static bool is_remote(const pl_job *job)
 
 static void observe_retry(const intake *in, int code, size_t from, size_t to)
 {
-    pl_job_observe(in->job, (plait_event){.kind = PLAIT_EVENT_RETRY, .code = code, .worker = in->worker},
+    pl_job_observe(in->job,
+                   (plait_event){.kind = PLAIT_EVENT_RETRY, .code = code, .worker = in->worker},
                    in->piece->block, from, to);
 }
 
@@ -162,7 +163,8 @@ static void take_death(const intake *in, size_t call, const pl_record *record)
         return;
     }
     observe_retry(in, head->code, call, call + 1);
-    pl_dealer_repeat(in->dealer, piece, call, head->attempt + !again, again ? piece->losses + 1 : 0);
+    pl_dealer_repeat(in->dealer, piece, call, head->attempt + !again,
+                     again ? piece->losses + 1 : 0);
 }
 
 /* Returns how many calls are dealt with. */
@@ -195,8 +197,9 @@ static int check_reply(const pl_job *job, const pl_piece *piece, const pl_reply_
 {
     const size_t calls = piece->to - piece->from;
     if (reply->head.done > calls ||
-        reply->results.size != pl_out_before(job, piece->block, piece->from + (size_t)reply->head.done) -
-                                   pl_out_before(job, piece->block, piece->from))
+        reply->results.size !=
+            pl_out_before(job, piece->block, piece->from + (size_t)reply->head.done) -
+                pl_out_before(job, piece->block, piece->from))
         return pl_wire_malformed("reply");
     for (size_t i = 0; i < reply->record_count; i++) {
         const pl_record *record = &reply->records[i];
@@ -239,8 +242,8 @@ int pl_deliver(plait_session *session, unsigned worker, plait_bytes reply)
     if ((view.head.flags & PL_REPLY_CANCELS) != 0)
         plait_cancel_trigger(job->spec.cancel);
     if (job->observers != NULL && done > 0) {
-        const plait_event chunk = {.kind = PLAIT_EVENT_CHUNK, .start = pl_now() - view.head.seconds,
-                                   .worker = in.worker};
+        const plait_event chunk = {
+            .kind = PLAIT_EVENT_CHUNK, .start = pl_now() - view.head.seconds, .worker = in.worker};
         pl_job_observe(job, chunk, piece->block, piece->from, piece->from + done);
     }
     return checked(dealer, pl_dealer_settle(dealer, piece, done, view.head.seconds,

@@ -35,7 +35,8 @@ struct pl_stream {
     size_t index; /* of the next item of the source */
     size_t held;  /* items between source and sink */
     size_t held_bytes;
-    /* Items that are in no block yet. If sizes vary, each is padded, and has its size in `sizes`. */
+    /* Items that are in no block yet. If sizes vary, each is padded, and has its size in `sizes`.
+     */
     pl_buffer gathered;
     pl_buffer sizes;
     size_t gathered_count;
@@ -123,7 +124,8 @@ static void gather(pl_stream *stream, const plait_feed *feed)
         refuse_item(stream, PLAIT_EINVAL, "has a size but no data");
     } else if (stream->index == SIZE_MAX - 1) {
         refuse_item(stream, PLAIT_ELIMIT, "is past the highest index");
-    } else if (feed->size > PTRDIFF_MAX || !pl_buffer_reserve(gathered, feed->size + ITEM_ALIGNMENT) ||
+    } else if (feed->size > PTRDIFF_MAX ||
+               !pl_buffer_reserve(gathered, feed->size + ITEM_ALIGNMENT) ||
                (in_size == 0 && !pl_buffer_reserve(&stream->sizes, sizeof feed->size))) {
         refuse_item(stream, PLAIT_ENOMEM, "does not fit in memory");
     } else {
@@ -188,7 +190,8 @@ static pl_block *seal(pl_stream *stream, size_t count)
 {
     pl_job *job = stream->job;
     const size_t calls = pl_divide_up(count, job->spec.batch);
-    const size_t in_size = job->spec.in_size != 0 ? count * job->spec.in_size : stream->gathered.size;
+    const size_t in_size =
+        job->spec.in_size != 0 ? count * job->spec.in_size : stream->gathered.size;
     const size_t in_table = job->spec.in_size != 0 ? 0 : count * sizeof(plait_bytes);
     const size_t out_table = job->emits ? count * sizeof(plait_bytes) : 0;
     const size_t out_size = count * job->spec.out_size;
@@ -202,7 +205,8 @@ static pl_block *seal(pl_stream *stream, size_t count)
     held_block *held = (held_block *)(void *)place;
     pl_block *block = &held->block;
     *held = (held_block){.bytes = bytes, .left = calls};
-    *block = (pl_block){.index = stream->index - stream->gathered_count, .count = count, .calls = calls};
+    *block =
+        (pl_block){.index = stream->index - stream->gathered_count, .count = count, .calls = calls};
     place += sizeof *held + -(uintptr_t)(held + 1) % PL_CACHE_LINE;
     char *const zeroed = place;
     block->errors = carve(&place, calls * sizeof(plait_error *));

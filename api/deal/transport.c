@@ -90,15 +90,15 @@ static int send_piece(pl_dealer *dealer, pl_piece *piece)
     const size_t count = pl_items_before(job, block, piece->to) - before;
     const bool inherited = session->inherit && block == &job->items;
     const bool varies = !inherited && block->in_bytes != NULL;
-    const pl_wire_chunk head = {
-        .tag = PL_WIRE_TAG('C'),
-        .flags = (inherited ? PL_CHUNK_INHERITED : 0U) | (varies ? PL_CHUNK_VARIES : 0U),
-        .ticket = piece->ticket,
-        .index = block->index + before,
-        .count = count,
-        .attempt = piece->attempt,
-        .worker = piece->worker,
-        .budget = session->chunk_seconds};
+    const pl_wire_chunk head = {.tag = PL_WIRE_TAG('C'),
+                                .flags = (inherited ? PL_CHUNK_INHERITED : 0U) |
+                                         (varies ? PL_CHUNK_VARIES : 0U),
+                                .ticket = piece->ticket,
+                                .index = block->index + before,
+                                .count = count,
+                                .attempt = piece->attempt,
+                                .worker = piece->worker,
+                                .budget = session->chunk_seconds};
     pl_buffer_add(&piece->head, &head, sizeof head);
 
     plait_chunk chunk = {.ticket = piece->ticket,
@@ -107,7 +107,8 @@ static int send_piece(pl_dealer *dealer, pl_piece *piece)
     if (varies)
         chunk.body = pack_varying(piece);
     else if (!inherited && block->in != NULL)
-        chunk.body = (plait_bytes){block->in + before * job->spec.in_size, count * job->spec.in_size};
+        chunk.body =
+            (plait_bytes){block->in + before * job->spec.in_size, count * job->spec.in_size};
     chunk.head = (plait_bytes){piece->head.data, piece->head.size};
     if (piece->head.failed || piece->body.failed)
         return pl_fail_memory();

@@ -1,9 +1,13 @@
 /* The table of functions that plugins are given. */
 #include "base/error.h"
 #include "base/global.h"
+#include "deal/transport.h"
 #include "loader/loader.h"
 #include "platform/platform.h"
 #include "settings/log.h"
+#include "team/gate.h"
+#include "worker/desk.h"
+#include "worker/worker.h"
 
 static int thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
 {
@@ -15,12 +19,40 @@ static int thread_start(pthread_t *thread, void *(*body)(void *), void *argument
     return number == 0 ? PLAIT_OK : pl_fail_errno(number, "cannot start a thread");
 }
 
+static const plait_transport_host transport_host = {
+    .size = sizeof transport_host,
+    .desk_size = sizeof(pl_desk),
+    .poll = pl_dealer_poll,
+    .deliver = pl_deliver,
+    .lost = pl_lost,
+    .workers = pl_session_workers,
+    .job_load = pl_job_load,
+    .job_inherit = pl_job_inherit,
+    .job_free = pl_job_free,
+    .run = pl_worker_run,
+    .note = pl_desk_note,
+    .worker_begin = pl_worker_begin,
+    .worker_end = pl_worker_end,
+    .salvage = pl_desk_salvage,
+    .tasks = pl_tasks_each,
+    .build = pl_program_build,
+};
+
 const plait_host pl_host = {
     .size = sizeof pl_host,
     .level = PLAIT_PLUGIN_LEVEL,
     .fail = pl_fail,
     .last_error = plait_last_error,
+    .log = pl_log,
+    .setting = pl_setting,
+    .scope_capture = plait_scope_capture,
+    .scope_adopt = plait_scope_adopt,
+    .scope_pop = plait_pop,
+    .scope_free = plait_scope_free,
     .now = pl_now,
+    .cpus = pl_cpus,
     .thread_start = thread_start,
     .forks = &pl_forks,
+    .join = pl_gate_join,
+    .transport = &transport_host,
 };

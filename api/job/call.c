@@ -103,7 +103,7 @@ int plait_cancelled(const plait_call *call)
     /* Only the item's own thread may use the transport. */
     if (executor->poll != NULL && pl_self.context.frame == &executor->job->frame)
         executor->poll(executor);
-    return atomic_load(executor->note) == PL_NOTE_STOP_ALL ||
+    return atomic_load(executor->note) == PLAIT_NOTE_CANCEL ||
            pl_cancel_triggered(executor->job->spec.cancel);
 }
 

@@ -30,7 +30,8 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
     executor->fold = job->pile != NULL ? pl_fold_new(executor) : NULL;
 
     executor->outer = pl_self.context;
-    pl_self.context = (pl_context){.frame = &job->frame, .scope = job->frame.scope, .lineage = job->frame.lineage};
+    pl_self.context = (pl_context){
+        .frame = &job->frame, .scope = job->frame.scope, .lineage = job->frame.lineage};
     executor->outer_float_mode = pl_float_mode();
     if (executor->outer_float_mode != job->float_mode)
         pl_float_mode_set(job->float_mode);
@@ -129,7 +130,8 @@ static bool keep_emitted(pl_executor *executor, const pl_block *block, size_t ca
     pl_buffer *emitted = &executor->emitted;
     if (emitted->size > 0) {
         void *fitted = realloc(emitted->data, emitted->size + 1);
-        block->out_bytes[call] = (plait_bytes){fitted != NULL ? fitted : emitted->data, emitted->size};
+        block->out_bytes[call] =
+            (plait_bytes){fitted != NULL ? fitted : emitted->data, emitted->size};
         *emitted = (pl_buffer){0};
     }
     return true;
@@ -173,7 +175,8 @@ static const plait_error *attempt_all(pl_executor *executor, const pl_block *blo
         const plait_error *error = attempt(executor, block, number);
         if (error == NULL || call->attempt >= job->spec.retries || plait_cancelled(call))
             return error;
-        const plait_event retry = {.kind = PLAIT_EVENT_RETRY, .code = error->code, .worker = call->worker};
+        const plait_event retry = {
+            .kind = PLAIT_EVENT_RETRY, .code = error->code, .worker = call->worker};
         pl_job_observe(job, retry, block, number, number + 1);
         plait_error_free(error);
         if (original->size > 0)

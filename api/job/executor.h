@@ -5,7 +5,8 @@
 #include "job/job.h"
 
 /* Shows others how far a thread is, and lets them stop it. It stores `next` and only then looks at
- * `limit`, so whoever lowers the limit and fences that thread knows which calls it will not make. */
+ * `limit`, so whoever lowers the limit and fences that thread knows which calls it will not make.
+ */
 typedef struct pl_cursor {
     atomic_size_t next; /* one past the call that is being made */
     atomic_size_t limit;

@@ -47,7 +47,7 @@ static void join_top(pl_fold *fold)
     const node right = fold->nodes[--fold->depth];
     node *left = &fold->nodes[fold->depth - 1];
     left->calls += right.calls;
-    left->good = left->good && right.good && job->note != PL_NOTE_STOP_ALL;
+    left->good = left->good && right.good && job->note != PLAIT_NOTE_CANCEL;
     if (!left->good)
         return;
 

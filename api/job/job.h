@@ -24,8 +24,6 @@ typedef struct pl_block {
 
 /* A note says where a job stops: no item starts whose index is at least the note's complement. So
  * 0 stops nothing, and notes only rise. */
-#define PL_NOTE_STOP_ALL UINT64_MAX
-
 static inline bool pl_note_stops(const _Atomic uint64_t *note, size_t index)
 {
     return index >= ~atomic_load_explicit(note, memory_order_relaxed);
@@ -43,8 +41,8 @@ typedef struct pl_job {
     bool sliced;      /* schedule=static */
     bool announced;
     bool own_stack_size; /* the setting is not at its default */
-    size_t out_step;  /* bytes of `out` for each call */
-    pl_block items;   /* empty in a stream */
+    size_t out_step;     /* bytes of `out` for each call */
+    pl_block items;      /* empty in a stream */
     pl_frame frame;
     uint32_t float_mode;
     unsigned workers;

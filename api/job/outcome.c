@@ -98,7 +98,7 @@ void pl_job_break(pl_job *job, const plait_error *error)
     }
     pl_spin_unlock(&job->lock);
     plait_error_free(error);
-    atomic_store(&job->note, PL_NOTE_STOP_ALL);
+    atomic_store(&job->note, PLAIT_NOTE_CANCEL);
 }
 
 bool pl_job_check(pl_job *job, int code)
@@ -114,11 +114,11 @@ bool pl_job_check(pl_job *job, int code)
 
 bool pl_job_stopped(pl_job *job)
 {
-    if (atomic_load_explicit(&job->note, memory_order_relaxed) == PL_NOTE_STOP_ALL)
+    if (atomic_load_explicit(&job->note, memory_order_relaxed) == PLAIT_NOTE_CANCEL)
         return true;
     if (!pl_cancel_triggered(job->spec.cancel))
         return false;
-    atomic_store(&job->note, PL_NOTE_STOP_ALL);
+    atomic_store(&job->note, PLAIT_NOTE_CANCEL);
     return true;
 }
 

@@ -39,8 +39,8 @@ void pl_announce_begin(pl_job *job)
     if (!pl_anyone_listens(job))
         return;
     job->announced = true;
-    pl_job_observe(job, (plait_event){.kind = PLAIT_EVENT_JOB_BEGIN, .worker = job->workers}, &job->items, 0,
-                   job->items.calls);
+    pl_job_observe(job, (plait_event){.kind = PLAIT_EVENT_JOB_BEGIN, .worker = job->workers},
+                   &job->items, 0, job->items.calls);
     if (!pl_log_enabled(job->frame.scope, level_of(job)))
         return;
     pl_buffer line = {0};
@@ -66,8 +66,11 @@ void pl_announce_end(const pl_job *job, double start, int code)
     /* A sink or an observer may call the library, and must not change the caller's error. */
     const plait_error *error = plait_error_keep(plait_last_error());
     if (job->announced)
-        pl_job_observe(job, (plait_event){.kind = PLAIT_EVENT_JOB_END, .code = code, .start = start, .worker = job->workers},
-                       &job->items, 0, job->items.calls);
+        pl_job_observe(
+            job,
+            (plait_event){
+                .kind = PLAIT_EVENT_JOB_END, .code = code, .start = start, .worker = job->workers},
+            &job->items, 0, job->items.calls);
     pl_buffer line = {0};
     add_name(&line, job);
     pl_buffer_printf(&line, " finished in %.3f s", pl_now() - start);

@@ -1,0 +1,8 @@
+api_libplait_la_SOURCES += \
+	api/map/announce.c \
+	api/map/announce.h \
+	api/map/plan.c \
+	api/map/plan.h \
+	api/map/run.c \
+	api/map/serve.c \
+	api/map/share.c

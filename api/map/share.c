@@ -52,8 +52,10 @@ int plait_workers_share(const char *path, int *shared)
         return pl_fail(PLAIT_EINVAL, "plait_workers_share: `path` or `shared` is NULL");
     *shared = 0;
     pl_buffer file = {0};
-    pl_buffer_printf(&file, "%s/.plait-share-%016" PRIx64, path[0] != '\0' ? path : ".", pl_random());
-    const int fd = file.failed ? -1 : open(file.data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    pl_buffer_printf(&file, "%s/.plait-share-%016" PRIx64, path[0] != '\0' ? path : ".",
+                     pl_random());
+    const int fd =
+        file.failed ? -1 : open(file.data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     int code = PLAIT_OK;
     if (fd < 0) {
         code = pl_fail_errno(file.failed ? ENOMEM : errno, "cannot write in \"%s\"", path);

@@ -2,6 +2,8 @@
 #ifndef PL_PLATFORM_H
 #define PL_PLATFORM_H
 
+#include <plait/plugin.h>
+
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -55,15 +57,6 @@ const char *pl_signal_name(int signal);
 /* Hints: these pages are about to be written; this process will not read these again. */
 void pl_pages_prepare(void *start, size_t size);
 void pl_pages_drop(void *start, size_t size);
-
-static inline void pl_pause(void)
-{
-#if defined(__x86_64__) || defined(__i386__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
 
 /* A lock for a few instructions. Starts zeroed. */
 typedef struct pl_spin {

@@ -82,7 +82,7 @@ void pl_back_off(unsigned tries)
     /* Yielding alone would starve a holder of lower priority. */
     _Atomic uint32_t never = 0;
     if (tries < 200)
-        pl_pause();
+        plait_cpu_pause();
     else if (tries < 300)
         sched_yield();
     else

@@ -127,7 +127,7 @@ static void await_members(pl_gate *gate, uint32_t entered)
         else if (spins % 32 == 0 && pl_now() > sleep_at)
             atomic_store(&gate->sleeping, true);
         else
-            pl_pause();
+            plait_cpu_pause();
     }
     atomic_store_explicit(&gate->sleeping, false, memory_order_relaxed);
     atomic_store_explicit(&gate->left, 0, memory_order_relaxed);

@@ -73,7 +73,8 @@ static inline size_t run_calls(pl_executor *executor, size_t at)
     pl_job *job = executor->job;
     if (job->observers == NULL && job->spec.on_error == NULL)
         return pl_execute_here(executor, &job->items, at);
-    const plait_event chunk = {.kind = PLAIT_EVENT_CHUNK, .start = pl_now(), .worker = executor->call.worker};
+    const plait_event chunk = {
+        .kind = PLAIT_EVENT_CHUNK, .start = pl_now(), .worker = executor->call.worker};
     const size_t end = pl_execute_here(executor, &job->items, at);
     if (end > at)
         pl_job_observe(job, chunk, &job->items, at, end);
@@ -104,8 +105,7 @@ static size_t unstarted(const pl_seat *seat, size_t allowed)
 }
 
 /* The seat with the most by `measure`, among the first few that have any; or NULL. */
-static pl_seat *richest(const team *all, unsigned thief,
-                        size_t (*measure)(const pl_seat *, size_t))
+static pl_seat *richest(const team *all, unsigned thief, size_t (*measure)(const pl_seat *, size_t))
 {
     const unsigned members = pl_gate_members(all->gate);
     const size_t allowed = pl_calls_allowed(all->job, &all->job->items);
@@ -161,7 +161,7 @@ static bool recall(pl_seat *seat, bool force)
 static void idle_until(const team *all, double time)
 {
     while (!pl_gate_closed(all->gate) && pl_now() < time)
-        pl_pause();
+        plait_cpu_pause();
 }
 
 /* Fills the thief's seat; false when every call has been started. */

@@ -10,6 +10,4 @@ api_libplait_la_SOURCES += \
 	api/trace/format.c \
 	api/trace/identity.c \
 	api/trace/record.h \
-	api/trace/trace.h \
-	api/worker/guard.c \
-	api/worker/guard.h
+	api/trace/trace.h

@@ -1,0 +1,12 @@
+api_libplait_la_SOURCES += \
+	api/worker/desk.c \
+	api/worker/desk.h \
+	api/worker/guard.c \
+	api/worker/guard.h \
+	api/worker/load.c \
+	api/worker/run.c \
+	api/worker/tasks.c \
+	api/worker/tasks.h \
+	api/worker/wire.c \
+	api/worker/wire.h \
+	api/worker/worker.h

@@ -48,8 +48,8 @@ static int unpack_varying(plait_loaded *loaded, pl_block *block, plait_bytes pac
         const uint64_t size = pl_read_u64(&sizes);
         if (size > items.left)
             return pl_wire_malformed("chunk");
-        in_bytes[i] = (plait_bytes){memcpy(place, pl_read(&items, (size_t)size), (size_t)size),
-                                    (size_t)size};
+        in_bytes[i] =
+            (plait_bytes){memcpy(place, pl_read(&items, (size_t)size), (size_t)size), (size_t)size};
         place[size] = '\0';
         place += pl_round_up((size_t)size + 1, ITEM_ALIGNMENT);
     }
@@ -92,7 +92,8 @@ static int find_inherited(plait_loaded *loaded, pl_block *block)
     return PLAIT_OK;
 }
 
-static int prepare(chunk_run *run, plait_loaded *loaded, const pl_chunk_view *chunk, pl_block *block)
+static int prepare(chunk_run *run, plait_loaded *loaded, const pl_chunk_view *chunk,
+                   pl_block *block)
 {
     if (loaded == NULL)
         return pl_fail_memory();
@@ -115,7 +116,8 @@ static int prepare(chunk_run *run, plait_loaded *loaded, const pl_chunk_view *ch
 
     const size_t results_size = pl_out_before(job, block, block->calls);
     if (!pl_draft_begin(&run->draft, chunk->head.ticket, block->calls, job->out_step, results_size))
-        return pl_fail(PLAIT_ENOMEM, "a worker has no memory for %zu bytes of results", results_size);
+        return pl_fail(PLAIT_ENOMEM, "a worker has no memory for %zu bytes of results",
+                       results_size);
     block->out = results_size > 0 ? run->draft.results : NULL;
     /* A function may depend on `in` being `out`, as it is on threads. */
     if (job->in_place)
@@ -223,7 +225,8 @@ int pl_worker_run(plait_loaded *loaded, plait_worker *worker, plait_bytes chunk,
     void *no_heap = NULL;
     chunk_run run;
     run.worker = worker;
-    run.draft = (pl_draft){.desk = worker->desk, .heap = loaded != NULL ? &loaded->reply : &no_heap};
+    run.draft =
+        (pl_draft){.desk = worker->desk, .heap = loaded != NULL ? &loaded->reply : &no_heap};
     free(*run.draft.heap);
     *run.draft.heap = NULL;
 
@@ -234,10 +237,11 @@ int pl_worker_run(plait_loaded *loaded, plait_worker *worker, plait_bytes chunk,
         code = pl_fail_memory();
     if (isolated)
         pl_guard_flush();
-    *reply = code != PLAIT_OK
-                 ? refuse(&run.draft, view.head.ticket)
-                 : pl_draft_finish(&run.draft, done, pl_out_before(&loaded->job, &block, done),
-                                   pl_cancel_triggered(loaded->job.spec.cancel) ? PL_REPLY_CANCELS : 0);
+    *reply =
+        code != PLAIT_OK
+            ? refuse(&run.draft, view.head.ticket)
+            : pl_draft_finish(&run.draft, done, pl_out_before(&loaded->job, &block, done),
+                              pl_cancel_triggered(loaded->job.spec.cancel) ? PL_REPLY_CANCELS : 0);
     return PLAIT_OK;
 }
 

@@ -65,7 +65,8 @@ static const void *contents(const ElfW(Phdr) * segment, const void *context)
 }
 
 /* For an object with no build id. It reads between globals, which AddressSanitizer forbids. */
-__attribute__((no_sanitize("address"))) static uint64_t hash_constant_segments(const pl_image *image)
+__attribute__((no_sanitize("address"))) static uint64_t
+hash_constant_segments(const pl_image *image)
 {
     uint64_t hash = 0xcbf29ce484222325U;
     for (size_t i = 0; i < image->segment_count; i++) {

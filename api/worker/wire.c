@@ -36,20 +36,20 @@ void pl_wire_write_job(pl_buffer *out, const pl_session *session, const pl_task_
 {
     const pl_job *job = session->job;
     const plait_job *spec = &job->spec;
-    const pl_wire_job head = {
-        .tag = PL_WIRE_TAG('J'),
-        .flags = (job->kind == PL_REDUCE ? PL_JOB_REDUCES : 0U) | (job->emits ? PL_JOB_EMITS : 0U) |
-                 (job->in_place ? PL_JOB_IN_PLACE : 0U) |
-                 (spec->keep_going ? PL_JOB_KEEPS_GOING : 0U) |
-                 (spec->label != NULL ? PL_JOB_LABELLED : 0U),
-        .in_size = spec->in_size,
-        .out_size = spec->out_size,
-        .batch = spec->batch,
-        .seed = spec->seed,
-        .arg_size = spec->arg_size,
-        .timeout = spec->timeout,
-        .retries = spec->retries,
-        .float_mode = job->float_mode};
+    const pl_wire_job head = {.tag = PL_WIRE_TAG('J'),
+                              .flags = (job->kind == PL_REDUCE ? PL_JOB_REDUCES : 0U) |
+                                       (job->emits ? PL_JOB_EMITS : 0U) |
+                                       (job->in_place ? PL_JOB_IN_PLACE : 0U) |
+                                       (spec->keep_going ? PL_JOB_KEEPS_GOING : 0U) |
+                                       (spec->label != NULL ? PL_JOB_LABELLED : 0U),
+                              .in_size = spec->in_size,
+                              .out_size = spec->out_size,
+                              .batch = spec->batch,
+                              .seed = spec->seed,
+                              .arg_size = spec->arg_size,
+                              .timeout = spec->timeout,
+                              .retries = spec->retries,
+                              .float_mode = job->float_mode};
     pl_buffer scope = {0};
     if ((job->backend->plugin.capabilities & PLAIT_CAP_REMOTE) != 0)
         pl_scope_export(job->frame.scope, &scope);

@@ -42,8 +42,8 @@ static void open_first_region(region job)
     sigfillset(&blocked);
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
         sigdelset(&blocked, faults[i]);
-    const bool bound = omp_get_proc_bind() != omp_proc_bind_false &&
-                       sched_getaffinity(0, sizeof cpus, cpus) == 0;
+    const bool bound =
+        omp_get_proc_bind() != omp_proc_bind_false && sched_getaffinity(0, sizeof cpus, cpus) == 0;
     pthread_sigmask(SIG_BLOCK, &blocked, &mask);
 #pragma omp parallel num_threads(job.workers)
     {
@@ -84,8 +84,8 @@ static int team(plait_work work, unsigned workers)
     /* In a forked child, the thread that forked may wait for ever for its parent's team. */
     if (own.stamp != *host->forks + 1) {
         own.stamp = *host->forks + 1;
-        own.needs_proxy = (forked_at_start || *host->forks != forks_at_start) &&
-                          syscall(SYS_gettid) == getpid();
+        own.needs_proxy =
+            (forked_at_start || *host->forks != forks_at_start) && syscall(SYS_gettid) == getpid();
     }
     if (own.needs_proxy) {
         pthread_t thread;

@@ -1,5 +1,5 @@
-/* The caller posts a job and starts on it at once. A helper looks now and then, and joins a job that
- * is still open at its next look: a job that ends sooner is better off alone.
+/* The caller posts a job and starts on it at once. A helper looks now and then, and joins a job
+ * that is still open at its next look: a job that ends sooner is better off alone.
  *
  * Helpers that have a CPU spin between looks, and wake each other along a binary tree. The rest
  * form a second tree, whose root naps between looks and whose other members sleep until woken. */

@@ -107,6 +107,16 @@ typedef struct plait_plugin {
     void (*observe)(const plait_event *event);
 } plait_plugin;
 
+/* For the body of a loop that spins. */
+static inline void plait_cpu_pause(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
 /* Runs once, on first use. Returns a struct that lives for good, or NULL after host->fail. It
  * should do little: it cannot read settings yet, and must not fork. One that failed may run again.
  */

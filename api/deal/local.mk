@@ -1,0 +1,10 @@
+api_libplait_la_SOURCES += \
+	api/deal/dealer.c \
+	api/deal/dealer.h \
+	api/deal/local.c \
+	api/deal/poll.c \
+	api/deal/replies.c \
+	api/deal/stream.c \
+	api/deal/stream.h \
+	api/deal/transport.c \
+	api/deal/transport.h

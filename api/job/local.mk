@@ -1,0 +1,12 @@
+api_libplait_la_SOURCES += \
+	api/job/bar.c \
+	api/job/call.c \
+	api/job/check.c \
+	api/job/executor.c \
+	api/job/executor.h \
+	api/job/fold.c \
+	api/job/fold.h \
+	api/job/job.h \
+	api/job/meter.c \
+	api/job/meter.h \
+	api/job/outcome.c
