@@ -26,3 +26,4 @@ MAN_PAGES += docs/man/plait_store.3
 MAN_PAGES += docs/man/plait_runner.3
 MAN_PAGES += docs/man/plait_future.3
 MAN_PAGES += docs/man/plait_loop.3
+dist_manual_DATA += docs/fork.md

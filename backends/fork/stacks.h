@@ -1,5 +1,6 @@
 /* In a forked child, glibc counts the stacks of the parent's other threads as spare: it gives them
- * to new threads, or unmaps them. But a job's arrays and argument may lie on any of those stacks. */
+ * to new threads, or unmaps them. But a job's arrays and argument may lie on any of those stacks.
+ */
 #ifndef FORK_STACKS_H
 #define FORK_STACKS_H
 

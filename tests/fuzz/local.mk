@@ -8,7 +8,7 @@
 # A dictionary tests/fuzz/NAME.dict is used if there is one. Both files are distributed.
 FUZZ_CC = clang
 FUZZ_SECONDS = 5
-FUZZ_TARGETS = settings
+FUZZ_TARGETS = settings trace
 include tests/fuzz/dir.mk
 include tests/fuzz/remote.mk
 include tests/fuzz/wire.mk
