@@ -65,7 +65,8 @@ static void meddle(void *inherited)
     REQUIRE(plait_lock_release(inherited) != PLAIT_OK, "a child released its parent's lock");
     plait_lock_close(inherited);
     plait_lock *lock = check_lock_open("main");
-    REQUIRE(plait_lock_acquire(lock, 0) != PLAIT_OK, "a child got its parent's lock");
+    REQUIRE(!check_has(CHECK_LOCKS_FORKS) || plait_lock_acquire(lock, 0) == PLAIT_ETIMEOUT,
+            "a child was not kept out by its parent's lock");
     plait_lock_close(lock);
 }
 
