@@ -7,6 +7,7 @@
 #include <plait.h>
 
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -89,6 +90,20 @@ static int run_command(const plait_call *call, char *key, int out)
     return 0;
 }
 
+/* What a holder of this lock left when it died. */
+static void remove_drafts(const cache *c, const char *key)
+{
+    char prefix[32];
+    const int length = snprintf(prefix, sizeof prefix, ".draft-%u-", lock_number(key));
+    DIR *entries = opendir(c->directory);
+    if (entries == NULL)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries)) != NULL;)
+        if (strncmp(entry->d_name, prefix, (size_t)length) == 0)
+            unlinkat(dirfd(entries), entry->d_name, 0);
+    closedir(entries);
+}
+
 /* Readers take no lock, so the artefact appears by rename: whole, or not at all. */
 static int build(const plait_call *call, char *key, const char *path, plait_lock *lock)
 {
@@ -116,6 +131,8 @@ static int build_if_missing(const plait_call *call, char *key, const char *path,
     PLAIT_LOCK_GUARD(guard, lock, PLAIT_FOREVER);
     if (guard.code != PLAIT_OK)
         return plait_fail(call, "%s", plait_last_error()->message);
+    if (plait_lock_takeover(lock) != NULL)
+        remove_drafts(call->arg, key);
     /* Whoever we waited for may have built it. */
     if (access(path, F_OK) == 0)
         return 0;

@@ -21,3 +21,7 @@ tests_lock_threads_SOURCES = tests/lock/threads.c
 tests_lock_threads_CFLAGS = $(TEST_CFLAGS)
 tests_lock_threads_LDADD = tests/support/libsupport.la api/libplait.la
 tests_lock_threads_LDFLAGS = $(TEST_LDFLAGS)
+
+LOCK_SCRIPTS_TO_RUN = tests/lock/buildcache.sh tests/lock/command.sh tests/lock/peers.sh
+TESTS += $(LOCK_SCRIPTS_TO_RUN)
+EXTRA_DIST += $(LOCK_SCRIPTS_TO_RUN) tests/lock/common.sh

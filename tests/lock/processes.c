@@ -101,8 +101,8 @@ static void *acquire_and_stay(void *lock)
 {
     plait_lock_acquire(lock, 0);
     test_signal(&acquired);
-    for (;;)
-        pause();
+    pause();
+    return NULL;
 }
 
 static int exit_while_a_thread_holds(plait_lock *lock)

@@ -117,11 +117,10 @@ static void *hold_in_scope(void *argument)
 
 static void *keep_holding(void *argument)
 {
-    for (;;) {
-        pthread_t thread;
-        must(pthread_create(&thread, NULL, hold_in_scope, argument) == 0, "pthread_create");
+    for (pthread_t thread; pthread_create(&thread, NULL, hold_in_scope, argument) == 0;)
         pthread_join(thread, NULL);
-    }
+    must(false, "pthread_create");
+    return NULL;
 }
 
 static void start(trial *t, unsigned seat)
