@@ -1,4 +1,4 @@
-#!/bin/bash
+# shellcheck shell=bash
 # Many processes want the same artefacts, and each is built once.
 # shellcheck source=tests/lock/common.sh
 . "$TOP_SRCDIR/tests/lock/common.sh"

@@ -1,4 +1,4 @@
-#!/bin/bash
+# shellcheck shell=bash
 # plait lock.
 # shellcheck disable=SC2016 # the quoted variables are the inner shell's
 # shellcheck source=tests/lock/common.sh

@@ -1,4 +1,4 @@
-#!/bin/bash
+# shellcheck shell=bash
 # Host locks exclude flock(1) and Python's filelock, and the other way round.
 # shellcheck source=tests/lock/common.sh
 . "$TOP_SRCDIR/tests/lock/common.sh"

@@ -1,0 +1,102 @@
+plait-lock(1)
+
+# NAME
+
+plait-lock - run a command under a lock, or see who holds one
+
+# SYNOPSIS
+
+*plait lock* [*--reach* _reach_] [*--timeout* _seconds_] _name_ *--* _command_...
+
+*plait lock* [*--reach* _reach_] *--status* [*--json*] _name_
+
+*plait lock* [*--reach* _reach_] *--break* _name_
+
+# DESCRIPTION
+
+Waits for the lock _name_, runs _command_, and releases the lock when _command_
+has ended. A _name_ with a "/" is a path. Put *--* before one that starts with a
+dash. It is the lock that programs get from *plait_lock*(3); by default a host
+lock on a path also excludes *flock*(1).
+
+The signals HUP, INT, QUIT, TERM, USR1, USR2 and ALRM are passed on to _command_.
+Before it has started, they end the wait.
+
+If the lock is lost, or its lease runs out and cannot be renewed, _command_ and
+all its descendants get SIGTERM, and two seconds later SIGKILL. If *plait lock*
+itself is killed, they get SIGKILL at once. What _command_ leaves in the
+background when it ends by itself runs on, without the lock.
+
+The lock belongs to *plait lock*, so a _command_ that asks for the same lock
+waits for itself. A waiter tells whom it waits for on standard error, unless the
+*log* setting says otherwise.
+
+# OPTIONS
+
+*--reach* *host*|*cluster*
+	Whom to exclude: the processes of this machine, which is the default, or
+	those of other machines too. Without it, *--status* and *--break* act on
+	both.
+
+*--timeout* _seconds_
+	Gives up after this long. 0 only tries. The default is to wait for good.
+
+*--status*
+	Prints a line for each reach: *free*, *held by* and the owner, or
+	*unconfigured* for a bare name without *lock.cluster_dir*.
+
+*--json*
+	Prints the status as an object with *name*, and for each reach a *state*
+	(*free*, *held*, *unconfigured*, or *unknown* after an error) and an *owner*.
+
+*--break*
+	Frees the lock, whoever holds it. A live holder runs on until its next
+	heartbeat. Nothing is deleted that is not a lock. A *flock* lock cannot be
+	broken; the error names the process to end.
+
+# ENVIRONMENT
+
+*PLAIT_LOCK_TOKEN*
+	Set for _command_: a number that is higher with every grant of the lock.
+
+*PLAIT_LOCK_DIR*, *PLAIT_LOCK_CLUSTER_DIR*
+	Where bare names live. See *plait.conf*(5) for these and other settings.
+
+# EXIT STATUS
+
+That of _command_, or 128 plus the signal that ended it. Otherwise:
+
+*1*
+	The lock could not be used.
+
+*2*
+	The arguments are wrong.
+
+*75*
+	The wait timed out.
+
+*76*
+	The lock was lost while _command_ ran.
+
+*126*, *127*
+	_command_ could not be run, or was not found.
+
+*--status* exits with 0 whether the lock is held or free.
+
+# EXAMPLES
+
+Skip a cron job if the last one is still running:
+
+```
+plait lock --timeout 0 backup -- ./backup.sh
+```
+
+Let one job of a cluster at a time fill a cache on NFS:
+
+```
+plait lock --reach cluster /shared/cache/lock -- ./download.sh
+```
+
+# SEE ALSO
+
+*plait*(1), *plait_lock*(3), *plait.conf*(5), *flock*(1)
