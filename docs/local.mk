@@ -27,3 +27,6 @@ MAN_PAGES += docs/man/plait_runner.3
 MAN_PAGES += docs/man/plait_future.3
 MAN_PAGES += docs/man/plait_loop.3
 dist_manual_DATA += docs/fork.md
+dist_manual_DATA += docs/locks.md
+MAN_PAGES += docs/man/plait-lock.1
+MAN_PAGES += docs/man/plait_lock.3
