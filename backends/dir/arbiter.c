@@ -140,23 +140,18 @@ pl_outcome pl_work_create(pl_site *site, const pl_baton *baton, const pl_record 
 }
 
 /* By name, never by listing: nothing but a lock is ever deleted. */
-static void delete_evicted(const pl_site *site, const char *work)
+int pl_work_delete_evicted(const pl_site *site, const char *evicted)
 {
-    const pl_path evicted = pl_path_join(work, PL_WORK_EVICTED);
     struct stat info;
-    if (pl_site_stat(site, evicted.text, &info) != 0)
-        return;
-    if (S_ISDIR(info.st_mode)) {
-        pl_site_unlink(site, pl_path_join(evicted.text, PL_RECORD_FILE).text);
-        pl_site_rmdir(site, evicted.text);
-    } else {
-        pl_site_unlink(site, evicted.text);
+    int error = pl_site_stat(site, evicted, &info);
+    if (error == 0 && S_ISDIR(info.st_mode)) {
+        error = pl_site_unlink(site, pl_path_join(evicted, PL_RECORD_FILE).text);
+        if (error == 0 || error == ENOENT)
+            error = pl_site_rmdir(site, evicted);
+    } else if (error == 0) {
+        error = pl_site_unlink(site, evicted);
     }
-}
-
-void pl_work_empty(const pl_site *site, const pl_baton *baton)
-{
-    delete_evicted(site, pl_work_path(site, baton, "").text);
+    return error == ENOENT ? 0 : error;
 }
 
 static int delete_work(const pl_site *site, const char *work)
@@ -165,7 +160,7 @@ static int delete_work(const pl_site *site, const char *work)
     int error = pl_site_stat(site, work, &info);
     if (error == 0 && S_ISDIR(info.st_mode)) {
         pl_site_unlink(site, pl_path_join(work, PL_WORK_RECORD).text);
-        delete_evicted(site, work);
+        pl_work_delete_evicted(site, pl_path_join(work, PL_WORK_EVICTED).text);
         error = pl_site_rmdir(site, work);
     } else if (error == 0) {
         error = pl_site_unlink(site, work);

@@ -258,16 +258,18 @@ int pl_dir_release(plait_lock_claim *claim)
     pl_site site;
     if (open_held(&site, claim->lock)) {
         vacate(&site, self);
-        if (!self->vacated && site.code == PLAIT_OK)
-            self->leave_as = PL_BATON_LEFT;
-        if (site.code != PLAIT_AGAIN)
+        if (site.code == PLAIT_OK) {
+            self->leave_as = self->vacated ? PL_BATON_FREE : PL_BATON_LEFT;
             let_go(&site, self);
+        }
         if (!self->vacated)
             report_loss(&site);
     }
-    if (site.code != PLAIT_AGAIN) {
+    if (site.code == PLAIT_OK || site.code == PLAIT_ELOST) {
         free(self);
         claim->state = NULL;
+    } else {
+        site.code = PLAIT_AGAIN; /* whatever the fault, giving up would keep others waiting */
     }
     return pl_site_close(&site, PLAIT_OK);
 }

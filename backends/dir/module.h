@@ -103,9 +103,8 @@ pl_outcome pl_arbiter_sweep(pl_site *site, uint64_t generation);
 
 pl_path pl_work_path(const pl_site *site, const pl_baton *baton, const char *file);
 pl_outcome pl_work_create(pl_site *site, const pl_baton *baton, const pl_record *record);
-/* Deletes what was evicted into the directory. */
-void pl_work_empty(const pl_site *site, const pl_baton *baton);
-/* Returns 0 or an errno value. */
+/* These two return 0 or an errno value. */
+int pl_work_delete_evicted(const pl_site *site, const char *evicted);
 int pl_work_remove(const pl_site *site, const pl_baton *baton);
 
 /* visible.c: the directory that Theano also takes. */

@@ -76,7 +76,10 @@ pl_outcome pl_visible_refuse(pl_site *site, const pl_visible *seen)
 static int take_out(const pl_site *site, const char *path, const pl_path *evicted)
 {
     struct stat info;
-    const int error = pl_site_rename(site, path, evicted->text);
+    int error = pl_work_delete_evicted(site, evicted->text);
+    if (error != 0)
+        return error;
+    error = pl_site_rename(site, path, evicted->text);
     return error == 0 || pl_site_stat(site, evicted->text, &info) == 0 ? 0 : error;
 }
 
@@ -127,22 +130,21 @@ static pl_outcome evict_empty(pl_site *site, bool *emptied)
     return *emptied ? PL_DONE : pl_site_fail(site, error, "remove", base);
 }
 
-static pl_outcome evict_record(pl_site *site, const pl_baton *mine, const pl_visible *seen,
+static pl_outcome evict_record(pl_site *site, const pl_path *evicted, const pl_visible *seen,
                                bool *pinned)
 {
     const char *base = site->lock->base;
-    const pl_path evicted = pl_work_path(site, mine, PL_WORK_EVICTED);
-    const int error = take_out(site, base, &evicted);
+    const int error = take_out(site, base, evicted);
     *pinned = error == EPERM;
     if (error != 0)
         return *pinned ? PL_DONE : pl_site_miss(site, error, "remove", base);
 
     pl_visible taken;
-    const pl_outcome outcome = look_at(site, evicted.text, &taken);
+    const pl_outcome outcome = look_at(site, evicted->text, &taken);
     if (outcome == PL_DONE && taken.state == PL_VISIBLE_RECORD && taken.obstacle == NULL &&
         same_record(&taken.record, &seen->record))
         return PL_DONE;
-    put_back(site, &evicted);
+    put_back(site, evicted);
     return outcome == PL_DONE ? PL_RACED : outcome;
 }
 
@@ -154,12 +156,13 @@ pl_outcome pl_visible_evict(pl_site *site, const pl_baton *mine, const pl_visibl
         return PL_DONE;
     if (seen->state == PL_VISIBLE_EMPTY)
         return evict_empty(site, emptied);
-    pl_outcome outcome = evict_record(site, mine, seen, emptied);
-    if (*emptied) {
-        const pl_path evicted = pl_work_path(site, mine, PL_WORK_EVICTED);
-        outcome = evict_file(site, &evicted, seen);
-    }
-    pl_work_empty(site, mine);
+    const pl_path evicted = pl_work_path(site, mine, PL_WORK_EVICTED);
+    const pl_outcome outcome = evict_record(site, &evicted, seen, emptied);
+    if (*emptied)
+        return evict_file(site, &evicted, seen);
+    /* Now, since NFS keeps a file while a waiter reads it, and the release needs this name. */
+    if (outcome == PL_DONE)
+        pl_work_delete_evicted(site, evicted.text);
     return outcome;
 }
 
@@ -200,5 +203,5 @@ pl_outcome pl_visible_vacate(pl_site *site, const pl_baton *mine)
     if (outcome != PL_DONE)
         return outcome;
     return seen.obstacle != NULL ? evict_file(site, &evicted, &seen)
-                                 : evict_record(site, mine, &seen, &pinned);
+                                 : evict_record(site, &evicted, &seen, &pinned);
 }

@@ -1,0 +1,2 @@
+FUZZ_TARGETS += dir
+fuzz_dir_files = backends/dir/record.c
