@@ -17,7 +17,8 @@ compile squares "$TOP_SRCDIR/tests/packaging/squares.c" plait
 echo 'three short words' >text
 "$bindir/plait" backends --json >listed
 for backend in $(local_backends); do
-    grep -qF "\"$libdir/plait/plait-$backend.so\"" listed || fail "not its own: $(<listed)"
+    path=$(grep -o "/[^\"]*/plait-$backend.so" listed)
+    [[ $path -ef $libdir/plait/plait-$backend.so ]] || fail "it loads $path"
     expect_output '1 3 18 text' env PLAIT_BACKEND="$backend" "$bindir/plait-wc" text
     expect_output '0 1 4 9' env PLAIT_BACKEND="$backend" ./squares
 done

@@ -1,7 +1,7 @@
 """Runs a map through ctypes:  squares.py PATH_OF_LIBPLAIT"""
 import ctypes
 import sys
-from ctypes import POINTER, c_char_p, c_double, c_int, c_size_t, c_uint, c_void_p
+from ctypes import POINTER, c_char_p, c_double, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
 
 class Call(ctypes.Structure):
@@ -13,10 +13,17 @@ Function = ctypes.CFUNCTYPE(c_int, POINTER(Call))
 
 
 class Job(ctypes.Structure):
-    """The first fields of plait_job. The library takes the rest to be zero."""
+    """plait_job as of 1.0. Later libraries take the fields that they have added to be zero."""
 
     _fields_ = [("fn", Function), ("count", c_size_t), ("input", c_void_p), ("in_size", c_size_t),
-                ("out", c_void_p), ("out_size", c_size_t)]
+                ("out", c_void_p), ("out_size", c_size_t), ("in_bytes", c_void_p),
+                ("out_bytes", c_void_p), ("arg", c_void_p), ("arg_size", c_size_t),
+                ("batch", c_size_t), ("first_index", c_size_t), ("seed", c_uint64),
+                ("timeout", c_double), ("needs", c_uint), ("retries", c_uint),
+                ("keep_going", c_int), ("unordered", c_int), ("status", c_void_p),
+                ("label", c_char_p), ("cancel", c_void_p), ("on_progress", c_void_p),
+                ("on_error", c_void_p), ("context", c_void_p), ("combine", c_void_p),
+                ("source", c_void_p), ("sink", c_void_p), ("window", c_size_t)]
 
 
 class Error(ctypes.Structure):
@@ -42,6 +49,7 @@ def squares(numbers):
     job = Job(square, len(numbers), ctypes.addressof(given), size, ctypes.addressof(results), size)
     if plait.plait_map_sized(job, ctypes.sizeof(job)) != 0:
         error = plait.plait_last_error()[0]
+        print(error.message.decode(), file=sys.stderr)
         return f"item {error.index} returned {error.value}"
     return list(results)
 
