@@ -2,8 +2,10 @@ if HAVE_CRITERION
 check_PROGRAMS += tests/fork/fork.test
 TESTS += tests/fork/fork.test
 tests_fork_fork_test_SOURCES = \
+	backends/fork/ring.c \
 	tests/fork/crashes.c \
 	tests/fork/host.c \
+	tests/fork/ring.c \
 	tests/fork/sizes.c \
 	tests/fork/trial.c \
 	tests/fork/trial.h \
