@@ -37,16 +37,23 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
         pl_float_mode_set(job->float_mode);
 }
 
+/* What a call leaves locked or pushed must not reach the next one on this thread. */
+static inline void tidy_context(void)
+{
+    if (__builtin_expect(((uintptr_t)pl_self.context.held | pl_self.context.pushed) == 0, 1))
+        return;
+    if (pl_self.context.held != NULL)
+        pl_locks_abandon();
+    pl_scope_unwind();
+}
+
 void pl_executor_leave(pl_executor *executor)
 {
     if (executor->fold != NULL)
         pl_fold_free(executor->fold);
     if (executor->outer_float_mode != executor->job->float_mode)
         pl_float_mode_set(executor->outer_float_mode);
-    if (pl_self.context.held != NULL)
-        pl_locks_abandon();
-    if (pl_self.context.pushed > 0)
-        pl_scope_unwind();
+    tidy_context();
     pl_self.context = executor->outer;
     if (executor->said != NULL)
         plait_error_free(executor->said);
@@ -97,6 +104,7 @@ static const plait_error *execute_plain(pl_executor *executor, const pl_block *b
             executor->call.count = block->index + block->count - index;
         const uint64_t mark = pl_self.errors;
         const int value = fn(&executor->call);
+        tidy_context();
         if (went_wrong(executor, value)) {
             *at = call;
             return pl_call_error(executor, value, mark, executor->call.count, "failed");
@@ -152,6 +160,7 @@ static const plait_error *attempt(pl_executor *executor, const pl_block *block, 
     executor->emitted.size = 0;
     const uint64_t mark = pl_self.errors;
     const int value = job->spec.fn(&executor->call);
+    tidy_context();
     if (went_wrong(executor, value))
         return pl_call_error(executor, value, mark, executor->call.count, "failed");
     return !job->emits || keep_emitted(executor, block, call) ? NULL : lack_memory(executor);

@@ -2,6 +2,7 @@
 #include "deal/dealer.h"
 #include "job/fold.h"
 #include "job/meter.h"
+#include "lock/jobs.h"
 #include "map/announce.h"
 #include "map/plan.h"
 #include "team/team.h"
@@ -64,13 +65,16 @@ static int run(pl_kind kind, const plait_job *spec, size_t size)
     clear_results(&job);
     job.frame = (pl_frame){.parent = pl_self.context.frame,
                            .scope = pl_scope_current(),
-                           .held = pl_self.context.held,
                            .lineage = pl_self.context.lineage};
     job.float_mode = pl_float_mode();
     unsigned most = 1;
     code = pl_plan_job(&job, &most);
+    struct pl_held *held = NULL;
+    if (code == PLAIT_OK && pl_self.context.held != NULL)
+        code = pl_locks_snapshot(&held);
     if (code != PLAIT_OK)
         return code;
+    job.frame.held = held;
 
     const bool heard = pl_anyone_listens(&job);
     const double start = heard ? pl_now() : 0;
@@ -79,6 +83,8 @@ static int run(pl_kind kind, const plait_job *spec, size_t size)
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     run_planned(&job, most);
+    if (held != NULL)
+        pl_locks_import_free(held);
     code = pl_job_conclude(&job);
     if (heard)
         pl_announce_end(&job, start, code);

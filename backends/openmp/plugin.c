@@ -25,7 +25,7 @@ static _Thread_local struct {
     unsigned stamp; /* the number of forks, plus one */
     bool needs_proxy;
     unsigned workers; /* in its latest region */
-} own;
+} own __attribute__((tls_model("initial-exec")));
 
 typedef struct region {
     plait_work work;

@@ -40,7 +40,7 @@ struct crew {
     helper *helpers[MOST_HELPERS];
 };
 
-static _Thread_local bool is_helper;
+static _Thread_local bool is_helper __attribute__((tls_model("initial-exec")));
 
 int crew_is_helper(void)
 {

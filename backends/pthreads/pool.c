@@ -23,7 +23,7 @@ static pthread_key_t at_thread_exit;
 static _Thread_local struct {
     berth *berth; /* the latest that it had */
     unsigned counted;
-} own;
+} own __attribute__((tls_model("initial-exec")));
 
 static unsigned stamp(void)
 {
