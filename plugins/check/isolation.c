@@ -13,12 +13,15 @@ static plait_job risky_job(size_t count, const check_plan *plan)
     return job;
 }
 
-static void dies_of(check_fault fault, int code, int number)
+static void dies_of(check_fault fault, int number)
 {
     enum { BAD = 321 };
     const check_plan plan = {.fault = fault, .bad = {BAD}, .bad_count = 1};
     plait_job job = risky_job(500, &plan);
-    REQUIRE_CODE(plait_map(&job), code);
+    const int code = plait_map(&job);
+    /* On a cluster, nothing may be left of a killed worker to say how it died. */
+    if (!(code == PLAIT_ELOST && fault == CHECK_KILL && check_has(CHECK_REMOTE)))
+        check_code(code, PLAIT_ECRASHED, "plait_map");
     check_blames(BAD);
     REQUIRE(code != PLAIT_ECRASHED || plait_last_error()->signal == number,
             "the error has signal %d, not %d", plait_last_error()->signal, number);
@@ -32,21 +35,21 @@ static void dies_of(check_fault fault, int code, int number)
 static void crash(void)
 {
     check_case("SIGSEGV");
-    dies_of(CHECK_SEGV, PLAIT_ECRASHED, SIGSEGV);
+    dies_of(CHECK_SEGV, SIGSEGV);
     check_case("abort");
-    dies_of(CHECK_ABORT, PLAIT_ECRASHED, SIGABRT);
+    dies_of(CHECK_ABORT, SIGABRT);
 }
 
 static void exits(void)
 {
-    dies_of(CHECK_EXIT, PLAIT_ECRASHED, 0);
+    dies_of(CHECK_EXIT, 0);
 }
 
 static void killed(void)
 {
     /* On a cluster this looks like a worker taken away, until it has happened too often. */
     PLAIT_SCOPE("max_deliveries=2");
-    dies_of(CHECK_KILL, check_has(CHECK_REMOTE) ? PLAIT_ELOST : PLAIT_ECRASHED, SIGKILL);
+    dies_of(CHECK_KILL, SIGKILL);
 }
 
 static void keep_going(void)
@@ -185,7 +188,7 @@ static void handlers(void)
     const struct sigaction action = {.sa_handler = on_crash};
     sigaction(SIGSEGV, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
-    dies_of(CHECK_SEGV, PLAIT_ECRASHED, SIGSEGV);
+    dies_of(CHECK_SEGV, SIGSEGV);
     REQUIRE(handler_board->clashes == 0, "the caller's signal handler ran in a worker");
 }
 

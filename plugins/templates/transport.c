@@ -18,6 +18,8 @@ typedef struct slot { /* One for each worker. Only the pages that are touched co
 
 static int begin(plait_session *session)
 {
+    if (host->transport->desk_size > 64 << 20)
+        return host->fail(PLAIT_EBACKEND, "example: this host needs larger desks");
     session->inherit = 1;
     session->state = mmap(NULL, session->workers * sizeof(slot), PROT_READ | PROT_WRITE,
                           MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -46,8 +48,7 @@ static int start(plait_session *session, const plait_chunk *chunk)
     if (head.size + body.size > sizeof s->bytes)
         return host->fail(PLAIT_ELIMIT, "chunk too long");
     memcpy(mempcpy(s->bytes, head.data, head.size), body.size > 0 ? body.data : "", body.size);
-    s->reply.size = 0;
-    s->ticket = chunk->ticket;
+    s->ticket = chunk->ticket, s->reply.size = 0;
     const pid_t pid = fork();
     if (pid == 0)
         work(session, s, head.size + body.size);

@@ -142,10 +142,10 @@ static void add_chunk(job *j, const plait_event *event)
         name_track(j, track, name);
         w->seen = true;
     }
-    /* A transport's times are those of the caller, who may see one worker's chunks overlap. */
+    /* Replies that arrive together make one worker's chunks seem to overlap. */
+    const double seconds = event->end - event->start;
     const double start = event->start > w->free_at ? event->start : w->free_at;
-    w->free_at = event->end > start ? event->end : start;
-    const double seconds = w->free_at - start;
+    w->free_at = start + seconds;
     w->busy += seconds;
     trace_note_chunk(&j->totals, (trace_chunk){seconds, event->index, event->count, event->worker});
     trace_slice(&j->timeline, track, "chunk", j->totals.label.bytes, start, w->free_at,
