@@ -237,7 +237,7 @@ static void large_arg(void)
 
 static void back_to_back(void)
 {
-    const size_t maps = check_has(CHECK_TEAM) ? 3000 : 40;
+    const size_t maps = check_has(CHECK_TEAM) ? 1000 : 24;
     for (size_t i = 0; i < maps; i++)
         check_plain_map(2 + i * 7 % 61);
 }

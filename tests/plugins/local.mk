@@ -1,0 +1,35 @@
+TSAN_TESTS += tests/plugins/teams.sh tests/plugins/locks.sh
+PLUGIN_TESTS = \
+	tests/plugins/broken.sh \
+	tests/plugins/commands.sh \
+	tests/plugins/forks.sh \
+	tests/plugins/interface.sh \
+	tests/plugins/locks.sh \
+	tests/plugins/runtimes.sh \
+	tests/plugins/teams.sh \
+	tests/plugins/trace.sh \
+	tests/plugins/tutorial.sh
+TESTS += $(PLUGIN_TESTS)
+EXTRA_DIST += $(PLUGIN_TESTS) \
+	tests/plugins/abi.bash \
+	tests/plugins/abidiff.sh \
+	tests/plugins/broken.c \
+	tests/plugins/common.bash \
+	tests/plugins/conform.bash \
+	tests/plugins/freeze.bash \
+	tests/plugins/growth.abignore \
+	tests/plugins/newer.c \
+	tests/plugins/program.c \
+	tests/plugins/released.sh \
+	tests/plugins/trace_test.py \
+	tests/plugins/traced.c
+include tests/plugins/frozen.mk
+
+# The symbol list changes the library, so the baseline is taken from a second build.
+.PHONY: abi-freeze
+abi-freeze:
+	for step in symbols baseline; do \
+		$(MAKE) $(AM_MAKEFLAGS) tests/installed.stamp && \
+		bash '$(top_srcdir)/tests/plugins/freeze.bash' $$step '$(abs_top_srcdir)' \
+			'$(INSTALLED_ROOT)$(includedir)' '$(INSTALLED_ROOT)$(libdir)' || exit 1; \
+	done

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Reads the interface from libraries and headers: for the tests, and for `make abi-freeze`.
+
+# exported LIBRARY: its symbols, without their versions.
+exported() {
+    nm -D --defined-only "$1" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | LC_ALL=C sort -u
+}
+
+# declared HEADER...: the functions that they promise. Plugins define the entry point.
+declared() {
+    cat "$@" | tr '\n' ' ' | grep -oE 'PLAIT_API [^;(#]*\(' | grep -oE 'plait_[a-z0-9_]*\($' |
+        tr -d '(' | grep -vx plait_plugin_init | LC_ALL=C sort -u
+}
+
+# constants INCLUDEDIR: the names of the integer macros and enumerators, which abidiff cannot see.
+constants() {
+    {
+        $CC -I"$1" -dM -E -include plait/plugin.h -xc /dev/null |
+            sed -nE 's/^#define (PLAIT_[A-Z0-9_]+) \(?([0-9]|SIZE_MAX|UINT).*/\1/p'
+        $CC -I"$1" -P -E -include plait/plugin.h -xc /dev/null | grep -owE 'PLAIT_[A-Z0-9_]+'
+    } | grep -vx PLAIT_PLUGIN_LEVEL | LC_ALL=C sort -u
+}
+
+# describe LIBRARY INCLUDEDIR: its ABI as XML, with no trace of where it was built.
+describe() {
+    abidw --no-corpus-path --no-comp-dir-path --no-show-locs --short-locs --no-elf-needed \
+        --drop-undefined-syms --exported-interfaces-only --no-parameter-names --type-id-style hash \
+        --headers-dir "$2" --drop-private-types "$1"
+}

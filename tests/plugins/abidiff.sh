@@ -1,0 +1,24 @@
+#!/bin/bash
+# The libraries differ from the baseline only by what was added.
+# shellcheck source=tests/plugins/common.bash
+. "$TOP_SRCDIR/tests/plugins/common.bash"
+
+# shellcheck source=tests/plugins/abi.bash
+. "$here/abi.bash"
+
+skip() {
+    echo "$*"
+    exit 77
+}
+
+command -v abidiff >/dev/null || skip "abidiff is not installed"
+for library in "$INSTALLED_LIBDIR"/libplait*.so; do
+    name=$(basename "$library" .so)
+    baseline=$here/frozen/$name.abi
+    [[ $(readelf -S "$library") == *.debug_info* ]] || skip "$name was built without -g"
+    describe "$library" "$INSTALLED_INCLUDEDIR" >now.abi
+    [ "$(grep -o "architecture='[^']*'" "$baseline")" = "$(grep -o "architecture='[^']*'" now.abi)" ] ||
+        skip "the baseline is of another architecture"
+    abidiff --no-default-suppression --suppressions "$here/growth.abignore" --no-added-syms \
+        --leaf-changes-only "$baseline" now.abi || fail "the ABI of $name has changed"
+done

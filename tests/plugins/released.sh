@@ -1,0 +1,29 @@
+#!/bin/bash
+# What was built against the released headers still runs, and their constants and symbols stand.
+# shellcheck source=tests/plugins/common.bash
+. "$TOP_SRCDIR/tests/plugins/common.bash"
+
+# shellcheck source=tests/plugins/abi.bash
+. "$here/abi.bash"
+frozen=$here/frozen/include
+
+diff <(sed -n 's/^ *\(plait_[a-z0-9_]*\);$/\1/p' "$TOP_SRCDIR/api/libplait.sym" | LC_ALL=C sort) \
+    <(exported "$INSTALLED_LIBDIR/libplait.so") ||
+    fail "api/libplait.sym (<) and the library (>) differ"
+
+{
+    printf '#include <plait/plugin.h>\n#include <stdio.h>\nint main(void) {\n'
+    constants "$frozen" | sed 's/.*/printf("& %lld\\n", (long long)&);/'
+    echo '}'
+} >constants.c
+compile -I"$frozen" -o before constants.c
+compile -I"$INSTALLED_INCLUDEDIR" -o now constants.c
+./before | grep -x 'PLAIT_EINVAL 1' || fail "no constants were found"
+diff <(./before) <(./now) || fail "a constant has changed"
+
+build_program program "$frozen"
+for backend in serial pthreads fork; do
+    PLAIT_BACKEND=$backend ./program
+done
+build_templates "$frozen"
+try_templates
