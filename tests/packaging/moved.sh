@@ -19,7 +19,7 @@ echo 'three short words' >text
 for backend in $(local_backends); do
     path=$(grep -o "/[^\"]*/plait-$backend.so" listed)
     [[ $path -ef $libdir/plait/plait-$backend.so ]] || fail "it loads $path"
-    expect_output '1 3 18 text' env PLAIT_BACKEND="$backend" "$bindir/plait-wc" text
+    expect_output '1 3 18' env PLAIT_BACKEND="$backend" "$bindir/plait-wc" --total text
     expect_output '0 1 4 9' env PLAIT_BACKEND="$backend" ./squares
 done
 

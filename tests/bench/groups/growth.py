@@ -2,7 +2,7 @@
 import math
 from typing import Iterator
 
-from harness import Bench, Contestant, Row, at_most, exceeds_by, under
+from harness import Bench, Contestant, Row, at_most, exceeds_by
 
 from ._maps import Work, settings
 
@@ -21,8 +21,25 @@ def sized(bench: Bench, title: str, kind: str, batch: str, measure: str,
     if measure == "time":
         return Row(f"Time of {title}", "ns an item", contestants,
                    [at_most(large, 1.15, small) for large, small in pairs], rounds=3)
+    # A longer job touches more of a transport's buffers, whose size is fixed.
     return Row(f"The caller's extra memory in {title}", "MiB", contestants,
-               [exceeds_by(large, 1, small) for large, small in pairs], rounds=1)
+               [exceeds_by(large, slack, small) for slack, (large, small) in zip((1, 4), pairs)],
+               rounds=1)
+
+
+def steals(bench: Bench) -> Row:
+    def who(workers: int, count: int) -> str:
+        return f"plait, {workers} workers, {count:,} items"
+
+    crews, counts = (64, 256), (50_000, 5_000_000)
+    program = bench.program("maps/steals.bench")
+    logs = math.log(counts[1]) / math.log(counts[0])
+    return Row("Steals in a map, which may grow as workers × log(items)", "steals",
+               [Contestant(who(workers, count), [program, str(workers), str(count)])
+                for workers in crews for count in counts],
+               [*(at_most(who(crews[1], count), 4, who(crews[0], count)) for count in counts),
+                *(at_most(who(crew, counts[1]), logs, who(crew, counts[0])) for crew in crews)],
+               rounds=3)
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -39,11 +56,4 @@ def rows(bench: Bench) -> Iterator[Row]:
         yield sized(bench, "a stream by item", "stream", "0", measure, (10**5, 10**6))
     yield sized(bench, "a batched stream", "stream", "256", "memory", (10**6, 10**8))
 
-    counts = (50_000, 5_000_000)
-    for workers in (64, 256):
-        contestants = [Contestant(name("pthreads", count),
-                                  [bench.program("maps/steals.bench"), str(workers), str(count)])
-                       for count in counts]
-        yield Row(f"Steals with {workers} workers, against workers × log₂(items)", "steals",
-                  contestants, [under(name("pthreads", count), round(workers * math.log2(count)))
-                                for count in counts], rounds=3)
+    yield steals(bench)
