@@ -28,7 +28,8 @@ api_libplait_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/api $(INIH_CFLAGS) $(L
 	-DPL_SYSCONFDIR='"$(sysconfdir)"'
 api_libplait_la_LIBADD = $(INIH_LIBS)
 # nodelete: our threads and fork handlers outlive a dlclose.
-api_libplait_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,-z,nodelete \
+# now: each forked worker would otherwise bind the same symbols anew.
+api_libplait_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,-z,nodelete -Wl,-z,now \
 	-Wl,-Bsymbolic-functions -Wl,--version-script=$(top_srcdir)/api/libplait.sym
 EXTRA_api_libplait_la_DEPENDENCIES = api/libplait.sym
 
