@@ -3,7 +3,29 @@
 
 #include "fork.h"
 
+#include <string.h>
 #include <sys/mman.h>
+
+/* Making and dropping the mappings is a tenth of a small job, so some are kept for the next. */
+#define SPARES 16
+/* One that has carried more than this would hold on to too much memory. */
+#define LIGHT_USE ((uint64_t)64 << 10)
+#define DESK_HEAD 4096
+
+static _Atomic(channel *) spares[SPARES];
+
+/* A child has none of the mappings. */
+static void forget_spares(void)
+{
+    for (size_t i = 0; i < SPARES; i++)
+        atomic_store_explicit(&spares[i], NULL, memory_order_relaxed);
+}
+
+int channel_init(void)
+{
+    const int number = pthread_atfork(NULL, NULL, forget_spares);
+    return number == 0 ? PLAIT_OK : fork_fail_errno(number, "register a fork handler");
+}
 
 static size_t mapping_size(void)
 {
@@ -27,6 +49,11 @@ void *channel_desk(channel *shared)
 
 channel *channel_new(void)
 {
+    for (size_t i = 0; i < SPARES; i++) {
+        channel *spare = atomic_exchange(&spares[i], NULL);
+        if (spare != NULL)
+            return spare;
+    }
     channel *shared = mmap(NULL, mapping_size(), PROT_READ | PROT_WRITE,
                            MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (shared == MAP_FAILED)
@@ -35,9 +62,22 @@ channel *channel_new(void)
     return shared;
 }
 
-void channel_free(channel *shared)
+static bool keep_as_spare(channel *shared)
 {
-    munmap(shared, mapping_size());
+    if (shared->request_writer.position > LIGHT_USE || shared->reply_writer.position > LIGHT_USE)
+        return false;
+    memset(shared, 0, sizeof *shared);
+    memset(channel_desk(shared), 0, DESK_HEAD);
+    for (size_t i = 0; i < SPARES; i++)
+        if (atomic_compare_exchange_strong(&spares[i], &(channel *){NULL}, shared))
+            return true;
+    return false;
+}
+
+void channel_free(channel *shared, bool reusable)
+{
+    if (!reusable || !keep_as_spare(shared))
+        munmap(shared, mapping_size());
 }
 
 bool channel_bequeath(channel *shared, bool inherited)

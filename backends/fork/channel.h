@@ -20,9 +20,13 @@ typedef struct channel_end {
     ring out;
 } channel_end;
 
+/* Once, when the module loads. */
+int channel_init(void);
+
 /* NULL, with errno set, on failure. */
 channel *channel_new(void);
-void channel_free(channel *shared);
+/* It is `reusable` if its worker has ended in good order. */
+void channel_free(channel *shared, bool reusable);
 
 /* Whether the next fork's child gets it. At first, none does. */
 bool channel_bequeath(channel *shared, bool inherited);

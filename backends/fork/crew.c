@@ -67,7 +67,7 @@ void crew_kill_busy(crew *team)
         if (place->count > 0 && place->child.pid != 0)
             process_reap(&place->child, PLAIT_FOREVER);
         if (place->child.pid == 0)
-            seat_vacate(place);
+            seat_vacate(place, false);
         place->count = 0;
     }
 }
@@ -76,11 +76,9 @@ void crew_kill_busy(crew *team)
 static void reap_workers(void *context)
 {
     crew *team = context;
-    for (seat *place = team->seats; place < team->seats + team->size; place++) {
-        seat_vacate(place);
-        if (place->child.pid != 0)
-            process_reap(&place->child, team->deadline);
-    }
+    for (seat *place = team->seats; place < team->seats + team->size; place++)
+        seat_vacate(place,
+                    place->child.pid != 0 && process_reap(&place->child, team->deadline) == 0);
 }
 
 void crew_disband(crew *team, double patience)

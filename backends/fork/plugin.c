@@ -30,5 +30,5 @@ const plait_plugin *plait_plugin_init(const plait_host *host)
     fork_host = host;
     plugin.lock = fork_lock_init(host);
     stacks_init();
-    return warm_init() == PLAIT_OK ? &plugin : NULL;
+    return channel_init() == PLAIT_OK && warm_init() == PLAIT_OK ? &plugin : NULL;
 }

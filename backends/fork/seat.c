@@ -50,12 +50,12 @@ bool seat_furnish(seat *place, const plait_session *session, uint64_t note)
     return true;
 }
 
-void seat_vacate(seat *place)
+void seat_vacate(seat *place, bool reusable)
 {
     if (place->shared == NULL)
         return;
     ring_free(&place->end.in);
-    channel_free(place->shared);
+    channel_free(place->shared, reusable);
     place->shared = NULL;
 }
 

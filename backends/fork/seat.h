@@ -29,7 +29,7 @@ int seat_add(seat *place, const plait_chunk *chunk);
 /* Gives it a channel, ahead of the fork; false with `failure` set if there is none to be had. */
 bool seat_furnish(seat *place, const plait_session *session, uint64_t note);
 /* Drops the channel, once there is no process. */
-void seat_vacate(seat *place);
+void seat_vacate(seat *place, bool reusable);
 
 /* Each moves a bounded amount, without waiting. The first returns whether it moved any, and the
  * second sets `*moved` if so. */

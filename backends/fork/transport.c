@@ -154,7 +154,7 @@ static int start_workers(plait_session *session)
         int code = crew_fork(self->team);
         for (seat *place = first; code == PLAIT_OK && place < end; place++) {
             if (wants_process(place) && place->failure != 0) {
-                seat_vacate(place);
+                seat_vacate(place, false);
                 code = close_seat(session, place);
             }
         }
@@ -190,7 +190,7 @@ static int bury(plait_session *session, seat *place)
     self->stillborn = place->answered ? 0 : self->stillborn + 1;
     if (code == PLAIT_OK && self->stillborn >= 2 * self->seats + SPARE_STARTS)
         code = fail_to_start(self, place, status);
-    seat_vacate(place);
+    seat_vacate(place, false);
     return code;
 }
 

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 
 static void setup(void)
 {
@@ -169,4 +170,16 @@ Test(warm, many_kinds_of_job_keep_a_bounded_number_of_crews)
         fds[kind / 12] = test_fd_count();
     }
     cr_assert_eq(fds[1], fds[0]);
+}
+
+static bool map_and_exit(void)
+{
+    exit(trial_passes(1) ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+Test(warm, workers_are_gone_when_exit_is_done)
+{
+    cr_assert_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+    assert_host_passes(map_and_exit);
+    cr_assert_not(has_children());
 }
