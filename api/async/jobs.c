@@ -2,7 +2,7 @@
 #include "async/lanes.h"
 #include "async/work.h"
 #include "base/error.h"
-#include "loader/loader.h"
+#include "map/plan.h"
 
 #include <stdalign.h>
 #include <stdlib.h>
@@ -83,18 +83,18 @@ static job_work *new_work(const plait_job *job, bool is_call)
 }
 
 /* How many submitted calls run at a time. */
-static int width_of_calls(const plait_scope *scope, unsigned *width)
+static int width_of_calls(plait_scope *scope, unsigned *width)
 {
-    pl_plugin_list backends;
-    const int code = pl_plugin_load_list(scope, PL_SET_BACKEND, &backends);
+    const pl_plan *plan = NULL;
+    const int code = pl_plan_of(scope, &plan);
     if (code != PLAIT_OK)
         return code;
-    const unsigned first = backends.count > 0 ? backends.plugins[0]->plugin.capabilities : 0;
+    const unsigned first = plan->backends.plugins[0]->plugin.capabilities;
     /* A cluster's size is not known here, and a call that waits for it costs only a thread. */
-    const unsigned available = (first & PLAIT_CAP_REMOTE) != 0
-                                   ? (unsigned)scope->core[PL_SET_BACKGROUND_JOBS].integer
-                                   : pl_cpus();
-    *width = (first & PLAIT_CAP_CALLER_ONLY) != 0 ? 1 : pl_scope_workers(scope, available);
+    if ((first & PLAIT_CAP_REMOTE) != 0)
+        *width = pl_scope_workers(scope, (unsigned)scope->core[PL_SET_BACKGROUND_JOBS].integer);
+    else
+        *width = (first & PLAIT_CAP_CALLER_ONLY) != 0 ? 1 : plan->workers;
     return PLAIT_OK;
 }
 
