@@ -25,7 +25,11 @@ struct pl_background {
 static pl_background *idle;   /* with a sleeping thread */
 static pl_background *unused; /* with none */
 static size_t idle_count;
-static size_t most_idle = MOST_IDLE;
+/* The program's threads that have started work. Idle threads end with the last of them, since they
+ * would keep the process alive. */
+static size_t users;
+
+static _Thread_local enum { STRANGER, USER, OURS } role __attribute__((tls_model("initial-exec")));
 
 static void set_state(pl_background *background, uint32_t state)
 {
@@ -42,7 +46,7 @@ static void put(pl_background **list, pl_background *background)
 static void park(pl_background *background)
 {
     pl_global_lock(PL_GLOBAL_BACKGROUND);
-    if (idle_count < most_idle) {
+    if (idle_count < MOST_IDLE && users > 0) {
         atomic_store(&background->state, IDLE);
         put(&idle, background);
         idle_count++;
@@ -62,6 +66,7 @@ static void forget(pl_background *background)
 static void *serve(void *argument)
 {
     pl_background *background = argument;
+    role = OURS;
     for (uint32_t state; (state = atomic_load(&background->state)) != RETIRED;) {
         if (state != BUSY) {
             pl_futex_wait(&background->state, state, PLAIT_FOREVER);
@@ -85,17 +90,16 @@ static void in_child(void)
         put(&unused, gone);
     }
     idle_count = 0;
+    users = role == USER;
 }
 
-/* After pthread_exit in main, idle threads would keep the process alive. */
-static void thread_ends(void)
+static void user_ends(void)
 {
-    if (!pl_thread_is_main())
-        return;
     pl_global_lock(PL_GLOBAL_BACKGROUND);
-    for (; idle != NULL; idle = idle->next)
+    role = STRANGER;
+    users--;
+    for (; users == 0 && idle != NULL; idle = idle->next, idle_count--)
         set_state(idle, RETIRED);
-    idle_count = most_idle = 0;
     pl_global_unlock(PL_GLOBAL_BACKGROUND);
 }
 
@@ -103,6 +107,12 @@ static pl_background *take(size_t stack_size, bool *has_thread)
 {
     pl_global_lock(PL_GLOBAL_BACKGROUND);
     pl_global_on_fork(PL_GLOBAL_BACKGROUND, in_child);
+    /* A thread in an item may be a pool's, which in turn waits for ours to end. */
+    if (role == STRANGER && pl_self.context.frame == NULL) {
+        pl_at_thread_exit(PL_EXIT_BACKGROUND, user_ends);
+        role = USER;
+        users++;
+    }
     pl_background **link = &idle;
     while (*link != NULL && (*link)->stack_size < stack_size)
         link = &(*link)->next;
@@ -121,7 +131,6 @@ static pl_background *take(size_t stack_size, bool *has_thread)
 int pl_background_start(pl_background **handle, size_t stack_size, void (*body)(void *),
                         void *argument)
 {
-    pl_at_thread_exit(PL_EXIT_BACKGROUND, thread_ends);
     bool has_thread = false;
     pl_background *background = take(stack_size, &has_thread);
     if (background == NULL)

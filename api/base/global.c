@@ -8,16 +8,21 @@ unsigned pl_forks;
 static pthread_mutex_t mutexes[PL_GLOBALS];
 static void (*hooks[PL_GLOBALS])(void);
 
+/* A plugin's constructor runs under the loader's mutex, and may fork. */
+static _Thread_local unsigned held __attribute__((tls_model("initial-exec")));
+
 static void before_fork(void)
 {
     for (size_t i = 0; i < PL_GLOBALS; i++)
-        pthread_mutex_lock(&mutexes[i]);
+        if ((held & 1U << i) == 0)
+            pthread_mutex_lock(&mutexes[i]);
 }
 
 static void after_fork(void)
 {
     for (size_t i = PL_GLOBALS; i-- > 0;)
-        pthread_mutex_unlock(&mutexes[i]);
+        if ((held & 1U << i) == 0)
+            pthread_mutex_unlock(&mutexes[i]);
 }
 
 static void in_child(void)
@@ -49,10 +54,12 @@ void pl_global_lock(pl_global which)
 {
     pl_watch_forks();
     pthread_mutex_lock(&mutexes[which]);
+    held |= 1U << which;
 }
 
 void pl_global_unlock(pl_global which)
 {
+    held &= ~(1U << which);
     pthread_mutex_unlock(&mutexes[which]);
 }
 

@@ -164,6 +164,15 @@ static void idle_until(const team *all, double time)
         plait_cpu_pause();
 }
 
+/* A claim could not be cut. Preparing for that is slow, so only a long wait is worth it. */
+static void nap(double waited)
+{
+    _Atomic uint32_t never = 0;
+    if (waited > 4 * LONGEST_NAP)
+        pl_fence_prepare();
+    pl_futex_wait(&never, 0, waited < LONGEST_NAP ? waited : LONGEST_NAP);
+}
+
 /* Fills the thief's seat; false when every call has been started. */
 static bool find_work(team *all, unsigned thief, size_t *at)
 {
@@ -185,9 +194,8 @@ static bool find_work(team *all, unsigned thief, size_t *at)
         since = since > 0 ? since : now;
         const double waited = now - since;
         if (waited >= CUT_AFTER) {
-            _Atomic uint32_t never = 0;
             if (!recall(victim, true))
-                pl_futex_wait(&never, 0, waited < LONGEST_NAP ? waited : LONGEST_NAP);
+                nap(waited);
             continue;
         }
         if (waited >= RECALL_AFTER)
