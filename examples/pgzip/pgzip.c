@@ -16,10 +16,11 @@
 #include <zlib.h>
 
 static const char usage[] =
-    "usage: pgzip [-1..-9] [FILE] >FILE.gz\n"
+    "usage: pgzip [-1..-9] [-f] [FILE] >FILE.gz\n"
     "Compresses FILE, or standard input, to standard output. `gzip -d` restores it.\n"
     "Set PLAIT_BACKEND and PLAIT_WORKERS to choose how it runs.\n"
-    "  -1..-9  fastest to smallest; the default is -6\n";
+    "  -1..-9  fastest to smallest; the default is -6\n"
+    "  -f      write even to a terminal, such as the one that mpirun provides\n";
 
 /* An item is a block, after the text that came before it, to which its matches may refer. */
 enum { HISTORY_SIZE = 32 * 1024, BLOCK_SIZE = 256 * 1024 };
@@ -176,19 +177,23 @@ int main(int argc, char **argv)
 
     static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
     int level = 6;
-    for (int option; (option = getopt_long(argc, argv, "123456789h", options, NULL)) != -1;) {
-        if (option < '1' || option > '9') {
+    bool force = false;
+    for (int option; (option = getopt_long(argc, argv, "123456789fh", options, NULL)) != -1;) {
+        if (option >= '1' && option <= '9') {
+            level = option - '0';
+        } else if (option == 'f') {
+            force = true;
+        } else {
             fputs(usage, option == 'h' ? stdout : stderr);
             return option == 'h' ? 0 : 2;
         }
-        level = option - '0';
     }
     if (argc - optind > 1) {
         fputs(usage, stderr);
         return 2;
     }
-    if (isatty(STDOUT_FILENO))
-        return fail("the output is a terminal", "redirect it to a file");
+    if (!force && isatty(STDOUT_FILENO))
+        return fail("the output is a terminal", "redirect it to a file, or give -f");
     if (optind == argc || strcmp(argv[optind], "-") == 0)
         return compress_input(STDIN_FILENO, level);
 

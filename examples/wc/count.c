@@ -4,10 +4,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+bool wc_is_serving;
 
 enum { IGNORED = 0, SPACE = 1, WORD = 2 };
 
@@ -87,7 +88,7 @@ int wc_count_piece(const plait_call *call)
     wc_piece piece; /* copied, since an item of any size may sit at any address */
     memcpy(&piece, call->in, sizeof piece);
     const char *path = (const char *)call->in + offsetof(wc_piece, path);
-    if (plait_is_worker() && !is_callers_file(&piece, path))
+    if (wc_is_serving && !is_callers_file(&piece, path))
         return plait_fail(call, "%s has changed, or the workers do not share its file system",
                           path);
 

@@ -4,6 +4,8 @@
 
 #include <plait.h>
 
+#include <stdbool.h>
+
 /* One item of the map. It holds no pointers, so it can travel to another machine. */
 typedef struct wc_piece {
     int64_t offset;
@@ -21,6 +23,9 @@ typedef struct wc_counts {
     uint16_t first; /* the kinds of the outermost bytes that start or end a word */
     uint16_t last;
 } wc_counts;
+
+/* Set at start-up in a worker that is not a copy of the caller. */
+extern bool wc_is_serving;
 
 /* The map's function: a wc_piece in, a wc_counts out. */
 int wc_count_piece(const plait_call *call);

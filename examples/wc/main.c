@@ -108,7 +108,8 @@ static bool add_paths(wc_files *list, char **paths)
 
 int main(int argc, char **argv)
 {
-    if (plait_is_worker())
+    wc_is_serving = plait_is_worker();
+    if (wc_is_serving)
         return plait_serve();
 
     static const struct option options[] = {

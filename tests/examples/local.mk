@@ -5,5 +5,4 @@ endif
 if HAVE_REMOTE
 TESTS += tests/examples/remote.sh
 endif
-EXTRA_DIST += tests/examples/wc.sh tests/examples/pgzip.sh tests/examples/elsewhere.sh \
-	tests/examples/remote.sh
+EXTRA_DIST += tests/examples/wc.sh tests/examples/pgzip.sh tests/examples/remote.sh

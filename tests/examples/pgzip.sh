@@ -47,3 +47,5 @@ expect_failure 1 'No space left' "$pgzip" text >/dev/full
     expect_failure 1 'cannot write the output: File too large' "$pgzip" mixed >out
 )
 expect_failure 2 'usage: pgzip' "$pgzip" text mixed >out
+expect_failure 1 'the output is a terminal' "$pgzip" /dev/null >/dev/ptmx
+"$pgzip" -f /dev/null >/dev/ptmx
