@@ -21,9 +21,9 @@ constants() {
     } | grep -vx PLAIT_PLUGIN_LEVEL | LC_ALL=C sort -u
 }
 
-# describe LIBRARY INCLUDEDIR: its ABI as XML, with no trace of where it was built.
+# describe LIBRARY: its ABI as XML, with no trace of where it was built.
 describe() {
     abidw --no-corpus-path --no-comp-dir-path --no-show-locs --short-locs --no-elf-needed \
         --drop-undefined-syms --exported-interfaces-only --no-parameter-names --type-id-style hash \
-        --headers-dir "$2" --drop-private-types "$1"
+        --suppressions "${BASH_SOURCE[0]%/*}/private.abignore" "$1"
 }

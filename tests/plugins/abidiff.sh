@@ -12,13 +12,15 @@ skip() {
 }
 
 command -v abidiff >/dev/null || skip "abidiff is not installed"
+[ -x /usr/bin/python3 ] || skip "Python is not installed"
 for library in "$INSTALLED_LIBDIR"/libplait*.so; do
     name=$(basename "$library" .so)
     baseline=$here/frozen/$name.abi
     [[ $(readelf -S "$library") == *.debug_info* ]] || skip "$name was built without -g"
-    describe "$library" "$INSTALLED_INCLUDEDIR" >now.abi
+    describe "$library" >now.abi
     [ "$(grep -o "architecture='[^']*'" "$baseline")" = "$(grep -o "architecture='[^']*'" now.abi)" ] ||
         skip "the baseline is of another architecture"
-    abidiff --no-default-suppression --suppressions "$here/growth.abignore" --no-added-syms \
-        --leaf-changes-only "$baseline" now.abi || fail "the ABI of $name has changed"
+    /usr/bin/python3 "$here/ungrow.py" "$baseline" now.abi >ungrown.abi
+    abidiff --no-default-suppression --no-added-syms "$baseline" ungrown.abi ||
+        fail "the ABI of $name has changed"
 done

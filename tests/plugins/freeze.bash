@@ -26,7 +26,7 @@ mkdir $frozen
 cp -R "$includedir" $frozen/include
 for library in "$libdir"/libplait*.so; do
     baseline=$frozen/$(basename "$library" .so).abi
-    describe "$library" "$includedir" >"$baseline"
+    describe "$library" >"$baseline"
     if ! grep -q '<function-decl' "$baseline" || grep "path='[^']*/" "$baseline"; then
         echo "$baseline has no types (build with -g), or it has paths" >&2
         exit 1

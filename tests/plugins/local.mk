@@ -17,12 +17,13 @@ EXTRA_DIST += $(PLUGIN_TESTS) \
 	tests/plugins/common.bash \
 	tests/plugins/conform.bash \
 	tests/plugins/freeze.bash \
-	tests/plugins/growth.abignore \
 	tests/plugins/newer.c \
+	tests/plugins/private.abignore \
 	tests/plugins/program.c \
 	tests/plugins/released.sh \
 	tests/plugins/trace_test.py \
-	tests/plugins/traced.c
+	tests/plugins/traced.c \
+	tests/plugins/ungrow.py
 include tests/plugins/frozen.mk
 
 # The symbol list changes the library, so the baseline is taken from a second build.
