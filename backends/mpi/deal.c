@@ -158,8 +158,7 @@ int pl_deal_open(plait_session *session)
         return code;
     }
 
-    const unsigned serving = (unsigned)pl_world.size - 1;
-    self->workers = session->most < serving ? session->most : serving;
+    self->workers = pl_host->transport->workers(session, (unsigned)pl_world.size - 1);
     self->ranks = calloc(self->workers, sizeof *self->ranks);
     self->ids = calloc((size_t)pl_world.size, sizeof *self->ids);
     if (self->ranks == NULL || self->ids == NULL) {
