@@ -86,6 +86,8 @@ static void check_placement(void)
               seen[i].pid != seen[(i + 1) % WORKERS].pid);
     CHECK(plait_workers_share(".", &shared) == PLAIT_OK && shared);
 
+    PLAIT_SCOPE("workers=64");
+    CHECK(map_squares(1000) == PLAIT_OK);
     PLAIT_SCOPE("workers=-2");
     sight_workers(seen);
     CHECK(seen[WORKERS - 1].worker == WORKERS - 2);
@@ -158,12 +160,26 @@ static void check_sizes(void)
     free(bytes);
 }
 
+#define HUGE_SIZE (2052 * MIB + 4097)
+#define HUGE_STRIDE (MIB + 1)
+
+static int inspect_huge(const plait_call *call)
+{
+    const unsigned char *bytes = call->in;
+    for (size_t i = 0; i < call->in_size; i += HUGE_STRIDE)
+        if (bytes[i] != i % 251 + 1)
+            return plait_fail(call, "byte %zu is wrong", i);
+    return call->in_size != HUGE_SIZE;
+}
+PLAIT_TASK(inspect_huge);
+
 int run_huge(void)
 {
-    const size_t size = 2048 * MIB + 4097;
-    unsigned char *bytes = patterned(size, MIB + 1);
-    bytes[size - 1] = 1;
-    check_echo(bytes, size);
+    unsigned char *bytes = patterned(HUGE_SIZE, HUGE_STRIDE);
+    const plait_bytes item = {bytes, HUGE_SIZE};
+    CHECK(plait_map(&(plait_job){.fn = inspect_huge, .count = 1, .in_bytes = &item}) == PLAIT_OK);
+    if (getenv("HUGE_REPLY") != NULL)
+        check_echo(bytes, HUGE_SIZE);
     free(bytes);
     return 0;
 }

@@ -11,8 +11,7 @@ same_as_serial() {
         return
     fi
     PLAIT_BACKEND=serial "$example" "${@:2}" >expected
-    # mpirun would give the program a terminal, which pgzip does not write to.
-    launch 3 bash -o pipefail -c '"$@" | cat' - "$example" "${@:2}" >got
+    launch 3 "$example" "${@:2}" >got
     [[ -s expected ]] || fail "$1 printed nothing"
     cmp expected got
 }
@@ -20,8 +19,8 @@ same_as_serial() {
 seq 1000000 >numbers
 echo "{\"numbers\": [$(seq -s, 1000 1500)], \"more\": {\"one\": 600851475143}}" >numbers.json
 same_as_serial wc numbers "$TOP_SRCDIR/api"
-same_as_serial pgzip -1 numbers
+same_as_serial pgzip -f -1 numbers
 same_as_serial jsonmap factor numbers.json
 
-"$TOP_BUILDDIR/cli/plait" check --launcher "${MPIRUN[*]} -n 3" --timeout 200 \
+"$TOP_BUILDDIR/cli/plait" check --launcher "${MPIRUN[*]} -n 3" --timeout "${CHECK_SECONDS:-200}" \
     --filter "${CHECKS:-stream/order,reduce,nest/inline}" mpi

@@ -1,15 +1,16 @@
 #!/bin/bash
 # The mpi backend under a real mpirun: jobs, the ways to end, and the ways to start it wrongly.
+# HUGE_REPLY=1 also has a message past 2 GiB come back, which takes some 10 GiB of memory.
 # shellcheck source=tests/mpi/confine.sh
 . "$TOP_SRCDIR/tests/mpi/confine.sh"
 ranks=$TOP_BUILDDIR/tests/mpi/ranks
 
 launch 4 "$ranks" jobs
 OMPI_MCA_btl=self,tcp launch 4 "$ranks" jobs
-if [[ $(awk '/^MemAvailable/ { print int($2 / 1048576) }' /proc/meminfo) -ge 12 ]] && ! is_sanitized; then
+if [[ $(awk '/^MemAvailable/ { print int($2 / 1048576) }' /proc/meminfo) -ge 6 ]] && ! is_sanitized; then
     launch 2 "$ranks" huge
 else
-    echo "not run: the message past 2 GiB needs 12 GiB of free memory and no sanitizer"
+    echo "not run: the message past 2 GiB needs 6 GiB of free memory and no sanitizer"
 fi
 
 # Every rank comes back from plait_serve, however rank 0 ends.
