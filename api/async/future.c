@@ -61,6 +61,11 @@ void *pl_future_new(size_t size)
     return future;
 }
 
+static bool has_bell(const plait_future *future)
+{
+    return future->bell >= 0 && future->bell_forks == pl_forks;
+}
+
 plait_future *pl_future_keep(plait_future *future)
 {
     atomic_fetch_add_explicit(&future->references, 1, memory_order_relaxed);
@@ -73,7 +78,7 @@ void plait_future_free(plait_future *future)
         return;
     if (future->destroy != NULL)
         future->destroy(future);
-    if (future->bell >= 0)
+    if (has_bell(future))
         close(future->bell);
     pl_outcome_free(&future->outcome);
     pl_cancel_destroy(&future->cancel);
@@ -115,7 +120,7 @@ void pl_future_end(plait_future *future, pl_outcome outcome)
 {
     future->outcome = outcome;
     future->ended = true;
-    if (future->bell >= 0)
+    if (has_bell(future))
         pl_bell_ring(future->bell);
     for (pl_listener *listener; (listener = TAILQ_FIRST(&future->listeners)) != NULL;) {
         TAILQ_REMOVE(&future->listeners, listener, link);
@@ -129,9 +134,8 @@ bool pl_future_ended(plait_future *future)
 {
     if (future->ended || future->forks == pl_forks)
         return future->ended;
-    /* Nobody is told: the listeners are the parent's threads, and the bell is the parent's too. */
+    /* Nobody is told: the listeners are the parent's threads. */
     future->ended = true;
-    future->bell = -1;
     future->outcome = pl_outcome_failed(
         PLAIT_ESTATE, "this work was unfinished when the process forked, and is the parent's");
     return true;
@@ -160,7 +164,8 @@ int plait_future_fd(plait_future *future, int *fd)
     int code = PLAIT_OK;
     pl_async_lock();
     const bool ended = pl_future_ended(future);
-    if (future->bell < 0) {
+    if (!has_bell(future)) {
+        future->bell_forks = pl_forks;
         future->bell = pl_bell_open();
         if (future->bell < 0)
             code = pl_fail_errno(errno, "cannot make a descriptor for a future");

@@ -32,6 +32,7 @@ struct plait_future {
     bool ended;
     pl_outcome outcome;
     int bell;
+    unsigned bell_forks; /* a child may have closed its parent's, and reused the number */
     TAILQ_HEAD(, pl_listener) listeners;
     STAILQ_HEAD(, pl_watch) watches;
     plait_future *next_ended;

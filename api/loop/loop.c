@@ -121,14 +121,30 @@ void pl_loop_release(plait_loop *loop)
     free(loop);
 }
 
+/* For a wait that was refused, for lack of memory or of threads, and that cannot be given up. */
+static void pause_briefly(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+static pl_loop_state state_of(plait_loop *loop)
+{
+    pthread_mutex_lock(&loop->mutex);
+    const pl_loop_state state = loop->state;
+    pthread_mutex_unlock(&loop->mutex);
+    return state;
+}
+
 void plait_loop_free(plait_loop *loop)
 {
     if (loop == NULL || loop->forks != forks)
         return;
-    const int code = plait_loop_shutdown(loop, may_wait() ? PLAIT_FOREVER : 0);
-    if (code != PLAIT_OK && code != PLAIT_ETIMEOUT)
-        plait_log(PLAIT_LOG_ERROR, "a loop was freed before it could drain: %s",
+    if (plait_loop_shutdown(loop, may_wait() ? PLAIT_FOREVER : 0) != PLAIT_OK &&
+        state_of(loop) == PL_NEW)
+        plait_log(PLAIT_LOG_ERROR, "a loop's queued tasks were dropped: %s",
                   plait_last_error()->message);
+    while (may_wait() && state_of(loop) == PL_DRAINING)
+        pause_briefly();
     pl_loop_release(loop);
 }
 
@@ -205,7 +221,7 @@ int plait_loop_run(plait_loop *loop, plait_loop_step_fn *start, void *context, v
     } else {
         /* The task is using `context`, so even a wait that is refused cannot be the end of it. */
         while (plait_future_wait(future, PLAIT_FOREVER) != PLAIT_OK)
-            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+            pause_briefly();
         plait_bytes result;
         if ((code = plait_future_get(future, &result)) == PLAIT_OK && value != NULL)
             memcpy(value, result.data, sizeof *value);
