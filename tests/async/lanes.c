@@ -1,6 +1,8 @@
 /* Many futures take few threads, and may wait for each other. */
 #include "async/futures.h"
 
+#include <sys/resource.h>
+
 TestSuite(lanes, .timeout = 120);
 
 enum { MANY = 2000 };
@@ -240,6 +242,28 @@ Test(lanes, waiting_without_end_is_refused_at_a_limit)
     assert_ok(consume(submit(recurse_for_ever, NULL)));
     /* The system may run out of threads first. */
     cr_assert(refusal == PLAIT_ELIMIT || refusal == PLAIT_ESYSTEM, "%s", plait_code_name(refusal));
+}
+
+static int submit_without_threads(void *unused)
+{
+    long pages = 0;
+    FILE *usage = fopen("/proc/self/statm", "re");
+    char line[128];
+    if (usage != NULL && fgets(line, sizeof line, usage) != NULL)
+        pages = strtol(line, NULL, 10);
+    const rlim_t room = (rlim_t)pages * (rlim_t)getpagesize() + (1UL << 30);
+    setrlimit(RLIMIT_AS, &(struct rlimit){room, room});
+    PLAIT_SCOPE("backend=serial stack_size=2GiB");
+    plait_future *call, *next;
+    if (plait_submit(&call, &(plait_job){.fn = note_turn, .arg = unused}) != PLAIT_OK ||
+        plait_future_then(call, do_nothing, NULL, &next) != PLAIT_OK)
+        return PLAIT_EFAILED;
+    return consume(call) == PLAIT_ESYSTEM ? consume(next) : PLAIT_EFAILED;
+}
+
+Test(lanes, work_for_which_no_thread_can_be_started_ends_in_an_error)
+{
+    assert_code(in_child(submit_without_threads, NULL), PLAIT_ESYSTEM);
 }
 
 static int submit_and_wait(void *open)

@@ -247,6 +247,9 @@ static int use_parents(const plait_call *call)
 {
     if (long_of(futures[1]) != 42 || plait_future_get(futures[0], NULL) != PLAIT_ESTATE)
         return plait_fail(call, "wrong outcomes");
+    struct pollfd watched = {.events = POLLIN};
+    if (plait_future_fd(futures[0], &watched.fd) != PLAIT_OK || poll(&watched, 1, 0) != 1)
+        return plait_fail(call, "the descriptor is not readable");
     return resolve(promises[2]) == PLAIT_ESTATE ? 0 : plait_fail(call, "it resolved a copy");
 }
 

@@ -1,6 +1,7 @@
 /* Threads use the store, runners, futures and a loop all at once. A plain program, so that it also
  * runs under ThreadSanitizer. */
-#include <plait.h>
+#include "async/check.h"
+
 #ifdef WITH_LOOP
 #include <plait/loop.h>
 #endif
@@ -9,18 +10,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-#define CHECK(condition)                                                                           \
-    do {                                                                                           \
-        if (!(condition)) {                                                                        \
-            fprintf(stderr, "line %d: %s (%s)\n", __LINE__, #condition,                            \
-                    plait_last_error()->message);                                                  \
-            abort();                                                                               \
-        }                                                                                          \
-    } while (0)
-#define OK(call) CHECK((call) == PLAIT_OK)
 
 enum { THREADS = 4, ROUNDS = 100, KEYS = 5 };
 

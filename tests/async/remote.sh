@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # The store and futures on remote workers.
-# shellcheck source=tests/remote/server.sh
-. "$TOP_SRCDIR/tests/remote/server.sh"
+# shellcheck source=tests/support/script.sh
+. "$TOP_SRCDIR/tests/support/script.sh"
 # shellcheck source=tests/async/afar.sh
 . "$TOP_SRCDIR/tests/async/afar.sh"
-check_afar "$plait" cluster -j 2 --
+command -v redis-server >/dev/null || skip "redis-server is not in PATH"
+check_afar "$TOP_BUILDDIR/cli/plait" cluster -j 2 --
