@@ -59,16 +59,27 @@ sanitized_tree() {
 }
 
 # On recent kernels, random addresses collide with the memory that clang 14's sanitizers reserve.
+# Its leak check also crashes on what it learns from __tls_get_addr in glibc 2.36.
 sanitized_make() {
     local -a fixed=(setarch -R)
     "${fixed[@]}" true 2>/dev/null || fixed=()
-    UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS='die_after_fork=0 halt_on_error=1' \
+    ASAN_OPTIONS=intercept_tls_get_addr=0 UBSAN_OPTIONS=print_stacktrace=1 \
+        TSAN_OPTIONS='die_after_fork=0 halt_on_error=1' \
         "${fixed[@]}" make --no-print-directory -s -C "$build_dir" -j"$jobs" VERBOSE=1 "$@"
+}
+
+# A report need not fail its test: it may come from a child, or after Criterion has its verdict.
+# Fatal signals are left to the tests, many of which crash on purpose.
+expect_no_reports() {
+    local report='LeakSanitizer|ThreadSanitizer|: runtime error: |ERROR: AddressSanitizer: '
+    report+='(?!SEGV|BUS|FPE|ILL|ABRT|stack-overflow)'
+    ! grep -raP -A25 --include='*.log' "$report" "$build_dir/tests"
 }
 
 stage_asan() {
     sanitized_tree asan address,undefined
     sanitized_make check
+    expect_no_reports
 }
 
 stage_fuzz() {
@@ -81,6 +92,7 @@ stage_fuzz() {
 stage_tsan() {
     sanitized_tree tsan thread --without-{openmp,tbb,mpi,criterion}
     sanitized_make check-threads
+    expect_no_reports
 }
 
 # Unpacks a new tarball into $scratch/source. This clone may lie where other users cannot go.
