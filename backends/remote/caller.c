@@ -41,6 +41,7 @@ static int recover(rm_job *job, rm_conn *conn)
 {
     rm_client *client = job->client;
     const bool unreachable = conn->code == PLAIT_AGAIN;
+    conn->reached |= client->commands.reached;
     if (conn == &client->waits) {
         client->reading = false;
     } else {
@@ -106,15 +107,13 @@ static int turn(rm_job *job, double deadline)
     return code != PLAIT_OK ? code : serve(job, &client->waits, fds[1].revents);
 }
 
+/* The depth stays 1: any worker takes from the queue, so a second chunk under one worker's number
+ * could run at the same time as the first. */
 static void size_session(const rm_job *job)
 {
-    plait_session *session = job->session;
     const size_t present = job->client->pool.count;
-    if (present == 0)
-        return;
-    session->workers = rm_host->transport->workers(session, (unsigned)present);
-    /* Any worker takes from the queue, so only their number bounds how many chunks run at once. */
-    session->depth = session->workers >= present ? 2 : 1;
+    if (present > 0)
+        job->session->workers = rm_host->transport->workers(job->session, (unsigned)present);
 }
 
 static void reuse_pool(rm_job *job)

@@ -24,6 +24,18 @@ static rm_message message_of(const rm_job *job, const plait_chunk *chunk)
         .body = chunk->head};
 }
 
+/* 0 for any. A chunk whose worker has gone goes to another. */
+static uint64_t worker_for(const rm_job *job, const plait_chunk *chunk)
+{
+    if ((chunk->flags & PLAIT_CHUNK_PINNED) == 0 || chunk->worker >= job->first_count)
+        return 0;
+    const rm_pool *pool = &job->client->pool;
+    for (size_t i = 0; i < pool->count; i++)
+        if (pool->workers[i] == job->first_workers[chunk->worker])
+            return pool->workers[i];
+    return 0;
+}
+
 int rm_flights_add(rm_job *job, const plait_chunk *chunk)
 {
     const rm_message message = message_of(job, chunk);
@@ -35,10 +47,7 @@ int rm_flights_add(rm_job *job, const plait_chunk *chunk)
                              size);
     if (!rm_grow(&job->flights, job->count, &job->capacity, sizeof *job->flights))
         return rm_fail_memory();
-    const bool pinned = (chunk->flags & PLAIT_CHUNK_PINNED) != 0;
-    job->flights[job->count++] =
-        (rm_flight){.chunk = *chunk,
-                    .pinned = pinned ? job->first_workers[chunk->worker % job->first_count] : 0};
+    job->flights[job->count++] = (rm_flight){.chunk = *chunk, .pinned = worker_for(job, chunk)};
     return PLAIT_OK;
 }
 

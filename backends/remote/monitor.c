@@ -35,7 +35,7 @@ typedef struct monitor {
 int rm_is_worker(void)
 {
     const char *value = secure_getenv(RM_WORKER_VARIABLE);
-    return value != NULL && value[0] != '\0';
+    return atomic_load(&serving) || (value != NULL && value[0] != '\0');
 }
 
 int rm_may_call(void)

@@ -1,0 +1,153 @@
+/* Large args. */
+#include "suite.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+SUITE(args);
+
+enum { PIECES = 6, WORDS = ((PIECES - 1) << 17) + 1 };
+
+/* `board->count` items meet, so that each is on a worker of its own. */
+static int sum_arg(const plait_call *call)
+{
+    const uint64_t *words = call->arg;
+    test_signal(&board->entered);
+    if ((uintptr_t)words % 64 != 0 || !test_await(&board->entered, board->count))
+        return 1;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < WORDS; i++)
+        sum += words[i] * i;
+    *(uint64_t *)call->out = sum;
+    return 0;
+}
+PLAIT_TASK(sum_arg);
+
+/* Runs an item on each of so many workers. */
+static int map_with_arg(uint64_t seed, unsigned workers)
+{
+    static uint64_t words[WORDS];
+    uint64_t sum = 0;
+    for (size_t i = 0; i < WORDS; i++)
+        sum += (words[i] = seed + i * i) * i;
+    board->entered = 0;
+    board->count = workers;
+    uint64_t out[4] = {0};
+    const int code = plait_map(&(plait_job){.fn = sum_arg,
+                                            .count = workers,
+                                            .out = out,
+                                            .out_size = sizeof *out,
+                                            .arg = words,
+                                            .arg_size = sizeof words});
+    for (size_t i = 0; code == PLAIT_OK && i < workers; i++)
+        cr_assert_eq(out[i], sum);
+    return code;
+}
+
+/* How many files the cache holds; `first` gets the name of one. */
+static size_t cached_files(char first[256])
+{
+    glob_t found = {0};
+    glob(rig_path("cache/*"), 0, NULL, &found);
+    const size_t count = found.gl_pathc;
+    snprintf(first, 256, "%s", count > 0 ? found.gl_pathv[0] : "");
+    globfree(&found);
+    return count;
+}
+
+Test(args, cross_in_pieces_once_for_each_host_and_content)
+{
+    start_cluster(2);
+    rig_set("PLAIT_REMOTE_CACHE_DIR", "%s", rig_path("another-host"));
+    rig_worker(NULL);
+    for (int round = 0; round < 3; round++) {
+        assert_ok(map_with_arg(1, 3));
+        cr_assert_eq(rig_calls("hget"), 2 * PIECES);
+        cr_assert_eq(rig_calls("exec"), PIECES);
+    }
+    cr_assert_gt(rig_command("PTTL %s", rig_key("plait:1:arg:*"))->integer, 0);
+    assert_ok(map_with_arg(2, 3));
+    cr_assert_eq(rig_calls("hget"), 4 * PIECES);
+    cr_assert_eq(rig_calls("exec"), 2 * PIECES);
+}
+
+Test(args, a_damaged_copy_is_never_used)
+{
+    start_cluster(0);
+    pid_t worker = rig_worker(NULL);
+    assert_ok(map_with_arg(1, 1));
+    char file[256];
+    cr_assert_eq(cached_files(file), 1);
+    rig_end(worker, SIGTERM);
+    const int fd = open(file, O_WRONLY | O_CLOEXEC);
+    RIG_CHECK(pwrite(fd, "damage", 6, 4096) == 6 && close(fd) == 0);
+    worker = rig_worker(NULL);
+    assert_ok(map_with_arg(1, 1));
+
+    rig_end(worker, SIGTERM);
+    RIG_CHECK(unlink(file) == 0);
+    rig_command("HSET %s %d %s", rig_key("plait:1:arg:*"), PIECES - 1, "12345678");
+    rig_worker(NULL);
+    assert_code(map_with_arg(1, 1), PLAIT_EBACKEND);
+    assert_message("damaged");
+    assert_ok(map_with_arg(1, 1));
+}
+
+Test(args, the_cache_keeps_to_its_size)
+{
+    rig_set("PLAIT_REMOTE_CACHE_SIZE", "6MiB");
+    start_cluster(1);
+    for (uint64_t seed = 0; seed < 6; seed++)
+        assert_ok(map_with_arg(seed, 1));
+    char file[256];
+    cr_assert_eq(cached_files(file), 2);
+}
+
+Test(args, a_directory_that_others_can_write_to_is_not_used)
+{
+    RIG_CHECK(mkdir(rig_path("cache"), 0700) == 0 && chmod(rig_path("cache"), 0777) == 0);
+    start_cluster(1);
+    assert_ok(map_with_arg(1, 1));
+    char file[256];
+    cr_assert_eq(cached_files(file), 0);
+}
+
+Test(args, one_that_does_not_fit_is_taken_off_the_server_again)
+{
+    rig_server_start("maxmemory 4mb");
+    rig_worker(NULL);
+    assert_code(map_with_arg(1, 1), PLAIT_ELIMIT);
+    assert_message("maxmemory");
+    cr_assert_eq(rig_key_count("plait:1:arg:*"), 0);
+}
+
+static int wait_then_read_arg(const plait_call *call)
+{
+    test_signal(&board->entered);
+    *(uint64_t *)call->out = ((const uint64_t *)call->arg)[call->index];
+    return call->index == 0 && !test_await(&board->gate, 1);
+}
+PLAIT_TASK(wait_then_read_arg);
+
+Test(args, are_sent_again_to_a_restarted_server)
+{
+    start_cluster(1);
+    static uint64_t squares[WORDS];
+    for (size_t i = 0; i < WORDS; i++)
+        squares[i] = i * i;
+    trial *held = trial_new(2, (orders){0});
+    held->job.fn = wait_then_read_arg;
+    held->job.arg = squares;
+    held->job.arg_size = sizeof squares;
+    trial_start(held);
+    cr_assert(test_await(&board->entered, 1));
+    rig_server_kill();
+    rig_server_start("");
+    rig_set("PLAIT_REMOTE_CACHE_DIR", "%s", rig_path("another-host"));
+    rig_worker(NULL);
+    cr_assert(test_await(&board->entered, 2));
+    test_signal(&board->gate);
+    trial_join(held);
+    assert_squares(held);
+}

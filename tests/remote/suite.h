@@ -1,0 +1,61 @@
+/* What the suites of the remote backend share. */
+#ifndef TESTS_REMOTE_SUITE_H
+#define TESTS_REMOTE_SUITE_H
+
+#include "rig.h"
+
+#include <criterion/criterion.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SUITE(name) TestSuite(name, .init = rig_init, .timeout = 120)
+
+enum { ITEMS_MAX = 1024 };
+
+/* What the task `work` does besides squaring the index and noting its run on the board. */
+typedef struct orders {
+    size_t from; /* the items in [from, to) do the following */
+    size_t to;
+    int waits;  /* for board->gate */
+    int raises; /* a signal */
+    int exits;  /* with this status less one */
+    int fails;
+} orders;
+
+int work(const plait_call *call);
+/* Emits its input twice. */
+int twice(const plait_call *call);
+
+/* A map of `work`, on this thread or another. */
+typedef struct trial {
+    orders orders;
+    plait_job job;
+    uint64_t out[ITEMS_MAX];
+    int status[ITEMS_MAX];
+    pthread_t thread;
+    int code;
+    const plait_error *error; /* valid until the next trial */
+} trial;
+
+trial *trial_new(size_t count, orders orders);
+int trial_run(trial *self);
+trial *trial_start(trial *self);
+int trial_join(trial *self);
+
+/* The trial ended with PLAIT_OK and every square. */
+void assert_squares(const trial *self);
+/* A plain map of so many items does. */
+void assert_map_works(size_t count);
+
+void start_cluster(unsigned workers);
+
+/* A copy of this program with another build id, which is written to `theirs`; ours to `ours`. */
+const char *another_build(const char *name, char ours[41], char theirs[41]);
+
+/* A port on loopback that was free a moment ago. */
+unsigned free_port(void);
+
+#endif
