@@ -30,3 +30,7 @@ dist_manual_DATA += docs/fork.md
 dist_manual_DATA += docs/locks.md
 MAN_PAGES += docs/man/plait-lock.1
 MAN_PAGES += docs/man/plait_lock.3
+dist_manual_DATA += docs/cluster.md
+MAN_PAGES += docs/man/plait-cluster.1
+MAN_PAGES += docs/man/plait-status.1
+MAN_PAGES += docs/man/plait-worker.1

@@ -41,8 +41,8 @@ int rm_is_worker(void)
 int rm_may_call(void)
 {
     if (atomic_load(&serving))
-        return rm_host->fail(PLAIT_EDEADLOCK,
-                             "an item on a remote worker cannot start a remote job, which would "
+        return rm_host->fail(PLAIT_EUNSUPPORTED,
+                             "a thread of a remote worker cannot start a remote job, which would "
                              "wait for the same workers; push backend=pthreads around it");
     if (rm_is_worker())
         return rm_host->fail(PLAIT_ESTATE,

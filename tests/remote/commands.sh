@@ -80,8 +80,11 @@ supervisor=$!
 await has_workers 2
 "$sample" 1 | diff expected -
 
-"$plait" lock --reach workers $'odd\e[2J"name' -- "$plait" status >text
-"$plait" lock --reach workers $'odd\e[2J"name' -- "$plait" status --json >json
+status_under_lock() {
+    PLAIT_LOCK_CLUSTER=remote "$plait" lock --reach cluster $'odd\e[2J"name' -- "$plait" status "$@"
+}
+status_under_lock >text
+status_under_lock --json >json
 if ! grep -qE '^  [0-9a-f]{16}  draw  ' text || grep -q $'\e' text; then
     fail "the tables are wrong: $(<text)"
 fi

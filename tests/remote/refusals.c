@@ -103,7 +103,8 @@ Test(refusals, a_worker_starts_a_job_instead_of_serving)
 static int nest_remotely(const plait_call *call)
 {
     PLAIT_SCOPE("backend=remote");
-    *(int *)call->out = trial_run(trial_new(2, (orders){0}));
+    trial *inner = trial_new(2, (orders){0});
+    *(int *)call->out = call->index == 0 ? trial_run(inner) : trial_join(trial_start(inner));
     return 0;
 }
 PLAIT_TASK(nest_remotely);
@@ -111,10 +112,11 @@ PLAIT_TASK(nest_remotely);
 Test(refusals, an_item_would_wait_for_its_own_worker)
 {
     start_cluster(1);
-    int code = 0;
+    int codes[2] = {0};
     assert_ok(plait_map(
-        &(plait_job){.fn = nest_remotely, .count = 1, .out = &code, .out_size = sizeof code}));
-    cr_assert_eq(code, PLAIT_EDEADLOCK, "%s", plait_code_name(code));
+        &(plait_job){.fn = nest_remotely, .count = 2, .out = codes, .out_size = sizeof *codes}));
+    cr_assert_eq(codes[0], PLAIT_EUNSUPPORTED);
+    cr_assert_eq(codes[1], PLAIT_EUNSUPPORTED, "from a thread that the item started");
 }
 
 static int map_bytes(size_t size)

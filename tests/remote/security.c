@@ -68,10 +68,11 @@ Test(security, the_callers_password_is_not_sent_to_workers)
     rig_set("PLAIT_REMOTE_URL", "unix://default:s3cr3t@%s", rig_path("socket"));
     trial *held = trial_start(trial_new(1, (orders){.to = 1, .waits = 1}));
     cr_assert(test_await(&board->entered, 1));
-    const redisReply *chunk = rig_command("XRANGE %s - +", rig_key("plait:1:queue:????????????????"))
-                                  ->element[0]
-                                  ->element[1]
-                                  ->element[1];
+    const redisReply *chunk =
+        rig_command("XRANGE %s - +", rig_key("plait:1:queue:????????????????"))
+            ->element[0]
+            ->element[1]
+            ->element[1];
     cr_assert_not_null(memmem(chunk->str, chunk->len, "work", 4));
     cr_assert_null(memmem(chunk->str, chunk->len, "s3cr3t", 6));
     test_signal(&board->gate);
@@ -98,8 +99,8 @@ Test(security, the_manuals_acl_is_enough_and_less_is_explained)
 {
     char configuration[2048];
     snprintf(configuration, sizeof configuration,
-             "user crew on >%s %s\nuser guest on >%s ~other:* +@all", PASSWORD,
-             rule_from_manual(), PASSWORD);
+             "user crew on >%s %s\nuser guest on >%s ~other:* +@all", PASSWORD, rule_from_manual(),
+             PASSWORD);
     rig_server_start(configuration);
     rig_set("PLAIT_REMOTE_PASSWORD", "%s", PASSWORD);
     rig_set("PLAIT_REMOTE_URL", "unix://crew@%s?db=3", rig_path("socket"));

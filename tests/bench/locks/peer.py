@@ -1,15 +1,13 @@
-"""Python's filelock, with its default settings, doing what locks.c does: host|handoff PATH."""
+"""A Python lock, with its default settings, doing what locks.c does: host|handoff PLACE.
+
+It is redis-py's if PLACE is a server's URL, and otherwise filelock's on that path.
+"""
 import mmap
 import os
 import statistics
 import sys
 import time
-
-try:
-    from filelock import FileLock
-except ImportError:
-    print("python3-filelock is not installed", file=sys.stderr)
-    sys.exit(77)
+from typing import Any
 
 HOLD = 50e-6
 HANDOFFS = 16
@@ -17,8 +15,20 @@ PAIRS = 300
 ASKED, GRANTED = 0, 1
 
 
-def uncontended(path: str) -> float:
-    lock = FileLock(path)
+def make_lock(place: str) -> Any:
+    try:
+        if place.startswith("redis://"):
+            from redis import Redis
+            return Redis.from_url(place, password=os.environ["PLAIT_REMOTE_PASSWORD"]).lock("bench")
+        from filelock import FileLock
+        return FileLock(place)
+    except ImportError as error:
+        print(f"python3-{error.name} is not installed", file=sys.stderr)
+        sys.exit(77)
+
+
+def uncontended(place: str) -> float:
+    lock = make_lock(place)
     times = []
     for _ in range(21):
         start = time.monotonic()
@@ -29,11 +39,11 @@ def uncontended(path: str) -> float:
     return statistics.median(times)
 
 
-def handoffs(path: str) -> float:
+def handoffs(place: str) -> float:
     shared = mmap.mmap(-1, 2)
     start = time.monotonic()
     child = os.fork()
-    lock = FileLock(path)
+    lock = make_lock(place)
     for turn in range(child == 0, HANDOFFS, 2):
         while shared[GRANTED] < turn:
             os.sched_yield()

@@ -28,7 +28,8 @@ static _Noreturn void echo_for_ever(void)
         skip_replies(server, owed);
         redisReply *read = next_reply(server);
         const char *id = entry_of(read)->element[0]->str;
-        redisAppendCommand(server, "XADD bare:out * m %b", value_of(read)->str, value_of(read)->len);
+        redisAppendCommand(server, "XADD bare:out * m %b", value_of(read)->str,
+                           value_of(read)->len);
         redisAppendCommand(server, "XACK bare:in g %s", id);
         redisAppendCommand(server, "XDEL bare:in %s", id);
         freeReplyObject(read);
