@@ -16,7 +16,7 @@
 #include <omp.h>
 #endif
 
-#define BATCHES 21U
+#define BATCHES 401U
 /* Long enough for the other process to be waiting. peer.py does the same. */
 #define HOLD 50e-6
 #define HANDOFFS 2000U
@@ -127,11 +127,11 @@ int main(int argc, char **argv)
     pthread_t thread;
     BENCH_CHECK(pthread_create(&thread, NULL, idle, NULL) == 0, "cannot start a thread");
     pthread_join(thread, NULL);
-    const size_t pairs = 200000;
+    const size_t pairs = 10000;
     if (strcmp(mode, "workers") == 0)
         time_plait(PLAIT_REACH_WORKERS, pairs);
     else if (strcmp(mode, "host") == 0)
-        time_plait(PLAIT_REACH_HOST, 1000);
+        time_plait(PLAIT_REACH_HOST, 40);
     else if (strcmp(mode, "mutex") == 0 || strcmp(mode, "robust") == 0)
         time_mutex(mode[0] == 'r', pairs);
     else if (strcmp(mode, "omp") == 0)

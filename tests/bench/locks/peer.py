@@ -11,7 +11,7 @@ from typing import Any
 
 HOLD = 50e-6
 HANDOFFS = 16
-PAIRS = 300
+PAIRS = 20
 ASKED, GRANTED = 0, 1
 
 
@@ -30,7 +30,7 @@ def make_lock(place: str) -> Any:
 def uncontended(place: str) -> float:
     lock = make_lock(place)
     times = []
-    for _ in range(21):
+    for _ in range(401):
         start = time.monotonic()
         for _ in range(PAIRS):
             lock.acquire()
