@@ -70,6 +70,8 @@ int plait_lock_open(plait_lock **lock, const char *name, plait_reach reach)
     if (made == NULL)
         return pl_fail_memory();
     memcpy(made->label, name, size);
+    static _Atomic uint64_t opened;
+    made->serial = ++opened;
     made->reach = reach;
     code = bind_handle(made, scope);
     if (code == PLAIT_OK)

@@ -32,7 +32,7 @@ static void thread_ends(void)
     }
 }
 
-SLOW_PATH static bool add_spare(void)
+static bool add_spare(void)
 {
     pl_held *held = calloc(1, sizeof *held);
     if (held == NULL)
@@ -42,15 +42,16 @@ SLOW_PATH static bool add_spare(void)
     return true;
 }
 
-static inline pl_held *new_record(const plait_lock *lock, pl_held_kind kind)
+static pl_held *new_record(const plait_lock *lock, pl_held_kind kind)
 {
-    if (!likely(spare != NULL) && !add_spare())
+    if (spare == NULL && !add_spare())
         return NULL;
     pl_held *held = spare;
     spare = held->next;
     held->entry = lock->entry;
     held->through = lock;
     held->count = 1;
+    held->primed = 0;
     held->kind = kind;
     held->epoch = pl_lock_epoch();
     return held;
@@ -65,7 +66,7 @@ static inline int keep(pl_held *held)
 
 /* The link to this holder's newest record of a lock, among `kinds`; NULL if there is none. A
  * handle in `through` narrows the search. */
-static inline pl_held **find(const pl_entry *entry, const plait_lock *through, unsigned kinds)
+static pl_held **find(const pl_entry *entry, const plait_lock *through, unsigned kinds)
 {
     for (pl_held **link = &pl_self.context.held; *link != NULL; link = &(*link)->next) {
         const pl_held *held = *link;
@@ -79,7 +80,7 @@ static inline pl_held **find(const pl_entry *entry, const plait_lock *through, u
 enum { GRANT = 1U << PL_HELD_GRANT, SHARE = 1U << PL_HELD_SHARE, VOID = 1U << PL_HELD_VOID };
 
 /* An acquire that asks nothing of the backend. */
-SLOW_PATH static int count_up(const plait_lock *lock, bool granted)
+static int count_up(const plait_lock *lock, bool granted)
 {
     pl_held **link = find(lock->entry, lock, granted ? GRANT | SHARE : VOID);
     if (link != NULL) {
@@ -91,58 +92,97 @@ SLOW_PATH static int count_up(const plait_lock *lock, bool granted)
 }
 
 /* To enter again on a lock that is known to be lost would be to enter without it. */
-SLOW_PATH static int reenter(const plait_lock *lock, const pl_held *grant)
+static int reenter(const plait_lock *lock, const pl_held *grant)
 {
     const int code = grant->lease != NULL ? pl_lease_lost(grant->lease) : PLAIT_OK;
     return code == PLAIT_OK ? count_up(lock, true) : code;
 }
 
-SLOW_PATH static int refuse(const plait_lock *lock, double timeout, const plait_scope *scope)
+static inline void clear_claim(plait_lock_claim *claim, double timeout)
 {
-    if (lock == NULL)
-        return pl_fail(PLAIT_EINVAL, "plait_lock_acquire: the lock is NULL");
-    return scope->error != NULL ? pl_fail_with(scope->error) : pl_check_timeout(timeout);
+    claim->once = !(timeout > 0);
+    claim->state = NULL;
+    claim->token = 0;
+    claim->takeover[0] = '\0';
 }
 
-__attribute__((always_inline)) static inline int acquire(plait_lock *lock, double timeout,
-                                                         plait_cancel *cancel)
+/* Goes on from the answer to a first try. */
+SLOW_PATH static int pursue(const plait_lock *lock, pl_held *held, int code, double timeout,
+                            plait_cancel *cancel)
+{
+    if (code != PLAIT_OK || held->claim.takeover[0] != '\0')
+        code = pl_lock_wait(lock, held, code, timeout, cancel);
+    if (code != PLAIT_OK) {
+        recycle(held);
+        return code;
+    }
+    if (held->entry->quick) {
+        held->primed = lock->serial;
+        atomic_store_explicit(&held->entry->pinned, held->epoch, memory_order_relaxed);
+    }
+    return keep(held);
+}
+
+SLOW_PATH static int acquire(plait_lock *lock, double timeout, plait_cancel *cancel)
 {
     const plait_scope *scope = pl_scope_current();
-    if (!likely(lock != NULL && timeout >= 0 && scope->error == NULL))
-        return refuse(lock, timeout, scope);
+    if (lock == NULL)
+        return pl_fail(PLAIT_EINVAL, "plait_lock_acquire: the lock is NULL");
+    if (scope->error != NULL || !(timeout >= 0))
+        return scope->error != NULL ? pl_fail_with(scope->error) : pl_check_timeout(timeout);
     pl_entry *entry = lock->entry;
     pl_held **link = find(entry, NULL, GRANT);
-    if (!likely(scope->core[PL_SET_LOCK_ENABLED].integer != 0))
+    if (scope->core[PL_SET_LOCK_ENABLED].integer == 0)
         return count_up(lock, link != NULL);
-    if (!likely(link == NULL))
+    if (link != NULL)
         return reenter(lock, *link);
 
     int code = pl_handle_ready(lock);
     if (code == PLAIT_OK && pl_self.context.frame != NULL)
         code = pl_callers_allow(pl_self.context.frame, lock);
-    if (!likely(code == PLAIT_OK))
+    if (code != PLAIT_OK)
         return code;
     pl_held *held = new_record(lock, PL_HELD_GRANT);
-    if (!likely(held != NULL))
+    if (held == NULL)
         return pl_fail_memory();
+    held->claim.lock = entry->state;
+    held->claim.name = entry->name;
+    held->claim.who = pl_lock_who;
+    held->claim.lease = scope->core[PL_SET_LOCK_LEASE].seconds;
+    clear_claim(&held->claim, timeout);
+    code = entry->quick && cancel == NULL ? entry->backend.acquire(&held->claim, 0) : PL_UNTRIED;
+    return pursue(lock, held, code, timeout, cancel);
+}
 
-    plait_lock_claim *claim = &held->claim;
-    pl_claim_begin(claim, entry, scope, timeout);
-    code = likely(entry->quick && cancel == NULL) ? entry->backend.acquire(claim, 0) : PL_UNTRIED;
-    if (!likely(code == PLAIT_OK && claim->takeover[0] == '\0'))
-        code = pl_lock_wait(lock, held, code, timeout, cancel);
-    if (!likely(code == PLAIT_OK)) {
-        recycle(held);
-        return code;
-    }
-    if (likely(entry->quick))
-        atomic_store_explicit(&entry->pinned, held->epoch, memory_order_relaxed);
-    return keep(held);
+/* Whether `acquire` would find nothing to refuse, to count or to fill in. That is so when a holder
+ * with no locks, and no callers with any, asks again for the quick lock that it had last. */
+static inline bool is_routine(const plait_lock *lock, const pl_held *held, double timeout)
+{
+    if (!likely(lock != NULL && held != NULL && held->primed == lock->serial &&
+                held->epoch == pl_lock_epoch() && pl_self.context.held == NULL && timeout > 0))
+        return false;
+    /* Written to need no jumps, which are most of the cost. */
+    static pl_frame none;
+    const pl_frame *frame = pl_self.context.frame != NULL ? pl_self.context.frame : &none;
+    const plait_scope *root = atomic_load_explicit(&pl_loaded_root, memory_order_acquire);
+    const plait_scope *scope = pl_self.context.scope != NULL ? pl_self.context.scope : root;
+    return likely(scope != NULL) &&
+           likely(((uintptr_t)frame->held | (uintptr_t)frame->parent | (uintptr_t)scope->error) == 0) &&
+           likely(scope->core[PL_SET_LOCK_ENABLED].integer != 0);
 }
 
 int plait_lock_acquire(plait_lock *lock, double timeout)
 {
-    return acquire(lock, timeout, NULL);
+    pl_held *held = spare;
+    if (!likely(is_routine(lock, held, timeout)))
+        return acquire(lock, timeout, NULL);
+    spare = held->next;
+    clear_claim(&held->claim, timeout);
+    const int code = held->entry->backend.acquire(&held->claim, 0);
+    if (!likely((code | held->claim.takeover[0]) == 0))
+        return pursue(held->through, held, code, timeout, NULL);
+    atomic_store_explicit(&held->entry->pinned, held->epoch, memory_order_relaxed);
+    return keep(held);
 }
 
 int plait_lock_acquire_cancellable(plait_lock *lock, double timeout, plait_cancel *cancel)
@@ -151,11 +191,11 @@ int plait_lock_acquire_cancellable(plait_lock *lock, double timeout, plait_cance
 }
 
 /* Something else must keep the entry alive. */
-static inline int give_back(pl_held *held)
+static inline int give_back(pl_held *held, bool quick)
 {
     pl_entry *entry = held->entry;
     int code = PL_UNTRIED;
-    if (likely(entry->quick)) {
+    if (quick) {
         atomic_store_explicit(&entry->pinned, 0, memory_order_relaxed);
         code = entry->backend.release(&held->claim);
     }
@@ -163,20 +203,21 @@ static inline int give_back(pl_held *held)
 }
 
 /* Ends the acquires of one record. The grant lives on if another handle's acquires need it. */
-static inline int remove_record(pl_held **link)
+static int remove_record(pl_held **link)
 {
     pl_held *held = *link;
-    const bool newest = link == &pl_self.context.held;
     pl_held **share =
-        held->kind == PL_HELD_GRANT && !newest ? find(held->entry, NULL, SHARE) : NULL;
+        held->kind == PL_HELD_GRANT ? find(held->entry, NULL, SHARE) : NULL;
     if (share != NULL) {
         held->through = (*share)->through;
         held->count = (*share)->count;
+        held->primed = 0;
         link = share;
         held = *share;
     }
     *link = held->next;
-    const int code = held->kind == PL_HELD_GRANT ? give_back(held) : PLAIT_OK;
+    const int code = held->kind == PL_HELD_GRANT ? give_back(held, held->entry->quick) : PLAIT_OK;
+    held->count = 1;
     recycle(held);
     return code;
 }
@@ -215,11 +256,14 @@ SLOW_PATH static int release_any(const plait_lock *lock)
 
 int plait_lock_release(plait_lock *lock)
 {
-    const pl_held *held = pl_self.context.held;
-    if (likely(held != NULL && held->through == lock && held->count == 1 && pl_held_granted(held) &&
-               held->entry == lock->entry))
-        return remove_record(&pl_self.context.held);
-    return release_any(lock);
+    pl_held *held = pl_self.context.held;
+    if (!likely(lock != NULL && held != NULL && held->primed == lock->serial && held->count == 1 &&
+                held->epoch == pl_lock_epoch()))
+        return release_any(lock);
+    pl_self.context.held = held->next;
+    const int code = give_back(held, true);
+    recycle(held);
+    return code;
 }
 
 int plait_lock_check(plait_lock *lock)

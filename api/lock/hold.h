@@ -15,6 +15,8 @@ typedef struct pl_held {
     pl_entry *entry; /* only a grant keeps it alive */
     const plait_lock *through;
     size_t count;
+    /* The serial of `through`, if this is or was last the grant of a quick lock; else 0. */
+    uint64_t primed;
     pl_held_kind kind;
     unsigned epoch;         /* a forked child holds nothing of what it inherits */
     struct pl_lease *lease; /* for a grant that is not quick */

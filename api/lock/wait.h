@@ -9,19 +9,6 @@
 /* In place of a backend's answer: it has not been asked yet. */
 #define PL_UNTRIED INT_MIN
 
-static inline void pl_claim_begin(plait_lock_claim *claim, const pl_entry *entry,
-                                  const plait_scope *scope, double timeout)
-{
-    claim->lock = entry->state;
-    claim->name = entry->name;
-    claim->who = pl_lock_who;
-    claim->lease = scope->core[PL_SET_LOCK_LEASE].seconds;
-    claim->once = timeout <= 0;
-    claim->state = NULL;
-    claim->token = 0;
-    claim->takeover[0] = '\0';
-}
-
 /* Goes on from the answer to a first try, until `held` has a grant or its claim is over. */
 int pl_lock_wait(const plait_lock *lock, pl_held *held, int code, double timeout,
                  plait_cancel *cancel);

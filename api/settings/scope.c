@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-static plait_scope *_Atomic root;
+plait_scope *_Atomic pl_loaded_root;
 
 /* Threads borrow a root without counting, so those that a reload replaces are kept. */
 typedef struct kept_root {
@@ -149,17 +149,17 @@ static plait_scope *load_root(void)
     kept_root *kept = (kept_root *)scope;
     kept->older = kept_roots;
     kept_roots = kept;
-    atomic_store_explicit(&root, scope, memory_order_release);
+    atomic_store_explicit(&pl_loaded_root, scope, memory_order_release);
     return scope;
 }
 
 plait_scope *pl_scope_root(void)
 {
-    plait_scope *scope = atomic_load_explicit(&root, memory_order_acquire);
+    plait_scope *scope = atomic_load_explicit(&pl_loaded_root, memory_order_acquire);
     if (scope != NULL)
         return scope;
     pl_global_lock(PL_GLOBAL_SETTINGS);
-    scope = atomic_load(&root);
+    scope = atomic_load(&pl_loaded_root);
     if (scope == NULL)
         scope = load_root();
     pl_global_unlock(PL_GLOBAL_SETTINGS);

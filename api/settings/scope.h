@@ -42,6 +42,9 @@ struct plait_scope {
 /* Loads the process's own settings. Never NULL: a failure is in the scope's `error`. */
 plait_scope *pl_scope_root(void);
 
+/* What that gives, or NULL before its first call: for paths that cannot afford a call. */
+extern plait_scope *_Atomic pl_loaded_root;
+
 /* Borrowed: valid until it is popped. */
 static inline plait_scope *pl_scope_current(void)
 {

@@ -1,6 +1,8 @@
 /* flock has no timeout, and nothing but a signal interrupts it. So a helper thread blocks in it,
  * on the bid's own description, and a waiter that gives up leaves the helper behind. The next bid
- * for that path adopts it; if none comes, it lets go of the lock as soon as it has it. */
+ * for that path adopts it; if none comes, it lets go of the lock as soon as it has it.
+ *
+ * Opening a file costs more than locking it, so a few bids are set aside after a release too. */
 #include "module.h"
 
 #include "../common/timed.h"
@@ -12,13 +14,17 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#define MOST_ASIDE 16U
+
 struct bid {
     int fd;
     struct stat file;
+    record_file record;
     /* Under `mutex`. */
     bid *next;
     bid **link;
     bool wanted;
+    bool reusable;
     bool helped; /* a helper is in flock, or about to be */
     int failure; /* the helper's errno */
     pthread_cond_t helper_done;
@@ -50,6 +56,7 @@ static void in_child(void)
         bid *b = bids;
         bids = b->next;
         close(b->fd);
+        record_close(&b->record);
         free(b);
     }
     unwanted = 0;
@@ -63,12 +70,22 @@ bool bids_init(void)
     return pthread_atfork(before_fork, in_parent, in_child) == 0;
 }
 
-static bid *adopt(const char *path)
+/* Under `mutex`. */
+static bid *find_aside(const char *path, bool with_helper)
+{
+    bid *b = unwanted != 0 ? bids : NULL;
+    while (b != NULL && (b->wanted || !b->reusable || b->helped != with_helper || strcmp(b->path, path) != 0))
+        b = b->next;
+    return b;
+}
+
+bid *bid_adopt(const char *path)
 {
     pthread_mutex_lock(&mutex);
-    bid *b = unwanted != 0 ? bids : NULL;
-    while (b != NULL && (b->wanted || strcmp(b->path, path) != 0))
-        b = b->next;
+    /* A helper comes first: left alone, it would take the lock from under our try. */
+    bid *b = find_aside(path, true);
+    if (b == NULL)
+        b = find_aside(path, false);
     if (b != NULL) {
         b->wanted = true;
         unwanted--;
@@ -108,9 +125,7 @@ static void enlist(bid *b)
 
 int bid_open(bid **made, const char *path, bool create)
 {
-    *made = adopt(path);
-    if (*made != NULL)
-        return PLAIT_OK;
+    *made = NULL;
     const size_t size = strlen(path) + 1;
     bid *b = calloc(1, sizeof *b + size);
     if (b == NULL)
@@ -136,7 +151,7 @@ int bid_open(bid **made, const char *path, bool create)
     if (code == PLAIT_OK)
         *made = b;
     else
-        bid_close(b);
+        bid_close(b, false);
     return code;
 }
 
@@ -146,6 +161,7 @@ static void destroy(bid *b)
 {
     flock(b->fd, LOCK_UN);
     close(b->fd);
+    record_close(&b->record);
     *b->link = b->next;
     if (b->next != NULL)
         b->next->link = b->link;
@@ -154,16 +170,27 @@ static void destroy(bid *b)
     free(b);
 }
 
-void bid_close(bid *b)
+void bid_close(bid *b, bool reusable)
 {
     pthread_mutex_lock(&mutex);
-    if (!b->helped) {
+    if (!b->helped && (!reusable || unwanted >= MOST_ASIDE)) {
         destroy(b);
         return;
     }
     flock(b->fd, LOCK_UN);
     b->wanted = false;
+    b->reusable = reusable;
     unwanted++;
+    pthread_mutex_unlock(&mutex);
+}
+
+void bids_forget(const char *path)
+{
+    pthread_mutex_lock(&mutex);
+    for (bid *b; (b = find_aside(path, false)) != NULL; pthread_mutex_lock(&mutex)) {
+        unwanted--;
+        destroy(b);
+    }
     pthread_mutex_unlock(&mutex);
 }
 
@@ -239,7 +266,7 @@ int bid_verify(const bid *b)
                                                                             : PLAIT_ELOST;
 }
 
-const struct stat *bid_file(const bid *b)
+record_file *bid_record(bid *b)
 {
-    return &b->file;
+    return &b->record;
 }

@@ -24,15 +24,20 @@ int file_create(const char *path);
 typedef struct bid bid;
 
 bool bids_init(void);
-/* Without `create`, a missing file gives PLAIT_OK and NULL. */
+/* A new one. Without `create`, a missing file gives PLAIT_OK and NULL. */
 int bid_open(bid **made, const char *path, bool create);
+/* One that was set aside, or NULL. */
+bid *bid_adopt(const char *path);
 /* PLAIT_ETIMEOUT, with no error set, if the lock is another's. */
 int bid_lock(bid *b, double timeout);
 /* PLAIT_ELOST, with no error set, if the path no longer names the file. */
 int bid_verify(const bid *b);
-const struct stat *bid_file(const bid *b);
-/* Gives up the lock, or the wait for it. */
-void bid_close(bid *b);
+/* The open record that goes with it. */
+struct record_file *bid_record(bid *b);
+/* Gives up the lock, or the wait for it. With `reusable`, it may be set aside for bid_adopt. */
+void bid_close(bid *b, bool reusable);
+/* Closes those that were set aside. */
+void bids_forget(const char *path);
 
 /* record.c: the side file that has the token and the holder. */
 
@@ -44,10 +49,15 @@ typedef struct record {
     char who[PLAIT_LOCK_TEXT_MAX];
 } record;
 
-/* With the lock held: fills in the claim's token and takeover, and gives a descriptor for
- * record_end, which closes it. */
-int record_begin(plait_lock_claim *claim, int *fd);
-void record_end(int fd, bool still_ours);
+typedef struct record_file {
+    _Atomic int fd; /* 0 while it is closed */
+    double opened;
+} record_file;
+
+/* With the lock held. The first fills in the claim's token and takeover. */
+int record_begin(record_file *file, plait_lock_claim *claim);
+void record_end(const record_file *file);
+void record_close(record_file *file);
 /* False if there is none that can be read. */
 bool record_peek(const char *lock_path, record *found);
 

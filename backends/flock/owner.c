@@ -56,7 +56,7 @@ int flock_owner(void *lock, const char *name, char *text, size_t size)
         if (b == NULL)
             return code;
         code = bid_lock(b, 0);
-        bid_close(b);
+        bid_close(b, false);
         if (code != PLAIT_ETIMEOUT)
             return code;
     }

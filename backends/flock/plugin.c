@@ -1,24 +1,17 @@
 /* The flock backend: the kernel's lock on a file, as flock(1) and Python's filelock take it. */
 #include "module.h"
 
-#include <errno.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* How often one call starts over because the file was replaced, before the host has a say. */
-#define MOST_REPLACED 8U
-
-typedef struct holder {
-    bid *bid;
-    int record;
-} holder;
+#define MOST_REPLACED 32U
 
 const plait_host *flock_host;
 
 static int lock_open(void **lock, const char *name)
 {
-    *lock = NULL;
+    *lock = (void *)name;
     const size_t suffix = sizeof RECORD_SUFFIX - 1;
     const char *base = strrchr(name, '/') + 1;
     const size_t size = strlen(base);
@@ -34,37 +27,36 @@ static int lock_open(void **lock, const char *name)
     return PLAIT_OK;
 }
 
-static void drop_bid(holder *h)
+static void lock_close(void *lock)
 {
-    if (h->bid != NULL)
-        bid_close(h->bid);
-    h->bid = NULL;
+    bids_forget(lock);
 }
 
-static int take(holder *h, plait_lock_claim *claim, double timeout)
+static int take(plait_lock_claim *claim, double timeout)
 {
-    int code = h->bid != NULL ? PLAIT_OK : bid_open(&h->bid, claim->name, true);
-    if (code == PLAIT_OK)
-        code = bid_lock(h->bid, timeout);
+    bid *b = claim->state != NULL ? claim->state : bid_adopt(claim->name);
+    int code = b != NULL ? PLAIT_OK : bid_open(&b, claim->name, true);
+    if (code != PLAIT_OK)
+        return code;
+    code = bid_lock(b, timeout);
     /* A lock on a file that has lost its name excludes nobody, and is not worth waiting for. */
     if (code == PLAIT_OK || code == PLAIT_ETIMEOUT) {
-        const int named = bid_verify(h->bid);
+        const int named = bid_verify(b);
         code = named != PLAIT_OK ? named : code;
     }
     if (code == PLAIT_OK)
-        code = record_begin(claim, &h->record);
-    if (code != PLAIT_OK && code != PLAIT_ETIMEOUT)
-        drop_bid(h);
+        code = record_begin(bid_record(b), claim);
+    claim->state = code == PLAIT_OK || code == PLAIT_ETIMEOUT ? b : NULL;
+    if (claim->state == NULL)
+        bid_close(b, false);
     return code;
 }
 
 static int lock_acquire(plait_lock_claim *claim, double timeout)
 {
-    if (claim->state == NULL && (claim->state = calloc(1, sizeof(holder))) == NULL)
-        return file_fail(ENOMEM, "lock", claim->name);
     const double end = timeout > 0 ? flock_host->now() + timeout : 0;
     for (unsigned replaced = 0; replaced < MOST_REPLACED; replaced++) {
-        const int code = take(claim->state, claim, timeout);
+        const int code = take(claim, timeout);
         if (code != PLAIT_ELOST)
             return code;
         timeout = end - flock_host->now();
@@ -75,14 +67,12 @@ static int lock_acquire(plait_lock_claim *claim, double timeout)
 static void lock_withdraw(plait_lock_claim *claim)
 {
     if (claim->state != NULL)
-        drop_bid(claim->state);
-    free(claim->state);
+        bid_close(claim->state, true);
 }
 
 static int lock_renew(plait_lock_claim *claim)
 {
-    const holder *h = claim->state;
-    const int code = bid_verify(h->bid);
+    const int code = bid_verify(claim->state);
     if (code != PLAIT_ELOST)
         return code;
     return flock_host->fail(PLAIT_ELOST, "the lock file %s was removed or replaced while held",
@@ -91,10 +81,11 @@ static int lock_renew(plait_lock_claim *claim)
 
 static int lock_release(plait_lock_claim *claim)
 {
-    const holder *h = claim->state;
+    /* After a loss, the record is the successor's. */
     const bool lost = lock_renew(claim) == PLAIT_ELOST;
-    record_end(h->record, !lost);
-    lock_withdraw(claim);
+    if (!lost)
+        record_end(bid_record(claim->state));
+    bid_close(claim->state, !lost);
     return lost ? PLAIT_ELOST : PLAIT_OK;
 }
 
@@ -109,6 +100,7 @@ const plait_plugin *plait_plugin_init(const plait_host *host)
         .withdraw = lock_withdraw,
         .renew = lock_renew,
         .open = lock_open,
+        .close = lock_close,
         .owner = flock_owner,
     };
     static const plait_plugin plugin = {

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,8 @@
 
 #define FAMILY "plait-flock-"
 #define MAGIC FAMILY "1 "
+/* How long an open record is trusted to be the one at its path. */
+#define TRUSTED 0.1
 #define PATH_ROOM (PLAIT_LOCK_NAME_MAX + sizeof RECORD_SUFFIX)
 
 enum { STATE_AT = sizeof MAGIC - 1, TOKEN_AT = STATE_AT + 5, WHO_AT = TOKEN_AT + 21, SIZE = 256 };
@@ -109,24 +112,33 @@ static int advance(int fd, const char *path, plait_lock_claim *claim)
     return PLAIT_OK;
 }
 
-int record_begin(plait_lock_claim *claim, int *fd)
+void record_close(record_file *file)
+{
+    const int fd = atomic_exchange(&file->fd, 0);
+    if (fd != 0)
+        close(fd);
+}
+
+int record_begin(record_file *file, plait_lock_claim *claim)
 {
     char path[PATH_ROOM];
-    *fd = file_open(path_of(path, claim->name), O_RDWR);
-    if (*fd < 0 && errno == ENOENT)
-        *fd = file_create(path);
-    if (*fd < 0)
-        return file_open_fail(errno, path);
-    const int code = advance(*fd, path, claim);
-    if (code != PLAIT_OK)
-        close(*fd);
-    return code;
+    path_of(path, claim->name);
+    const double now = flock_host->now();
+    if (file->fd == 0 || now > file->opened + TRUSTED) {
+        record_close(file);
+        int fd = file_open(path, O_RDWR);
+        if (fd < 0 && errno == ENOENT)
+            fd = file_create(path);
+        if (fd < 0)
+            return file_open_fail(errno, path);
+        file->fd = fd;
+        file->opened = now;
+    }
+    return advance(file->fd, path, claim);
 }
 
 /* If this write fails, the next holder is only told of a death that did not happen. */
-void record_end(int fd, bool still_ours)
+void record_end(const record_file *file)
 {
-    if (still_ours)
-        (void)!pwrite(fd, "free", 4, STATE_AT);
-    close(fd);
+    (void)!pwrite(file->fd, "free", 4, STATE_AT);
 }

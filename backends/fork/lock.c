@@ -29,16 +29,49 @@ static int lock_open(void **state, const char *name)
     return PLAIT_OK;
 }
 
-static int grant(plait_lock_claim *claim, lock_slot *slot, int pid)
+__attribute__((cold, noinline)) static int tell_of_death(plait_lock_claim *claim, int pid)
 {
+    snprintf(claim->takeover, sizeof claim->takeover, "pid %d died while holding it", pid);
+    return PLAIT_OK;
+}
+
+static inline int grant(plait_lock_claim *claim, lock_slot *slot)
+{
+    const fork_lock *lock = claim->lock;
     const int dead = atomic_load_explicit(&slot->holder, memory_order_relaxed);
-    atomic_store_explicit(&slot->holder, pid, memory_order_relaxed);
+    atomic_store_explicit(&slot->holder, lock->pid, memory_order_relaxed);
     claim->token = ++slot->token;
     claim->state = slot;
     held++;
-    if (dead != 0)
-        snprintf(claim->takeover, sizeof claim->takeover, "pid %d died while holding it", dead);
-    return PLAIT_OK;
+    return dead == 0 ? PLAIT_OK : tell_of_death(claim, dead);
+}
+
+/* PLAIT_ENOTFOUND if the slot is no longer the name's. */
+static inline int seize_place(plait_lock_claim *claim, lock_place place, double timeout)
+{
+    if (!lock_place_valid(place))
+        return PLAIT_ENOTFOUND;
+    lock_slot *slot = lock_slot_at(place);
+    const bool got = lock_seize(&slot->mutex, timeout);
+    if (atomic_load(&slot->generation) == (uint32_t)place)
+        return got ? grant(claim, slot) : PLAIT_ETIMEOUT;
+    if (got)
+        pthread_mutex_unlock(&slot->mutex);
+    return PLAIT_ENOTFOUND;
+}
+
+/* It only tries, since the time may be spent; the host calls again. */
+__attribute__((cold, noinline)) static int look_up_and_try(plait_lock_claim *claim)
+{
+    fork_lock *lock = claim->lock;
+    int code = PLAIT_ENOTFOUND;
+    for (lock_place place = 0; code == PLAIT_ENOTFOUND;) {
+        code = lock_table_find(claim->name, true, &place);
+        atomic_store_explicit(&lock->place, place, memory_order_release);
+        if (code == PLAIT_OK)
+            code = seize_place(claim, place, 0);
+    }
+    return code;
 }
 
 static int lock_acquire(plait_lock_claim *claim, double timeout)
@@ -48,21 +81,9 @@ static int lock_acquire(plait_lock_claim *claim, double timeout)
                           "lock \"%s\" is one too many: a thread can hold %u workers' locks at once",
                           claim->name, MOST_HELD);
     fork_lock *lock = claim->lock;
-    lock_place place = atomic_load_explicit(&lock->place, memory_order_acquire);
-    for (;; timeout = 0) {
-        if (!lock_place_valid(place)) {
-            const int code = lock_table_find(claim->name, true, &place);
-            if (code != PLAIT_OK)
-                return code;
-            atomic_store_explicit(&lock->place, place, memory_order_release);
-        }
-        lock_slot *slot = lock_slot_at(place);
-        const bool got = lock_seize(&slot->mutex, timeout);
-        if (lock_place_valid(place))
-            return got ? grant(claim, slot, lock->pid) : PLAIT_ETIMEOUT;
-        if (got)
-            pthread_mutex_unlock(&slot->mutex);
-    }
+    const int code =
+        seize_place(claim, atomic_load_explicit(&lock->place, memory_order_acquire), timeout);
+    return code != PLAIT_ENOTFOUND ? code : look_up_and_try(claim);
 }
 
 static int lock_release(plait_lock_claim *claim)
@@ -70,8 +91,8 @@ static int lock_release(plait_lock_claim *claim)
     lock_slot *slot = claim->state;
     held--;
     atomic_store_explicit(&slot->holder, 0, memory_order_relaxed);
-    pthread_mutex_unlock(&slot->mutex);
-    return PLAIT_OK;
+    /* 0, which is PLAIT_OK: the host releases only on the thread that acquired. */
+    return pthread_mutex_unlock(&slot->mutex);
 }
 
 static int lock_owner(void *state, const char *name, char *text, size_t size)

@@ -1,7 +1,5 @@
 #include "lock_table.h"
 
-#include "../common/timed.h"
-
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -64,12 +62,6 @@ void lock_table_init(const plait_host *given)
     table = memory;
     init_mutex(&table->mutex);
     lock_slots = table->slots;
-}
-
-bool lock_seize(pthread_mutex_t *mutex, double timeout)
-{
-    const int number = timeout > 0 ? timed_lock(mutex, timeout) : pthread_mutex_trylock(mutex);
-    return number == 0 || (number == EOWNERDEAD && pthread_mutex_consistent(mutex) == 0);
 }
 
 static char *name_at(uint32_t index)

@@ -5,8 +5,11 @@
 #ifndef FORK_LOCK_TABLE_H
 #define FORK_LOCK_TABLE_H
 
+#include "../common/timed.h"
+
 #include <plait/plugin.h>
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -41,6 +44,10 @@ void lock_table_init(const plait_host *host);
 int lock_table_find(const char *name, bool add, lock_place *place);
 
 /* Takes a robust mutex, even from a dead holder. */
-bool lock_seize(pthread_mutex_t *mutex, double timeout);
+static inline bool lock_seize(pthread_mutex_t *mutex, double timeout)
+{
+    const int number = timeout > 0 ? timed_lock(mutex, timeout) : pthread_mutex_trylock(mutex);
+    return __builtin_expect(number == 0, 1) || (number == EOWNERDEAD && pthread_mutex_consistent(mutex) == 0);
+}
 
 #endif

@@ -41,7 +41,7 @@ static void lock_close(void *state)
     free(lock);
 }
 
-static bool wait_for(openmp_lock *lock, double timeout)
+__attribute__((cold, noinline)) static bool wait_for(openmp_lock *lock, double timeout)
 {
     const struct timespec end = timed_end(timeout);
     pthread_mutex_lock(&lock->mutex);
@@ -58,7 +58,14 @@ static int lock_acquire(plait_lock_claim *claim, double timeout)
 {
     openmp_lock *lock = claim->lock;
     const bool got = timeout > 0 ? wait_for(lock, timeout) : omp_test_lock(&lock->lock);
-    return got ? grants_begin(&lock->grants, claim) : PLAIT_ETIMEOUT;
+    return __builtin_expect(got, 1) ? grants_begin(&lock->grants, claim) : PLAIT_ETIMEOUT;
+}
+
+__attribute__((cold, noinline)) static void wake_one(openmp_lock *lock)
+{
+    pthread_mutex_lock(&lock->mutex);
+    pthread_cond_signal(&lock->freed);
+    pthread_mutex_unlock(&lock->mutex);
 }
 
 static int lock_release(plait_lock_claim *claim)
@@ -66,11 +73,8 @@ static int lock_release(plait_lock_claim *claim)
     openmp_lock *lock = claim->lock;
     grants_end(&lock->grants, claim);
     omp_unset_lock(&lock->lock);
-    if (atomic_load(&lock->waiters) != 0) {
-        pthread_mutex_lock(&lock->mutex);
-        pthread_cond_signal(&lock->freed);
-        pthread_mutex_unlock(&lock->mutex);
-    }
+    if (atomic_load(&lock->waiters) != 0)
+        wake_one(lock);
     return PLAIT_OK;
 }
 

@@ -36,15 +36,15 @@ static int lock_acquire(plait_lock_claim *claim, double timeout)
     mutex_lock *lock = claim->lock;
     const int number =
         timeout > 0 ? timed_lock(&lock->mutex, timeout) : pthread_mutex_trylock(&lock->mutex);
-    return number == 0 ? grants_begin(&lock->grants, claim) : PLAIT_ETIMEOUT;
+    return __builtin_expect(number == 0, 1) ? grants_begin(&lock->grants, claim) : PLAIT_ETIMEOUT;
 }
 
 static int lock_release(plait_lock_claim *claim)
 {
     mutex_lock *lock = claim->lock;
     grants_end(&lock->grants, claim);
-    pthread_mutex_unlock(&lock->mutex);
-    return PLAIT_OK;
+    /* Always 0, which is PLAIT_OK. */
+    return pthread_mutex_unlock(&lock->mutex);
 }
 
 static int lock_owner(void *state, const char *name, char *text, size_t size)

@@ -39,11 +39,11 @@ ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
     return -1;
 }
 
-static uint64_t next_token(plait_lock *lock)
+static uint64_t next_token(void)
 {
-    assert_ok(plait_lock_acquire(lock, 0));
+    plait_lock *lock = lock_take("a", PLAIT_REACH_HOST);
     const uint64_t token = plait_lock_token(lock);
-    assert_ok(plait_lock_release(lock));
+    plait_lock_close(lock);
     return token;
 }
 
@@ -111,7 +111,7 @@ Test(flock, a_death_in_the_middle_of_a_write_blocks_nobody)
     uint64_t last = 0;
     for (size_t i = 0; i < 3; i++) {
         cr_assert_eq(in_child(deaths[i], lock), 128 + SIGKILL);
-        const uint64_t token = next_token(lock);
+        const uint64_t token = next_token();
         cr_assert_gt(token, last);
         last = token;
     }
@@ -127,8 +127,7 @@ static void write_record(const char *state, uint64_t token, const char *who)
 
 Test(flock, tokens_rise_past_a_bad_record_and_a_clock_that_went_back)
 {
-    plait_lock *lock = lock_open("a", PLAIT_REACH_HOST);
-    uint64_t last = next_token(lock);
+    uint64_t last = next_token();
     for (int damage = 0; damage < 4; damage++) {
         if (damage == 0)
             unlink(RECORD);
@@ -136,14 +135,13 @@ Test(flock, tokens_rise_past_a_bad_record_and_a_clock_that_went_back)
             write_record("free", UINT64_MAX, "");
         else
             write_file(RECORD, damage == 2 ? "" : "\x01garbage");
-        const uint64_t token = next_token(lock);
+        const uint64_t token = next_token();
         cr_assert_gt(token, last);
         last = token;
     }
     const uint64_t tomorrow = last + UINT64_C(86400000000);
     write_record("free", tomorrow, "");
-    cr_assert_eq(next_token(lock), tomorrow + 1);
-    plait_lock_close(lock);
+    cr_assert_eq(next_token(), tomorrow + 1);
 }
 
 Test(flock, another_processs_words_stay_text)
@@ -175,6 +173,8 @@ Test(flock, what_is_in_the_way_is_reported_and_never_written_to)
         cr_assert(unlink(paths[i]) == 0 && link("precious", paths[i]) == 0);
         assert_code(lock_try(lock), i == 0 ? PLAIT_OK : PLAIT_ESYSTEM);
         unlink(RECORD);
+        plait_lock_close(lock);
+        lock = lock_open("a", PLAIT_REACH_HOST);
     }
     assert_ok(plait_lock_break(lock));
     cr_assert_eq(size_of("a.lock"), 8);
@@ -219,6 +219,28 @@ Test(flock, abandoned_waits_share_one_helper_which_lets_go)
     cr_assert_leq(test_fd_count(), descriptors + 1);
     assert_ok(holder_finish(holder));
     assert_ok(holder_finish(holder_start(lock)));
+    plait_lock_close(lock);
+}
+
+Test(flock, a_wait_on_a_removed_file_does_not_hold_up_the_next)
+{
+    plait_lock *lock = lock_open("a", PLAIT_REACH_HOST);
+    const pid_t holder = holder_start(lock);
+    assert_code(plait_lock_acquire(lock, 0.05), PLAIT_ETIMEOUT);
+    unlink("a.lock");
+    assert_ok(lock_try(lock));
+    assert_code(holder_finish(holder), PLAIT_ELOST);
+    plait_lock_close(lock);
+}
+
+Test(flock, a_file_that_is_replaced_between_grants_is_followed)
+{
+    plait_lock *lock = lock_open("a", PLAIT_REACH_HOST);
+    assert_ok(lock_try(lock));
+    cr_assert_eq(rename("a.lock", "old"), 0);
+    const pid_t holder = holder_start(lock);
+    assert_code(lock_try(lock), PLAIT_ETIMEOUT);
+    assert_ok(holder_finish(holder));
     plait_lock_close(lock);
 }
 

@@ -192,6 +192,33 @@ Test(holding, disabled_locks_need_no_working_backend)
     plait_lock_close(lock);
 }
 
+Test(holding, a_lock_that_was_just_used_is_checked_like_any_other)
+{
+    plait_lock *lock = lock_take("a", PLAIT_REACH_WORKERS);
+    assert_ok(plait_lock_release(lock));
+    plait_push("lock.lease=soon");
+    assert_code(plait_lock_acquire(lock, 1), PLAIT_ECONFIG);
+    plait_pop();
+    assert_code(plait_lock_acquire(lock, -1), PLAIT_EINVAL);
+    test_push("lock.enabled=false");
+    assert_ok(plait_lock_acquire(lock, 1));
+    plait_pop();
+    assert_ok(in_thread(lock_try, lock));
+    assert_ok(plait_lock_release(lock));
+
+    /* A record that was dropped with a count of two starts from one again. */
+    plait_lock *other = lock_take("a", PLAIT_REACH_WORKERS);
+    assert_ok(plait_lock_acquire(other, 1));
+    plait_lock_close(other);
+    for (int i = 0; i < 2; i++) {
+        assert_ok(plait_lock_acquire(lock, 1));
+        assert_code(in_thread(lock_try, lock), PLAIT_ETIMEOUT);
+        assert_ok(plait_lock_release(lock));
+        assert_ok(in_thread(lock_try, lock));
+    }
+    plait_lock_close(lock);
+}
+
 Test(holding, a_bad_scope_fails_an_acquire_but_not_a_release)
 {
     plait_lock *lock = lock_take("a", PLAIT_REACH_HOST);
