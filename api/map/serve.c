@@ -19,8 +19,13 @@ static int find_employer(const plait_transport **transport)
     return code;
 }
 
+/* A transport may clear what told it so, lest the programs that items start take it for theirs. */
+static atomic_bool has_served;
+
 int plait_is_worker(void)
 {
+    if (has_served)
+        return 1;
     const plait_transport *transport = NULL;
     find_employer(&transport);
     return transport != NULL;
@@ -30,6 +35,8 @@ int plait_serve(void)
 {
     const plait_transport *transport = NULL;
     int code = find_employer(&transport);
+    if (transport != NULL)
+        has_served = true;
     if (code == PLAIT_OK)
         code = transport != NULL
                    ? transport->serve()
