@@ -220,6 +220,9 @@ static int run_cluster(cluster *self)
     if (!make_directory(self))
         return NO_CLUSTER;
     const int status = start_server(self) && start_workers(self) ? run_program(self) : -1;
+    /* Only a worker that ends normally destroys its objects. */
+    if (status != -1 && WIFEXITED(status) && self->signal == 0)
+        cli_crew_see_off(&self->crew, SIGTERM);
     cli_crew_stop(&self->crew);
     cli_kill_detached(self->server);
     if (self->log >= 0)

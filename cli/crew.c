@@ -276,9 +276,9 @@ void cli_crew_dismiss(cli_crew *crew, int signal)
     }
 }
 
-void cli_crew_stop(cli_crew *crew)
+void cli_crew_see_off(cli_crew *crew, int signal)
 {
-    cli_crew_dismiss(crew, SIGQUIT);
+    cli_crew_dismiss(crew, signal);
     const double deadline = cli_now() + LEAVING_SECONDS;
     bool from_terminal;
     for (cli_crew_tend(crew); !cli_crew_is_gone(crew) && cli_now() < deadline;
@@ -287,6 +287,11 @@ void cli_crew_stop(cli_crew *crew)
         if (cli_signals_next(crew->signals, &from_terminal) != 0)
             break;
     }
+}
+
+void cli_crew_stop(cli_crew *crew)
+{
+    cli_crew_see_off(crew, SIGQUIT);
     for (unsigned i = 0; i < crew->count; i++) {
         if (crew->members[i].stage != CLI_ABSENT)
             cli_kill_detached(crew->members[i].pid);

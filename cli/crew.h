@@ -49,6 +49,8 @@ bool cli_crew_is_gone(const cli_crew *crew);
 
 /* Replaces no worker from now on. SIGTERM drains them, and SIGQUIT has them leave at once. */
 void cli_crew_dismiss(cli_crew *crew, int signal);
+/* The same, and waits a few seconds for them to go. */
+void cli_crew_see_off(cli_crew *crew, int signal);
 /* Has them leave at once, kills those that do not, and waits for them. */
 void cli_crew_stop(cli_crew *crew);
 
