@@ -128,6 +128,29 @@ static bool suits(const warm_crew *candidate, const crew_terms *terms, const uin
            memcmp(candidate->facts, facts, sizeof candidate->facts) == 0;
 }
 
+/* On its way it dismisses the crews of other epochs, which can never suit again. */
+static warm_crew *unpark(const crew_terms *terms, const uint64_t *facts)
+{
+    warm_crew *found = NULL;
+    warm_crew *stale = NULL;
+    lock();
+    for (warm_crew **link = &parked, *candidate; (candidate = *link) != NULL;) {
+        if (candidate->facts[EPOCH] != facts[EPOCH]) {
+            *link = candidate->next;
+            candidate->next = stale;
+            stale = candidate;
+        } else if (found == NULL && suits(candidate, terms, facts)) {
+            *link = candidate->next;
+            found = candidate;
+        } else {
+            link = &candidate->next;
+        }
+    }
+    unlock();
+    dismiss(stale);
+    return found;
+}
+
 int warm_take(crew **team, const crew_terms *terms, uint64_t epoch)
 {
     uint64_t facts[FACTS] = {[EPOCH] = epoch, [USER] = geteuid(), [GROUP] = getegid()};
@@ -135,15 +158,7 @@ int warm_take(crew **team, const crew_terms *terms, uint64_t epoch)
     note_file(facts + OUTPUT, STDOUT_FILENO);
     note_file(facts + ERRORS, STDERR_FILENO);
 
-    lock();
-    warm_crew **link = &parked;
-    while (*link != NULL && !suits(*link, terms, facts))
-        link = &(*link)->next;
-    warm_crew *found = *link;
-    if (found != NULL)
-        *link = found->next;
-    unlock();
-
+    warm_crew *found = unpark(terms, facts);
     if (found == NULL) {
         found = malloc(sizeof *found);
         const int code = found != NULL ? crew_init(&found->team, terms)
