@@ -34,3 +34,5 @@ dist_manual_DATA += docs/cluster.md
 MAN_PAGES += docs/man/plait-cluster.1
 MAN_PAGES += docs/man/plait-status.1
 MAN_PAGES += docs/man/plait-worker.1
+dist_manual_DATA += docs/lock-format.md
+dist_manual_DATA += docs/mpi.md

@@ -13,11 +13,12 @@ if [[ ${1-} != --confined ]]; then
         echo "skipped: this user cannot make a network namespace"
         exit 77
     fi
-    exec "${confine[@]}" bash "$0" --confined
+    exec "${confine[@]}" bash "$0" --confined "$@"
 fi
 
 # shellcheck source=tests/support/script.sh
 . "$TOP_SRCDIR/tests/support/script.sh"
+shift
 ip link set lo up
 
 export PLAIT_BACKEND=mpi TMPDIR=$scratch HOME=$scratch

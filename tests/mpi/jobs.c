@@ -131,10 +131,10 @@ PLAIT_TASK(echo);
 static void check_echo(const unsigned char *bytes, size_t size)
 {
     plait_bytes out = {0};
-    CHECK(plait_map(&(plait_job){.fn = echo,
-                                 .count = 1,
-                                 .in_bytes = &(plait_bytes){bytes, size},
-                                 .out_bytes = &out}) == PLAIT_OK);
+    CHECK(
+        plait_map(&(plait_job){
+            .fn = echo, .count = 1, .in_bytes = &(plait_bytes){bytes, size}, .out_bytes = &out}) ==
+        PLAIT_OK);
     CHECK(out.size == size && (size == 0 || memcmp(out.data, bytes, size) == 0));
     plait_bytes_free(&out, 1);
 }
