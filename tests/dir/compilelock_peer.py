@@ -31,7 +31,7 @@ def plait_holder(**settings):
 
 
 def theano_lock(timeout=None):
-    compilelock.get_lock(LOCK, timeout=timeout, min_wait=0.005, max_wait=0.01)
+    compilelock.get_lock(LOCK, timeout=timeout, min_wait=0.005, max_wait=0.01, verbosity=0)
 
 
 def plait_waits_for_theano():
