@@ -27,7 +27,8 @@ int lock_break(const lock_request *request);
 /* The warden is the command's parent. It ends the command, with all that the command started, when
  * asked to or when `plait lock` dies. It exits with the command's status, as a shell gives it.
  * Call this with every signal blocked; the command gets `mask` and `on_child`. */
-pid_t lock_warden_start(char **command, const char *token, const sigset_t *mask, const struct sigaction *on_child);
+pid_t lock_warden_start(char **command, const char *token, const sigset_t *mask,
+                        const struct sigaction *on_child);
 void lock_warden_forward(pid_t warden, int signal);
 void lock_warden_stop(pid_t warden);
 

@@ -7,7 +7,8 @@
 
 #include <stdbool.h>
 
-struct pl_held; /* the locks that one holder has */
+struct pl_held;    /* the locks that one holder has */
+struct pl_callers; /* those that a blocked caller had when its job began */
 
 /* Who is held up while this thread is. Items inherit it from their job's caller. */
 typedef struct pl_lineage {
@@ -20,7 +21,7 @@ typedef struct pl_lineage {
 typedef struct pl_frame {
     const struct pl_frame *parent; /* the job whose item made this call, or NULL */
     plait_scope *scope;            /* the caller's */
-    const struct pl_held *held;    /* the caller's */
+    const struct pl_callers *held; /* the caller's */
     pl_lineage lineage;            /* the caller's */
 } pl_frame;
 

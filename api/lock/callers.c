@@ -13,7 +13,7 @@
 #include <sys/utsname.h>
 
 /* What a frame's `held` points at. */
-typedef struct callers {
+typedef struct pl_callers {
     pl_reader keys;
     bool far; /* they are in other processes, and the rest tells of those */
     bool same_machine;
@@ -22,11 +22,6 @@ typedef struct callers {
     plait_bytes marks;
     char bytes[];
 } callers;
-
-static const callers *callers_of(const pl_frame *frame)
-{
-    return (const callers *)(const void *)frame->held;
-}
 
 static callers *new_callers(const void *bytes, size_t size)
 {
@@ -39,8 +34,8 @@ static callers *new_callers(const void *bytes, size_t size)
 static const callers *find_far(const pl_frame *frame)
 {
     for (; frame != NULL; frame = frame->parent)
-        if (frame->held != NULL && callers_of(frame)->far)
-            return callers_of(frame);
+        if (frame->held != NULL && frame->held->far)
+            return frame->held;
     return NULL;
 }
 
@@ -97,7 +92,7 @@ int pl_callers_allow(const pl_frame *frame, const plait_lock *lock)
                        "lock \"%s\" is on backend \"%s\", which does not reach from this worker to "
                        "the job's caller; open it under the job's scope, with lock.workers=auto",
                        lock->label, entry->plugin->plugin.name);
-    while (frame != NULL && (frame->held == NULL || !holds(callers_of(frame), entry)))
+    while (frame != NULL && (frame->held == NULL || !holds(frame->held, entry)))
         frame = frame->parent;
     if (frame != NULL)
         return pl_fail(PLAIT_EDEADLOCK,
@@ -107,14 +102,14 @@ int pl_callers_allow(const pl_frame *frame, const plait_lock *lock)
     return PLAIT_OK;
 }
 
-int pl_locks_snapshot(struct pl_held **held)
+int pl_locks_snapshot(struct pl_callers **held)
 {
     pl_buffer keys = {0};
     for (const pl_held *at = pl_self.context.held; at != NULL; at = at->next)
         if (pl_held_granted(at))
             pl_buffer_add_field(&keys, at->entry->key, at->entry->key_size);
     const bool any = keys.size != 0 || keys.failed;
-    *held = any && !keys.failed ? (void *)new_callers(keys.data, keys.size) : NULL;
+    *held = any && !keys.failed ? new_callers(keys.data, keys.size) : NULL;
     pl_buffer_free(&keys);
     return any && *held == NULL ? pl_fail_memory() : PLAIT_OK;
 }
@@ -147,10 +142,10 @@ void pl_locks_export(const pl_frame *frame, pl_buffer *out)
     }
     for (; frame != NULL; frame = frame->parent)
         if (frame->held != NULL)
-            pl_buffer_add(out, callers_of(frame)->keys.at, callers_of(frame)->keys.left);
+            pl_buffer_add(out, frame->held->keys.at, frame->held->keys.left);
 }
 
-int pl_locks_import(struct pl_held **held, plait_bytes exported)
+int pl_locks_import(struct pl_callers **held, plait_bytes exported)
 {
     *held = NULL;
     if (exported.size == 0)
@@ -173,11 +168,11 @@ int pl_locks_import(struct pl_held **held, plait_bytes exported)
     struct utsname system;
     far->same_machine =
         far->machine.size != 0 && strcmp(far->machine.data, this_machine(&system)) == 0;
-    *held = (void *)far;
+    *held = far;
     return PLAIT_OK;
 }
 
-void pl_locks_import_free(struct pl_held *held)
+void pl_locks_import_free(struct pl_callers *held)
 {
     free(held);
 }

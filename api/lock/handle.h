@@ -5,7 +5,7 @@
 
 struct plait_lock {
     pl_entry *entry;
-    uint64_t serial; /* above 0, and no other handle's */
+    uint64_t serial;   /* above 0, and no other handle's */
     atomic_uint ready; /* the epoch in which it was last found usable */
     unsigned born;     /* the epoch in which it was opened */
     plait_reach reach;

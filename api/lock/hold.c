@@ -167,7 +167,8 @@ static inline bool is_routine(const plait_lock *lock, const pl_held *held, doubl
     const plait_scope *root = atomic_load_explicit(&pl_loaded_root, memory_order_acquire);
     const plait_scope *scope = pl_self.context.scope != NULL ? pl_self.context.scope : root;
     return likely(scope != NULL) &&
-           likely(((uintptr_t)frame->held | (uintptr_t)frame->parent | (uintptr_t)scope->error) == 0) &&
+           likely(((uintptr_t)frame->held | (uintptr_t)frame->parent | (uintptr_t)scope->error) ==
+                  0) &&
            likely(scope->core[PL_SET_LOCK_ENABLED].integer != 0);
 }
 
@@ -206,8 +207,7 @@ static inline int give_back(pl_held *held, bool quick)
 static int remove_record(pl_held **link)
 {
     pl_held *held = *link;
-    pl_held **share =
-        held->kind == PL_HELD_GRANT ? find(held->entry, NULL, SHARE) : NULL;
+    pl_held **share = held->kind == PL_HELD_GRANT ? find(held->entry, NULL, SHARE) : NULL;
     if (share != NULL) {
         held->through = (*share)->through;
         held->count = (*share)->count;

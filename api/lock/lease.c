@@ -44,6 +44,9 @@ struct pl_lease {
     const plait_error *news[TROUBLES];
 };
 
+/* Until then exit takes no mutex, which matters to a program that exits from a signal handler. */
+static atomic_bool ever_watched;
+
 /* Under PL_GLOBAL_LOCKS. */
 static pl_lease *watched;
 static double keeper_wakes; /* 0 if there is no keeper */
@@ -282,6 +285,7 @@ int pl_lease_start(pl_lease *lease, double asked)
     else
         enter();
     pl_global_on_fork(PL_GLOBAL_LOCKS, in_child);
+    ever_watched = true;
     int code = PLAIT_OK;
     if (keeper_wakes == 0) {
         code = pl_background_start(NULL, KEEPER_STACK, keep_watch, NULL);
@@ -352,6 +356,8 @@ int pl_lease_check(pl_lease *lease)
 /* One try each: the lease runs out by itself otherwise. */
 void pl_leases_surrender(void)
 {
+    if (!ever_watched)
+        return;
     const double end = pl_elapsed() + PATIENCE;
     plait_scope *const scope = pl_self.context.scope;
     enter();

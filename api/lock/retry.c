@@ -22,7 +22,8 @@ double pl_retry_next_pause(pl_retry *retry)
 void pl_retry_sleep(double seconds)
 {
     _Atomic uint32_t never = 0;
-    for (const double end = pl_now() + seconds; seconds > 0; seconds = end - pl_now())
+    const double end = pl_now() + seconds;
+    while ((seconds = end - pl_now()) > 0)
         pl_futex_wait(&never, 0, seconds);
 }
 

@@ -69,7 +69,7 @@ static int run(pl_kind kind, const plait_job *spec, size_t size)
     job.float_mode = pl_float_mode();
     unsigned most = 1;
     code = pl_plan_job(&job, &most);
-    struct pl_held *held = NULL;
+    struct pl_callers *held = NULL;
     if (code == PLAIT_OK && pl_self.context.held != NULL)
         code = pl_locks_snapshot(&held);
     if (code != PLAIT_OK)

@@ -11,7 +11,7 @@ struct plait_loaded {
     bool dropped_out;
     plait_fn *fn; /* `job.spec.fn` may be a wrapper */
     char *label;
-    struct pl_held *held;
+    struct pl_callers *held;
     plait_scope *scope;
     void *inputs; /* the current chunk's, where they could not be used as they came */
     size_t inputs_size;

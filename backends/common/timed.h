@@ -33,7 +33,8 @@ static inline struct timespec timed_end(double timeout)
 }
 
 /* Cold, so that a caller's try is the straight path. */
-__attribute__((cold, noinline, unused)) static int timed_lock(pthread_mutex_t *mutex, double timeout)
+__attribute__((cold, noinline, unused)) static int timed_lock(pthread_mutex_t *mutex,
+                                                              double timeout)
 {
     const struct timespec end = timed_end(timeout);
     return pthread_mutex_clocklock(mutex, TIMED_CLOCK, &end);

@@ -37,6 +37,7 @@ static pthread_rwlock_t opening = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static bid *bids;
 static size_t unwanted;
+static bool watching;
 
 static void before_fork(void)
 {
@@ -60,21 +61,31 @@ static void in_child(void)
         free(b);
     }
     unwanted = 0;
+    watching = true;
     pthread_mutex_unlock(&mutex);
     /* glibc knows a writer by its thread id, which has changed. */
     opening = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 }
 
+/* A child that is forked in the middle of this runs it again. */
+static void watch_forks(void)
+{
+    watching = watching || pthread_atfork(before_fork, in_parent, in_child) == 0;
+}
+
 bool bids_init(void)
 {
-    return pthread_atfork(before_fork, in_parent, in_child) == 0;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    return watching;
 }
 
 /* Under `mutex`. */
 static bid *find_aside(const char *path, bool with_helper)
 {
     bid *b = unwanted != 0 ? bids : NULL;
-    while (b != NULL && (b->wanted || !b->reusable || b->helped != with_helper || strcmp(b->path, path) != 0))
+    while (b != NULL &&
+           (b->wanted || !b->reusable || b->helped != with_helper || strcmp(b->path, path) != 0))
         b = b->next;
     return b;
 }
@@ -147,7 +158,8 @@ int bid_open(bid **made, const char *path, bool create)
     if (fstat(b->fd, &b->file) != 0)
         code = file_fail(errno, "look at", path);
     else if (!S_ISREG(b->file.st_mode) && !S_ISDIR(b->file.st_mode))
-        code = flock_host->fail(PLAIT_ESYSTEM, "cannot lock %s: a special file is in the way", path);
+        code =
+            flock_host->fail(PLAIT_ESYSTEM, "cannot lock %s: a special file is in the way", path);
     if (code == PLAIT_OK)
         *made = b;
     else

@@ -11,8 +11,8 @@
 int file_fail(int number, const char *doing, const char *path)
 {
     char text[128];
-    const char *why = number == ELOOP ? "a symbolic link is in the way"
-                                      : strerror_r(number, text, sizeof text);
+    const char *why =
+        number == ELOOP ? "a symbolic link is in the way" : strerror_r(number, text, sizeof text);
     int code = PLAIT_ESYSTEM;
     if (number == ESTALE || number == EINTR || number == EAGAIN || number == EIO ||
         number == EEXIST)
@@ -29,8 +29,9 @@ int file_open_fail(int number, const char *path)
     /* Another user may be between creating the file and sharing it. */
     struct stat status;
     if (number == EACCES && lstat(path, &status) == 0 && status.st_size == 0)
-        return flock_host->fail(PLAIT_AGAIN, "cannot open %s: its owner, uid %lu, does not share it",
-                                path, (unsigned long)status.st_uid);
+        return flock_host->fail(PLAIT_AGAIN,
+                                "cannot open %s: its owner, uid %lu, does not share it", path,
+                                (unsigned long)status.st_uid);
     return file_fail(number, "open", path);
 }
 

@@ -23,6 +23,8 @@ int file_create(const char *path);
 
 typedef struct bid bid;
 
+/* Not for plait_plugin_init: a fork may be waiting for the loader, and keep pthread_atfork waiting.
+ */
 bool bids_init(void);
 /* A new one. Without `create`, a missing file gives PLAIT_OK and NULL. */
 int bid_open(bid **made, const char *path, bool create);

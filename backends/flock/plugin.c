@@ -16,15 +16,14 @@ static int lock_open(void **lock, const char *name)
     const char *base = strrchr(name, '/') + 1;
     const size_t size = strlen(base);
     if (size + suffix > NAME_MAX || strlen(name) + suffix >= PATH_MAX)
-        return flock_host->fail(PLAIT_ELIMIT,
-                                "the lock path %s is too long to have \"" RECORD_SUFFIX "\" added",
-                                name);
+        return flock_host->fail(
+            PLAIT_ELIMIT, "the lock path %s is too long to have \"" RECORD_SUFFIX "\" added", name);
     if (size >= suffix && strcmp(base + size - suffix, RECORD_SUFFIX) == 0)
         return flock_host->fail(PLAIT_EINVAL,
                                 "%s cannot be a lock: names that end in \"" RECORD_SUFFIX
                                 "\" are the records of other locks",
                                 name);
-    return PLAIT_OK;
+    return bids_init() ? PLAIT_OK : flock_host->fail(PLAIT_ENOMEM, "out of memory for %s", name);
 }
 
 static void lock_close(void *lock)
@@ -110,8 +109,5 @@ const plait_plugin *plait_plugin_init(const plait_host *host)
         .lock = &lock,
     };
     flock_host = host;
-    if (bids_init())
-        return &plugin;
-    host->fail(PLAIT_ENOMEM, "out of memory for the flock backend");
-    return NULL;
+    return &plugin;
 }

@@ -18,8 +18,21 @@ typedef struct fork_lock {
 static const plait_host *host;
 static _Thread_local unsigned held __attribute__((tls_model("initial-exec")));
 
+static void in_child(void)
+{
+    held = 0;
+}
+
+/* If this fails, a child's limit is only lower. */
+static void watch_forks(void)
+{
+    (void)pthread_atfork(NULL, NULL, in_child);
+}
+
 static int lock_open(void **state, const char *name)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     fork_lock *lock = malloc(sizeof *lock);
     if (lock == NULL)
         return host->fail(PLAIT_ENOMEM, "out of memory for lock \"%s\"", name);
@@ -77,9 +90,10 @@ __attribute__((cold, noinline)) static int look_up_and_try(plait_lock_claim *cla
 static int lock_acquire(plait_lock_claim *claim, double timeout)
 {
     if (held == MOST_HELD)
-        return host->fail(PLAIT_ELIMIT,
-                          "lock \"%s\" is one too many: a thread can hold %u workers' locks at once",
-                          claim->name, MOST_HELD);
+        return host->fail(
+            PLAIT_ELIMIT,
+            "lock \"%s\" is one too many: a thread can hold %u workers' locks at once", claim->name,
+            MOST_HELD);
     fork_lock *lock = claim->lock;
     const int code =
         seize_place(claim, atomic_load_explicit(&lock->place, memory_order_acquire), timeout);
@@ -114,11 +128,6 @@ static int lock_owner(void *state, const char *name, char *text, size_t size)
     return PLAIT_OK;
 }
 
-static void in_child(void)
-{
-    held = 0;
-}
-
 const plait_lock_backend *fork_lock_init(const plait_host *given)
 {
     static const plait_lock_backend backend = {
@@ -132,7 +141,5 @@ const plait_lock_backend *fork_lock_init(const plait_host *given)
     };
     host = given;
     lock_table_init(host);
-    /* Without it a child's limit is only lower. */
-    (void)pthread_atfork(NULL, NULL, in_child);
     return &backend;
 }

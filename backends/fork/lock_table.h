@@ -37,7 +37,7 @@ static inline bool lock_place_valid(lock_place place)
 }
 
 /* A failure is kept for lock_table_find to report: most programs that load us never lock. */
-void lock_table_init(const plait_host *host);
+void lock_table_init(const plait_host *given);
 
 /* Finds a name, or with `add` gives it a slot. PLAIT_ETIMEOUT, with no error set, if the table
  * stays busy. */
@@ -47,7 +47,8 @@ int lock_table_find(const char *name, bool add, lock_place *place);
 static inline bool lock_seize(pthread_mutex_t *mutex, double timeout)
 {
     const int number = timeout > 0 ? timed_lock(mutex, timeout) : pthread_mutex_trylock(mutex);
-    return __builtin_expect(number == 0, 1) || (number == EOWNERDEAD && pthread_mutex_consistent(mutex) == 0);
+    return __builtin_expect(number == 0, 1) ||
+           (number == EOWNERDEAD && pthread_mutex_consistent(mutex) == 0);
 }
 
 #endif

@@ -4,6 +4,6 @@
 #include <plait/plugin.h>
 
 /* Call it once, from plait_plugin_init. Never NULL. */
-const plait_lock_backend *openmp_lock_init(const plait_host *host);
+const plait_lock_backend *openmp_lock_init(const plait_host *given);
 
 #endif

@@ -38,7 +38,8 @@ static void artefact_path(char path[PATH_MAX], const cache *c, const char *key)
     path += sprintf(path, "%s/", c->directory);
     for (const char *at = key; *at != '\0'; at++) {
         const unsigned char byte = (unsigned char)*at;
-        const bool plain = isalnum(byte) || byte == '-' || byte == '_' || (byte == '.' && at != key);
+        const bool plain =
+            isalnum(byte) || byte == '-' || byte == '_' || (byte == '.' && at != key);
         path += sprintf(path, plain ? "%c" : "%%%02x", byte);
     }
 }

@@ -10,6 +10,7 @@ FUZZ_CC = clang
 FUZZ_SECONDS = 5
 FUZZ_TARGETS = settings trace
 include tests/fuzz/dir.mk
+include tests/fuzz/flock.mk
 include tests/fuzz/remote.mk
 include tests/fuzz/wire.mk
 

@@ -7,7 +7,8 @@ TestSuite(holding, .init = lock_setup);
 
 Test(holding, threads_exclude_each_other_through_any_handle)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         plait_lock *lock = lock_take("a", kind->reach);
         plait_lock *other = lock_open("a", kind->reach);
         assert_code(in_thread(lock_try, lock), PLAIT_ETIMEOUT);
@@ -21,7 +22,8 @@ Test(holding, threads_exclude_each_other_through_any_handle)
 
 Test(holding, reentry_is_counted_across_handles)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         plait_lock *first = lock_take("a", kind->reach);
         const uint64_t token = plait_lock_token(first);
         plait_lock *second = lock_take("a", kind->reach);
@@ -40,7 +42,8 @@ Test(holding, reentry_is_counted_across_handles)
 
 Test(holding, closing_undoes_only_that_handles_acquires)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         plait_lock *probe = lock_open("a", kind->reach);
         plait_lock *first = lock_take("a", kind->reach);
         plait_lock *second = lock_take("a", kind->reach);
@@ -60,7 +63,8 @@ static int token_or_nothing(plait_lock *lock)
 
 Test(holding, only_the_holder_releases_checks_or_has_a_token)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         plait_lock *lock = lock_take("a", kind->reach);
         assert_code(in_thread(plait_lock_release, lock), PLAIT_ESTATE);
         assert_code(in_thread(plait_lock_check, lock), PLAIT_ESTATE);
@@ -73,7 +77,8 @@ Test(holding, only_the_holder_releases_checks_or_has_a_token)
 
 Test(holding, tokens_rise_even_when_nobody_has_the_lock_open_between_grants)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         uint64_t last = 0;
         for (int i = 0; i < 20; i++) {
             plait_lock *lock = lock_take("a", kind->reach);
@@ -89,7 +94,8 @@ Test(holding, many_locks_are_held_at_once_and_leave_no_descriptor)
 {
     enum { MANY = 100 };
     const size_t descriptors = test_fd_count();
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         plait_lock *locks[MANY];
         for (int i = 0; i < MANY; i++) {
             char name[16];
@@ -137,7 +143,8 @@ static int hold_and_end(plait_lock *lock)
 
 Test(holding, a_thread_that_ends_releases_though_its_handle_is_gone)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         plait_lock *lock = lock_open("a", kind->reach);
         const unsigned begin = step;
         side_thread side;
@@ -155,7 +162,8 @@ Test(holding, a_thread_that_ends_releases_though_its_handle_is_gone)
 
 Test(holding, disabled_locks_exclude_nobody_and_stay_balanced)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         plait_lock *lock = lock_open("a", kind->reach);
         test_push("lock.enabled=false");
         assert_ok(plait_lock_acquire(lock, 0));

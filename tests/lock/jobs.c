@@ -5,7 +5,8 @@
 
 TestSuite(jobs, .init = lock_setup);
 
-static const char *const all_backends[] = {"serial", "pthreads", "fork", "fork fork.warm=true", NULL};
+static const char *const all_backends[] = {"serial", "pthreads", "fork", "fork fork.warm=true",
+                                           NULL};
 
 static int map(plait_fn *fn, size_t count, const void *arg)
 {
@@ -47,8 +48,10 @@ PLAIT_TASK(try_from_inner_map);
 
 Test(jobs, an_item_cannot_wait_for_its_blocked_caller_however_far_up)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_FORKS) {
-        EACH_BACKEND (backend, all_backends, "workers=2") {
+    EACH_LOCK(kind, PLAIT_LOCK_FORKS)
+    {
+        EACH_BACKEND(backend, all_backends, "workers=2")
+        {
             plait_lock *lock = lock_take("a", kind->reach);
             assert_code(code_from(try_by_name, kind->reach), PLAIT_EDEADLOCK);
             assert_code(code_from(try_from_inner_map, kind->reach), PLAIT_EDEADLOCK);
@@ -68,8 +71,8 @@ static int release_callers_lock(const plait_call *call)
 Test(jobs, an_item_starts_with_no_locks)
 {
     plait_lock *lock = lock_take("a", PLAIT_REACH_WORKERS);
-    EACH_BACKEND (backend, test_backends, "workers=2")
-        assert_ok(map(release_callers_lock, 4, lock));
+    EACH_BACKEND(backend, test_backends, "workers=2")
+    assert_ok(map(release_callers_lock, 4, lock));
     assert_ok(plait_lock_release(lock));
     plait_lock_close(lock);
 }
@@ -85,7 +88,8 @@ static int leak_lock(const plait_call *call)
 Test(jobs, a_lock_that_an_item_leaves_held_is_released)
 {
     plait_lock *lock = lock_open("a", PLAIT_REACH_WORKERS);
-    EACH_BACKEND (backend, test_backends, "workers=2") {
+    EACH_BACKEND(backend, test_backends, "workers=2")
+    {
         assert_ok(map(leak_lock, 50, lock));
         assert_ok(lock_try(lock));
     }
@@ -127,7 +131,8 @@ Test(jobs, items_that_lock_and_run_an_inner_map_exclude_each_other)
     static const char *const crews[] = {"workers=1", "workers=2", "workers=8"};
     for (size_t i = 0; i < 3; i++)
         for (t.reach = PLAIT_REACH_WORKERS; t.reach <= PLAIT_REACH_CLUSTER; t.reach++)
-            EACH_BACKEND (backend, test_backends, crews[i]) {
+            EACH_BACKEND(backend, test_backends, crews[i])
+            {
                 *t.total = 0;
                 assert_ok(map(count_under_lock, 24, &t));
                 cr_assert_eq(*t.total, 24, "%s %s", backend, crews[i]);
@@ -178,8 +183,8 @@ Test(jobs, auto_inside_an_item_is_the_outermost_callers_backend)
 {
     PLAIT_SCOPE("lock.workers=flock");
     plait_lock *lock = lock_take("a", PLAIT_REACH_WORKERS);
-    EACH_BACKEND (backend, all_backends, "")
-        assert_code(code_from(try_under_auto, PLAIT_REACH_WORKERS), PLAIT_EDEADLOCK);
+    EACH_BACKEND(backend, all_backends, "")
+    assert_code(code_from(try_under_auto, PLAIT_REACH_WORKERS), PLAIT_EDEADLOCK);
     plait_lock_close(lock);
 }
 

@@ -10,12 +10,13 @@ Test(names, different_names_never_share_a_lock)
 {
     char longest[201] = "";
     memset(longest, 'x', 200);
-    const char *const names[] = {"a",       "A",         "a ",      "a.lock",        "a.plait",
-                                 "a.cluster", ".",       "..",      "a.plait-token", "-a",
-                                 "a\n",     "\033[2J",   "\xff\xfe", "%s%n",         "é",
-                                 longest,   longest + 1, "./a",     "./b/a"};
+    const char *const names[] = {"a",         "A",         "a ",       "a.lock",        "a.plait",
+                                 "a.cluster", ".",         "..",       "a.plait-token", "-a",
+                                 "a\n",       "\033[2J",   "\xff\xfe", "%s%n",          "é",
+                                 longest,     longest + 1, "./a",      "./b/a"};
     enum { COUNT = sizeof names / sizeof *names };
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         cr_assert(mkdir(kind->backend, 0700) == 0 && chdir(kind->backend) == 0);
         plait_lock *locks[COUNT];
         for (size_t i = 0; i < COUNT; i++) {
@@ -43,7 +44,8 @@ Test(names, one_bare_name_is_another_lock_at_each_reach)
 
 Test(names, spellings_of_one_path_share_a_lock_even_before_it_exists)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         cr_assert(mkdir(kind->backend, 0700) == 0 && chdir(kind->backend) == 0);
         char absolute[256];
         char *here = getcwd(NULL, 0);
@@ -69,7 +71,8 @@ Test(names, an_impossible_name_is_refused_with_the_reason)
 {
     static char huge[5000];
     cr_assert_eq(symlink("loop", "loop"), 0);
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         plait_lock *lock = NULL;
         assert_code(plait_lock_open(&lock, NULL, kind->reach), PLAIT_EINVAL);
         assert_code(plait_lock_open(&lock, "", kind->reach), PLAIT_EINVAL);
@@ -97,7 +100,8 @@ Test(names, a_bare_cluster_name_needs_a_shared_directory)
 Test(names, a_file_in_the_way_of_the_directory_is_an_error)
 {
     write_file("file", "precious");
-    EACH_LOCK (kind, PLAIT_LOCK_HOST) {
+    EACH_LOCK(kind, PLAIT_LOCK_HOST)
+    {
         plait_lock *lock = lock_open("file/deep/x", kind->reach);
         cr_assert_neq(plait_lock_acquire(lock, PLAIT_FOREVER), PLAIT_OK);
         assert_message("/file");

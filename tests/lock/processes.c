@@ -7,7 +7,8 @@ Test(processes, a_killed_holder_is_replaced_and_its_successor_told)
 {
     log_capture();
     PLAIT_SCOPE("log=warning");
-    EACH_LOCK (kind, PLAIT_LOCK_FORKS) {
+    EACH_LOCK(kind, PLAIT_LOCK_FORKS)
+    {
         plait_lock *lock = lock_open("a", kind->reach);
         const pid_t holder = holder_start(lock);
         char pid[32];
@@ -40,7 +41,8 @@ static int release_close_and_exit(plait_lock *lock)
 
 Test(processes, a_forked_child_neither_holds_nor_frees_its_parents_lock)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_FORKS) {
+    EACH_LOCK(kind, PLAIT_LOCK_FORKS)
+    {
         plait_lock *lock = lock_take("a", kind->reach);
         assert_code(in_child(release_close_and_exit, lock), PLAIT_ESTATE);
         assert_code(in_child(lock_try, lock), PLAIT_ETIMEOUT);
@@ -68,7 +70,8 @@ static int die_and_leave_a_child(plait_lock *lock)
 Test(processes, a_dead_holders_child_does_not_keep_the_lock)
 {
     cr_assert_eq(pipe(gate), 0);
-    EACH_LOCK (kind, PLAIT_LOCK_FORKS) {
+    EACH_LOCK(kind, PLAIT_LOCK_FORKS)
+    {
         orphans = test_shared(sizeof *orphans);
         plait_lock *lock = lock_open("a", kind->reach);
         assert_ok(in_child(die_and_leave_a_child, lock));
@@ -86,7 +89,8 @@ static int acquire_and_exit(plait_lock *lock)
 
 Test(processes, a_normal_exit_releases)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_FORKS) {
+    EACH_LOCK(kind, PLAIT_LOCK_FORKS)
+    {
         plait_lock *lock = lock_open("a", kind->reach);
         assert_ok(in_child(acquire_and_exit, lock));
         assert_ok(plait_lock_acquire(lock, 0));
@@ -207,7 +211,8 @@ static unsigned capacity(const char *prefix)
 {
     static plait_lock *locks[2001];
     unsigned count = 0;
-    while (count < 2000 && plait_lock_acquire(locks[count] = numbered(prefix, count), 0) == PLAIT_OK)
+    while (count < 2000 &&
+           plait_lock_acquire(locks[count] = numbered(prefix, count), 0) == PLAIT_OK)
         count++;
     if (count == 2000)
         locks[count] = numbered(prefix, count);

@@ -21,7 +21,8 @@
 #define MOST_GRANTS (1U << 20)
 #define MOST_ROUNDS 10000
 
-/* Each time is written after what it tells of, except `asked` and `left`. 0 is "never got there". */
+/* Each time is written after what it tells of, except `asked` and `left`. 0 is "never got there".
+ */
 typedef struct grant {
     uint64_t token;
     double asked;
@@ -266,7 +267,8 @@ int main(int argc, char **argv)
     passed &= run_with("flock", (trial){.reach = PLAIT_REACH_HOST, .rounds = 60});
     passed &= run_with("dir", (trial){.reach = PLAIT_REACH_CLUSTER, .rounds = 30});
     /* The witness can tell. */
-    passed &= run_with("flock", (trial){.reach = PLAIT_REACH_HOST, .rounds = 30, .sabotaged = true});
+    passed &=
+        run_with("flock", (trial){.reach = PLAIT_REACH_HOST, .rounds = 30, .sabotaged = true});
     plait_pop();
     return !passed;
 }

@@ -14,8 +14,9 @@ typedef struct contest {
     plait_scope *scope;
     plait_reach reach;
     plait_lock *shared;
-    unsigned plain;     /* guarded by the lock alone */
-    atomic_uint atomic; /* the same, where the kernel orders memory and the sanitizer cannot see it */
+    unsigned plain; /* guarded by the lock alone */
+    atomic_uint
+        atomic; /* the same, where the kernel orders memory and the sanitizer cannot see it */
 } contest;
 
 static void must(bool condition)

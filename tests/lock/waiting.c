@@ -29,7 +29,8 @@ static int wait_for_good(plait_lock *lock)
 
 Test(waiting, a_timed_wait_lasts_its_time_and_leaves_no_trace)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         plait_lock *lock = lock_take("a", kind->reach);
         assert_code(in_thread(wait_briefly, lock), PLAIT_ETIMEOUT);
         assert_ok(plait_lock_release(lock));
@@ -50,7 +51,8 @@ static void start_waiter(side_thread *side, plait_lock *lock)
 
 Test(waiting, an_endless_wait_ends_with_the_release)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         plait_lock *lock = lock_take("a", kind->reach);
         side_thread side;
         start_waiter(&side, lock);
@@ -62,7 +64,8 @@ Test(waiting, an_endless_wait_ends_with_the_release)
 
 Test(waiting, a_cancel_token_ends_an_endless_wait_and_prevents_the_next)
 {
-    EACH_LOCK (kind, PLAIT_LOCK_THREADS) {
+    EACH_LOCK(kind, PLAIT_LOCK_THREADS)
+    {
         plait_lock *lock = lock_take("a", kind->reach);
         assert_ok(plait_cancel_new(&cancel));
         side_thread side;
