@@ -27,6 +27,7 @@ typedef struct trigger {
 
 static trigger *shared;
 static atomic_long live;
+static _Thread_local bool spared;
 
 void inject_init(void)
 {
@@ -52,7 +53,7 @@ long inject_live_blocks(void)
 
 UNSANITIZED static bool fails(const char *name, int number)
 {
-    if (shared == NULL || shared->left <= 0 || --shared->left != 0)
+    if (shared == NULL || spared || shared->left <= 0 || --shared->left != 0)
         return false;
     shared->failed = name;
     errno = number;
@@ -128,6 +129,16 @@ void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *block, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
 void __libc_free(void *block);
+
+/* A sanitizer asks this as each thread starts, and dies if the allocation in it fails. */
+DECLARE(pthread_getattr_np);
+UNSANITIZED int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+    spared = __interceptor_free != NULL;
+    const int number = REAL(pthread_getattr_np)(thread, attributes);
+    spared = false;
+    return number;
+}
 
 UNSANITIZED static void *counted(void *block)
 {
