@@ -177,7 +177,11 @@ static size_t take_reply(const intake *in, const pl_reply_view *reply)
         const size_t call = first + (size_t)record->head.call;
         take_passed(in, at, call);
         at = call + 1;
-        if (record->head.kind == PL_RECORD_EMITTED) {
+        for (unsigned retry = in->piece->attempt; in->job->observers != NULL && retry < pl_min(record->head.attempt, in->job->spec.retries); retry++)
+            observe_retry(in, PLAIT_EFAILED, call, call + 1);
+        if (record->head.kind == PL_RECORD_PASSED && record->data.size == 0) {
+            at = call;
+        } else if (record->head.kind == PL_RECORD_PASSED) {
             take_emitted(in, call, record->data);
         } else if (record->head.kind == PL_RECORD_DIED) {
             take_death(in, call, record);
@@ -206,7 +210,7 @@ static int check_reply(const pl_job *job, const pl_piece *piece, const pl_reply_
         if (record->head.kind == PL_RECORD_REFUSED)
             return pl_fail(record->head.code, "%.*s", message_length(record),
                            (const char *)record->data.data);
-        if (record->head.call >= calls || (record->head.kind == PL_RECORD_EMITTED && !job->emits))
+        if (record->head.call >= calls || (record->head.kind == PL_RECORD_PASSED && record->data.size > 0 && !job->emits))
             return pl_wire_malformed("reply");
     }
     return PLAIT_OK;

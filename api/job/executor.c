@@ -131,10 +131,8 @@ static void aim(pl_executor *executor, const pl_block *block, size_t number)
     call->out = block->out != NULL ? block->out + number * job->out_step : NULL;
 }
 
-static bool keep_emitted(pl_executor *executor, const pl_block *block, size_t call)
+static void keep_emitted(pl_executor *executor, const pl_block *block, size_t call)
 {
-    if (executor->keep != NULL)
-        return executor->keep(executor, call);
     pl_buffer *emitted = &executor->emitted;
     if (emitted->size > 0) {
         void *fitted = realloc(emitted->data, emitted->size + 1);
@@ -142,7 +140,6 @@ static bool keep_emitted(pl_executor *executor, const pl_block *block, size_t ca
             (plait_bytes){fitted != NULL ? fitted : emitted->data, emitted->size};
         *emitted = (pl_buffer){0};
     }
-    return true;
 }
 
 static const plait_error *lack_memory(pl_executor *executor)
@@ -163,7 +160,11 @@ static const plait_error *attempt(pl_executor *executor, const pl_block *block, 
     tidy_context();
     if (went_wrong(executor, value))
         return pl_call_error(executor, value, mark, executor->call.count, "failed");
-    return !job->emits || keep_emitted(executor, block, call) ? NULL : lack_memory(executor);
+    if (executor->keep != NULL && (job->emits || executor->call.attempt > 0))
+        return executor->keep(executor, call) ? NULL : lack_memory(executor);
+    if (job->emits)
+        keep_emitted(executor, block, call);
+    return NULL;
 }
 
 static const plait_error *attempt_all(pl_executor *executor, const pl_block *block, size_t number)

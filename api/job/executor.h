@@ -24,7 +24,8 @@ typedef struct pl_executor {
     pl_buffer emitted;
     pl_buffer original; /* the input of a call in place, for its retries */
     struct pl_fold *fold;
-    /* Optional, for workers: takes `emitted`, and returns false without memory; looks for notes. */
+    /* Optional, for workers: takes a call that has emitted or was retried, and returns false
+     * without memory; looks for notes. */
     bool (*keep)(struct pl_executor *executor, size_t call);
     void (*poll)(struct pl_executor *executor);
     pl_context outer;

@@ -1,6 +1,8 @@
 /* Where a process's own settings come from. A setuid program reads only the system's file. */
 #include "settings/entry.h"
 
+#include "base/error.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -53,6 +55,9 @@ static const plait_error *read_file(pl_entry **list, const char *path, bool name
         error = pl_parse_ini(list, (pl_span){bytes.data, bytes.data + bytes.size}, path);
     else if (number == ENOMEM)
         error = pl_memory_error();
+    else if (number == EMFILE || number == ENFILE)
+        error = pl_error_new(&(plait_error){.code = PLAIT_ESYSTEM, .index = PLAIT_NO_INDEX},
+                             (plait_bytes){0}, "no descriptor is left to read %s", path);
     else if (named || !is_absent(path, number))
         error = pl_config_error(
             "cannot read the config file %s%s: %s", path, named ? " (from PLAIT_CONFIG)" : "",

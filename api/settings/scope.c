@@ -5,6 +5,7 @@
 #include "base/global.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 plait_scope *_Atomic pl_loaded_root;
 
@@ -133,7 +134,7 @@ void plait_scope_free(plait_scope *scope)
     }
 }
 
-/* Call it with PL_GLOBAL_SETTINGS held. A lack of memory is not remembered. */
+/* Call it with PL_GLOBAL_SETTINGS held. A lack of memory or descriptors is not remembered. */
 static plait_scope *load_root(void)
 {
     pl_entry *entries = NULL;
@@ -145,11 +146,19 @@ static plait_scope *load_root(void)
         destroy(scope);
         return pl_scope_exhausted();
     }
+    const bool passing = scope->error != NULL && scope->error->code == PLAIT_ESYSTEM;
+    plait_scope *latest = (plait_scope *)kept_roots;
+    if (passing && latest != NULL && latest->error != NULL &&
+        strcmp(latest->error->message, scope->error->message) == 0) {
+        destroy(scope);
+        return latest;
+    }
     pl_family_key();
     kept_root *kept = (kept_root *)scope;
     kept->older = kept_roots;
     kept_roots = kept;
-    atomic_store_explicit(&pl_loaded_root, scope, memory_order_release);
+    if (!passing)
+        atomic_store_explicit(&pl_loaded_root, scope, memory_order_release);
     return scope;
 }
 

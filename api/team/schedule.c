@@ -15,7 +15,6 @@
 #include <string.h>
 
 #define GROWTH 4U
-#define SAMPLES 8U
 /* A claim of tiny items ends sooner than it could be recalled. */
 #define RECALL_AFTER 2e-6
 #define CUT_AFTER 30e-6
@@ -104,34 +103,37 @@ static size_t unstarted(const pl_seat *seat, size_t allowed)
     return pl_excess(pl_min(peek(&seat->end), allowed), peek(&seat->cursor.next));
 }
 
-/* The seat with the most by `measure`, among the first few that have any; or NULL. */
-static pl_seat *richest(const team *all, unsigned thief, size_t (*measure)(const pl_seat *, size_t))
+/* The seat with the most by `measure`, or NULL. Always halving the largest range is what keeps the
+ * number of steals to workers times the logarithm of the calls. */
+static pl_seat *richest(const team *all, unsigned thief, size_t (*measure)(const pl_seat *, size_t),
+                        size_t *most)
 {
     const unsigned members = pl_gate_members(all->gate);
     const size_t allowed = pl_calls_allowed(all->job, &all->job->items);
     pl_seat *best = NULL;
-    size_t most = 0;
-    for (unsigned i = 1, found = 0; i < members && found < SAMPLES; i++) {
-        pl_seat *seat = &all->seats[(thief + members - i) % members];
+    *most = 0;
+    for (unsigned i = 1; i < members; i++) {
+        pl_seat *seat = &all->seats[thief >= i ? thief - i : thief + members - i];
         const size_t size = measure(seat, allowed);
-        found += size > 0;
-        if (size > most) {
-            most = size;
+        if (size > *most) {
+            *most = size;
             best = seat;
         }
     }
     return best;
 }
 
-/* Moves half of the victim's unclaimed calls to the thief's seat; `*at` is the first. */
-static bool steal(team *all, unsigned thief, pl_seat *victim, size_t *at)
+/* Moves half of the victim's unclaimed calls to the thief's seat; `*at` is the first. It fails
+ * if other thieves have left much less than was `seen`. */
+static bool steal(team *all, unsigned thief, pl_seat *victim, size_t seen, size_t *at)
 {
     pl_seat *own = &all->seats[thief];
     pl_spin_lock(&victim->lock);
     const size_t spare = unclaimed(victim, pl_calls_allowed(all->job, &all->job->items));
     const size_t end = peek(&victim->claim_end) + spare;
     *at = end - (spare + 1) / 2;
-    if (spare > 0) {
+    const bool worthwhile = spare > seen / 4;
+    if (worthwhile) {
         /* Our seat is empty, so whoever has its lock is not waiting for another. */
         pl_spin_lock(&own->lock);
         set_range(own, *at, *at + 1, end);
@@ -140,10 +142,10 @@ static bool steal(team *all, unsigned thief, pl_seat *victim, size_t *at)
         put(&victim->end, *at);
     }
     pl_spin_unlock(&victim->lock);
-    if (spare > 0)
+    if (worthwhile)
         pl_job_observe(all->job, (plait_event){.kind = PLAIT_EVENT_STEAL, .worker = thief},
                        &all->job->items, *at, end);
-    return spare > 0;
+    return worthwhile;
 }
 
 /* With `force`, takes back at once what the owner has not begun. False if that cannot be done. */
@@ -178,13 +180,14 @@ static bool find_work(team *all, unsigned thief, size_t *at)
 {
     for (double since = 0; !pl_gate_closed(all->gate);) {
         const unsigned moves = atomic_load(&all->moves);
-        pl_seat *victim = richest(all, thief, unclaimed);
+        size_t seen = 0;
+        pl_seat *victim = richest(all, thief, unclaimed, &seen);
         if (victim != NULL) {
-            if (steal(all, thief, victim, at))
+            if (steal(all, thief, victim, seen, at))
                 return true;
             continue;
         }
-        victim = richest(all, thief, unstarted);
+        victim = richest(all, thief, unstarted, &seen);
         if (victim == NULL) {
             if (atomic_load(&all->moves) == moves)
                 break;

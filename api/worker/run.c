@@ -148,12 +148,12 @@ static plait_bytes refuse(pl_draft *draft, uint64_t ticket)
     return pl_draft_finish(draft, 0, 0, 0);
 }
 
-static bool keep_emitted(pl_executor *executor, size_t call)
+static bool keep_passed(pl_executor *executor, size_t call)
 {
     chunk_run *run = (chunk_run *)executor;
-    const pl_record record = {.head = {.call = call, .kind = PL_RECORD_EMITTED},
+    const pl_record record = {.head = {.call = call, .kind = PL_RECORD_PASSED, .attempt = executor->call.attempt},
                               .data = {executor->emitted.data, executor->emitted.size}};
-    const bool kept = record.data.size == 0 || pl_draft_add(&run->draft, &record);
+    const bool kept = (record.data.size == 0 && record.head.attempt == 0) || pl_draft_add(&run->draft, &record);
     if (*run->draft.heap != NULL)
         atomic_store(&executor->cursor->limit, 0);
     return kept;
@@ -205,7 +205,7 @@ static bool run_chunk(chunk_run *run, pl_job *job, const pl_block *block, const 
     pl_executor_enter(executor, job, &run->draft.desk->cursor, head->worker);
     executor->note = &run->draft.desk->note;
     executor->first_attempt = head->attempt;
-    executor->keep = keep_emitted;
+    executor->keep = keep_passed;
     executor->poll = worker->poll != NULL ? poll_worker : NULL;
     const bool whole = run_calls(run, block, end, head->budget, done);
     pl_executor_leave(executor);

@@ -145,7 +145,7 @@ static bool read_record(pl_reader *reader, pl_record *record)
 static bool record_fits(const pl_wire_record *head, uint64_t done, bool first)
 {
     switch (head->kind) {
-    case PL_RECORD_EMITTED:
+    case PL_RECORD_PASSED:
         return head->call < done;
     case PL_RECORD_FAILED:
         return head->call < done && (head->code == PLAIT_EFAILED || head->code == PLAIT_ENOMEM);

@@ -67,7 +67,7 @@ typedef struct pl_wire_reply {
 enum { PL_REPLY_CANCELS = 0x1 /* an item triggered its copy of the job's token */ };
 
 typedef enum pl_record_kind {
-    PL_RECORD_EMITTED,
+    PL_RECORD_PASSED, /* with an emitted result, or after retries */
     PL_RECORD_FAILED,
     PL_RECORD_DIED,   /* in the first call that is not done */
     PL_RECORD_REFUSED /* the whole job */

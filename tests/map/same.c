@@ -1,6 +1,8 @@
 /* Small things that could make one backend's answer differ from another's. */
 #include "map/items.h"
 
+#include <plait/plugin.h>
+
 #include <fenv.h>
 #include <stdio.h>
 
@@ -183,4 +185,35 @@ Test(seeds, neighbours_differ_in_about_half_their_bits)
     }
     for (unsigned bit = 0; bit < 64; bit++)
         cr_assert(flips[bit] > PAIRS * 0.45 && flips[bit] < PAIRS * 0.55, "bit %u", bit);
+}
+
+static atomic_size_t retried;
+
+static void count_retries(const plait_event *event)
+{
+    retried += event->kind == PLAIT_EVENT_RETRY ? event->index : 0;
+}
+
+static const plait_plugin *counter_init(const plait_host *host)
+{
+    static const plait_plugin plugin = {.size = sizeof plugin, .name = "counter", .observe = count_retries};
+    (void)host;
+    return &plugin;
+}
+
+static int fail_as_often_as_the_index(const plait_call *call)
+{
+    return call->attempt < call->index;
+}
+
+Test(same, observers_hear_of_every_retry)
+{
+    assert_ok(plait_plugin_register(counter_init));
+    const plait_job job = {.fn = fail_as_often_as_the_index, .count = 5, .retries = 3};
+    EACH_BACKEND(backend, test_backends, "workers=2 observers=counter")
+    {
+        retried = 0;
+        assert_code(plait_map(&job), PLAIT_EFAILED);
+        cr_assert_eq(retried, 1 * 1 + 2 * 2 + 3 * 3 + 4 * 3, "%s", backend);
+    }
 }

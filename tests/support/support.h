@@ -27,10 +27,12 @@ extern const char *const test_backends[];
 extern const char *const test_teams[];
 
 /* Runs the statement after it once for each of `list`, under "backend=NAME" and `settings`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH_BACKEND(name, list, settings)                                                         \
     for (const char *const *at_ = (list), *name = NULL;                                            \
          (name = *at_) != NULL && test_push("backend=%s %s", name, (settings));                    \
          plait_pop(), at_++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 bool test_push(const char *format, ...) PLAIT_PRINTF(1, 2);
 

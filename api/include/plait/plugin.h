@@ -118,8 +118,7 @@ static inline void plait_cpu_pause(void)
 }
 
 /* Runs once, on first use. Returns a struct that lives for good, or NULL after host->fail. It
- * should do little: it cannot read settings yet, and must not fork. One that failed may run again.
- */
+ * should do little: it cannot read settings yet. One that failed may run again. */
 typedef const plait_plugin *plait_plugin_init_fn(const plait_host *host);
 PLAIT_API const plait_plugin *plait_plugin_init(const plait_host *host);
 
