@@ -27,10 +27,16 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_plm=isolated
 export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo
 export OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_btl_vader_backing_directory=$scratch
 export OMPI_MCA_odls_base_sigkill_timeout=0 HWLOC_COMPONENTS=-gl,-opencl
-export LSAN_OPTIONS=suppressions=$TOP_SRCDIR/tests/mpi/leaks.supp:print_suppressions=0:fast_unwind_on_malloc=0
+export LSAN_OPTIONS=detect_leaks=0
 MPIRUN=(mpirun --oversubscribe --bind-to none --timeout 240)
 
 # launch RANKS COMMAND...
 launch() {
     "${MPIRUN[@]}" -n "$@"
+}
+
+# Telling our leaks from Open MPI's takes a slow unwinder, so only some launches look for them.
+launch_checking_leaks() {
+    local known=suppressions=$TOP_SRCDIR/tests/mpi/leaks.supp:print_suppressions=0
+    LSAN_OPTIONS=$known:fast_unwind_on_malloc=0 launch "$@"
 }

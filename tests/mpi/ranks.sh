@@ -5,7 +5,7 @@
 . "$TOP_SRCDIR/tests/mpi/confine.sh"
 ranks=$TOP_BUILDDIR/tests/mpi/ranks
 
-launch 4 "$ranks" jobs
+launch_checking_leaks 4 "$ranks" jobs
 OMPI_MCA_btl=self,tcp launch 4 "$ranks" jobs
 if [[ $(awk '/^MemAvailable/ { print int($2 / 1048576) }' /proc/meminfo) -ge 6 ]] && ! is_sanitized; then
     launch 2 "$ranks" huge
