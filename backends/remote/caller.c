@@ -42,10 +42,10 @@ static int recover(rm_job *job, rm_conn *conn)
     rm_client *client = job->client;
     const bool unreachable = conn->code == PLAIT_AGAIN;
     conn->reached |= client->commands.reached;
+    rm_flights_unsend(job, conn);
     if (conn == &client->waits) {
         client->reading = false;
     } else {
-        rm_flights_unsend(job, RM_POSTING);
         job->upload.active = job->ready = false;
         job->asking = 0;
         job->ask_at = job->alone_since = 0;
@@ -192,6 +192,8 @@ int rm_send(plait_session *session, const plait_chunk *chunk)
     int code = rm_flights_add(job, chunk);
     if (code == PLAIT_OK)
         code = rm_flights_post(job);
+    rm_flights_read(job);
+    rm_conn_flush(&job->client->waits);
     rm_conn_flush(&job->client->commands);
     return code;
 }

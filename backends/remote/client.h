@@ -1,5 +1,5 @@
 /* A pair of connections, kept between jobs and between lock calls. The server takes no command
- * on a connection that waits, so one is for commands and the other for waiting. */
+ * on a connection that waits, so only one of them ever does. */
 #ifndef RM_CLIENT_H
 #define RM_CLIENT_H
 
@@ -35,7 +35,7 @@ typedef struct rm_client {
 } rm_client;
 
 /* For this thread alone, until it is given back or freed. */
-int rm_client_take(rm_client **client, const rm_config *config, rm_use use);
+int rm_client_take(rm_client **taken, const rm_config *config, rm_use use);
 void rm_client_give(rm_client *client);
 void rm_client_free(rm_client *client);
 

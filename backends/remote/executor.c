@@ -112,14 +112,14 @@ static bool load(executor *self, const rm_message *chunk)
     return true;
 }
 
-/* Tells the monitor of the chunk, and the desk of its notes. False if its session was stopped. */
+/* Tells the monitor of the chunk, and the desk of its notes. False if it is not to be run. */
 static bool take_up(const executor *self, const rm_message *chunk)
 {
     rm_slate *slate = self->worker->slate;
     rm_slate_lock(slate);
     const rm_note *note = rm_slate_note(slate, chunk->caller, chunk->session);
     const uint64_t latest = note != NULL && note->value > chunk->value ? note->value : chunk->value;
-    const bool wanted = note == NULL || !note->stop;
+    const bool wanted = !slate->quitting && (note == NULL || !note->stop);
     if (self->caller != chunk->caller || self->session != chunk->session)
         rm_host->transport->note(self->worker->desk, 0);
     if (latest != 0)
@@ -157,7 +157,7 @@ static void run_chunk(executor *self, const rm_message *chunk)
 static void take_entries(executor *self, const redisReply *reply, bool looked_back)
 {
     size_t stream = 0;
-    rm_entry entry;
+    rm_entry entry = {0};
     while (stream < rm_reply_count(reply) &&
            !rm_reply_entry(rm_reply_entries(reply, stream), 0, &entry))
         stream++;

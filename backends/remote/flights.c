@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* One read takes many replies only while they are small. */
-enum { READ_MAX = 64, SMALL_REPLY = 1 << 16 };
+enum { READ_MAX = 64, SMALL_MESSAGE = 1 << 16 };
 
 static rm_message message_of(const rm_job *job, const plait_chunk *chunk)
 {
@@ -57,6 +57,14 @@ void rm_flight_queue(const rm_job *job, const rm_flight *flight, char key[RM_KEY
              rm_job_root(job), job->client->pool.id, flight->pinned);
 }
 
+/* A small chunk can go out in one write with the next read, which is most of a short job's time. */
+static rm_conn *conn_for(rm_client *client, size_t size)
+{
+    const rm_conn *waits = &client->waits;
+    const bool is_free = !client->reading && waits->fd >= 0 && waits->greetings == 0;
+    return is_free && size <= SMALL_MESSAGE ? &client->waits : &client->commands;
+}
+
 static int post(rm_job *job, rm_flight *flight)
 {
     if (flight->postings++ == RM_POSTINGS_MAX)
@@ -72,9 +80,11 @@ static int post(rm_job *job, rm_flight *flight)
     char queue[RM_KEY_MAX];
     rm_flight_queue(job, flight, queue);
     const rm_message message = message_of(job, &flight->chunk);
+    rm_conn *conn = conn_for(job->client, message.body.size + flight->chunk.body.size);
+    flight->conn = conn;
     /* Only scripts make a queue, which gives it a group and an expiry. */
-    rm_conn_send_message(&job->client->commands, (rm_tag){RM_TAG_POST, flight->posting}, &message,
-                         flight->chunk.body, "XADD %s NOMKSTREAM * m", queue);
+    rm_conn_send_message(conn, (rm_tag){RM_TAG_POST, flight->posting}, &message, flight->chunk.body,
+                         "XADD %s NOMKSTREAM * m", queue);
     return PLAIT_OK;
 }
 
@@ -107,10 +117,12 @@ void rm_flights_posted(rm_job *job, uint64_t posting, const redisReply *reply)
         snprintf(flight->entry, sizeof flight->entry, "0-1");
 }
 
-void rm_flights_unsend(rm_job *job, rm_stage only)
+void rm_flights_unsend(rm_job *job, const rm_conn *failed)
 {
     for (size_t i = 0; i < job->count; i++)
-        if (job->flights[i].stage == only) {
+        if (failed == NULL
+                ? job->flights[i].stage != RM_UNSENT
+                : job->flights[i].stage == RM_POSTING && job->flights[i].conn == failed) {
             job->flights[i].stage = RM_UNSENT;
             job->strays = true;
         }
@@ -213,9 +225,9 @@ int rm_flights_received(rm_job *job, const redisReply *reply)
     const unsigned long long time = strtoull(entry.id, &dash, 10);
     rm_conn_send(&client->waits, RM_UNTAGGED, "XTRIM %sinbox:%s MINID %llu-%llu", rm_job_root(job),
                  client->name, time, strtoull(dash + 1, NULL, 10) + 1);
-    client->read_many = largest <= SMALL_REPLY;
+    client->read_many = largest <= SMALL_MESSAGE;
     /* A small trim can go out with the next read, which saves a write. */
-    if (largest > SMALL_REPLY)
+    if (largest > SMALL_MESSAGE)
         rm_conn_flush(&client->waits);
     return code;
 }

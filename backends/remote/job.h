@@ -23,6 +23,7 @@ typedef struct rm_flight {
     plait_chunk chunk;
     uint64_t pinned; /* the worker that it must go to, or 0 */
     rm_stage stage;
+    const rm_conn *conn; /* that it was posted on */
     unsigned postings;
     uint64_t posting;
     double posted_at;
@@ -80,8 +81,8 @@ int rm_flights_post(rm_job *job);
 void rm_flights_posted(rm_job *job, uint64_t posting, const redisReply *reply);
 void rm_flights_read(rm_job *job);
 int rm_flights_received(rm_job *job, const redisReply *reply);
-/* Has those at this stage posted again. */
-void rm_flights_unsend(rm_job *job, rm_stage only);
+/* Has those that `failed` did not confirm posted again; for NULL, all. */
+void rm_flights_unsend(rm_job *job, const rm_conn *failed);
 rm_flight *rm_flight_posted_as(rm_job *job, uint64_t posting);
 void rm_flight_remove(rm_job *job, rm_flight *flight);
 int rm_flight_lose(rm_job *job, rm_flight *flight, const char *why);

@@ -60,7 +60,9 @@ static void on_signal(int signal)
 {
     const int saved = errno;
     if (signal != SIGCHLD)
-        atomic_store(signal == SIGQUIT ? &told_to_quit : &told_to_drain, true);
+        atomic_store(&told_to_drain, true);
+    if (signal == SIGQUIT)
+        atomic_store(&told_to_quit, true);
     const ssize_t written = write(wake[1], "", 1); /* if the pipe is full, it is readable */
     (void)written;
     errno = saved;
@@ -197,6 +199,16 @@ static int bury(monitor *self, int status)
                          IDLE_DEATHS_MAX, death);
 }
 
+/* An idle executor may end in its own way, which destroys its objects and frees its locks. */
+static bool must_interrupt(rm_slate *slate)
+{
+    rm_slate_lock(slate);
+    slate->quitting = true;
+    const bool busy = slate->running || slate->offline_since != 0;
+    rm_slate_unlock(slate);
+    return busy;
+}
+
 /* Returns PLAIT_AGAIN until the worker is to leave. */
 static int supervise(monitor *self)
 {
@@ -206,7 +218,7 @@ static int supervise(monitor *self)
     char letters[64];
     while (read(wake[0], letters, sizeof letters) > 0)
         continue;
-    if (code != PLAIT_OK || atomic_load(&told_to_quit))
+    if (code != PLAIT_OK || (atomic_load(&told_to_quit) && must_interrupt(self->worker.slate)))
         return code;
     if (atomic_load(&told_to_drain) && !atomic_exchange(&self->worker.slate->draining, true) &&
         write(self->worker.drain[1], "", 1) != 1)

@@ -53,7 +53,7 @@ void rm_pool_free(rm_pool *pool)
 const char *rm_pool_next(plait_bytes *description)
 {
     const char *text = description->data;
-    const char *end = description->size == 0 ? NULL : memchr(text, '\0', description->size);
+    const char *end = text == NULL ? NULL : memchr(text, '\0', description->size);
     if (end == NULL)
         return NULL;
     *description = (plait_bytes){end + 1, description->size - (size_t)(end + 1 - text)};

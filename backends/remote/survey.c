@@ -35,8 +35,7 @@ static int adopt(rm_job *job, const candidate *chosen)
         return PLAIT_OK;
     rm_pool_free(pool);
     job->ready = false;
-    rm_flights_unsend(job, RM_POSTING);
-    rm_flights_unsend(job, RM_POSTED);
+    rm_flights_unsend(job, NULL);
     if (!rm_queue_add(&pool->description, chosen->description.data, chosen->description.size))
         return rm_fail_memory();
     pool->id = chosen->id;
@@ -84,8 +83,10 @@ int rm_survey_answered(rm_job *job, const redisReply *reply)
     const double now = rm_host->now();
     if (job->alone_since == 0) {
         job->alone_since = now;
-        rm_host->log(PLAIT_LOG_INFO, "waiting for a worker with task \"%s\" on %s",
-                     job->session->task, job->client->config.server.url.shown);
+        rm_host->log(PLAIT_LOG_WARNING, "waiting for a worker with task \"%s\" on %s%s",
+                     job->session->task, job->client->config.server.url.shown,
+                     best.match.fit >= RM_FIT_OTHER_PROGRAM ? "; those there are another build"
+                                                            : "");
     }
     const bool patient = now - job->alone_since < job->client->config.times.wait;
     return patient || now < job->calm_at ? PLAIT_OK : give_up(job, &best);

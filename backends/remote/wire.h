@@ -29,7 +29,7 @@ typedef enum rm_kind {
     RM_STOP,      /* the session is over */
     /* From workers. */
     RM_REPLY,
-    RM_RETURNED, /* not run: its session was stopped, or its arg is not on the server */
+    RM_RETURNED, /* not run: it was stopped, or its arg is not on the server */
     RM_LOST,     /* `body` says why */
     RM_REFUSED   /* the job cannot go on: `value` is a code, and `body` says why */
 } rm_kind;

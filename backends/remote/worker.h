@@ -46,7 +46,8 @@ typedef struct rm_slate {
     pthread_mutex_t mutex; /* robust; for what follows, and for notes on the desk */
     rm_ticket held;        /* until the server has its answer */
     bool running;
-    bool stopped; /* the monitor killed the executor, since nobody wants the result */
+    bool stopped;  /* the monitor killed the executor, since nobody wants the result */
+    bool quitting; /* no further chunk is to be run */
     uint64_t chunks;
     double offline_since; /* 0 while the executor reaches its queues */
     rm_note notes[RM_NOTES_KEPT];

@@ -4,7 +4,7 @@
 . "$TOP_SRCDIR/tests/remote/server.sh"
 ulimit -c 0
 
-start_server
+start_server --loglevel warning
 start env PLAIT_LOCK_CLUSTER=remote PLAIT_LOCK_LEASE=200ms "$TOP_BUILDDIR/tests/lock/stress" cluster
 stress=$!
 "$plait" cluster -j 3 -- "$plait" check remote

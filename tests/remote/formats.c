@@ -1,8 +1,8 @@
 /* URLs and messages, without a server. */
 #include "suite.h"
 
-#include "remote/url.h"
-#include "remote/wire.h"
+#include "backends/remote/url.h"
+#include "backends/remote/wire.h"
 
 Test(formats, urls_are_taken_apart)
 {

@@ -10,7 +10,7 @@ TESTS += tests/remote/remote.test
 tests_remote_remote_test_SOURCES = tests/remote/suite.c tests/remote/suite.h tests/remote/maps.c \
 	tests/remote/args.c tests/remote/faults.c tests/remote/refusals.c tests/remote/security.c \
 	tests/remote/locks.c tests/remote/formats.c backends/remote/url.c backends/remote/wire.c
-tests_remote_remote_test_CFLAGS = $(TEST_CFLAGS) $(REMOTE_INCLUDES) -I$(top_srcdir)/backends
+tests_remote_remote_test_CFLAGS = $(TEST_CFLAGS) $(REMOTE_INCLUDES) -I$(top_srcdir)
 # The tests make another build of the program by changing its build id.
 tests_remote_remote_test_LDFLAGS = $(TEST_LDFLAGS) -Wl,--build-id=sha1
 tests_remote_remote_test_LDADD = tests/remote/librig.la $(TEST_LDADD)

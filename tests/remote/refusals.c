@@ -1,7 +1,7 @@
 /* What is wrong from the start gets an error of its own, in bounded time. */
 #include "suite.h"
 
-#include "remote/wire.h"
+#include "backends/remote/wire.h"
 
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -145,11 +145,24 @@ Test(refusals, the_server_is_full)
     cr_assert(strstr(held->error->message, "it is full"), "%s", held->error->message);
 }
 
+static int emit_too_much(const plait_call *call)
+{
+    void *zeros = calloc(1, RM_MESSAGE_MAX);
+    const int code = zeros != NULL ? plait_emit(call, zeros, RM_MESSAGE_MAX) : 1;
+    free(zeros);
+    return code;
+}
+PLAIT_TASK(emit_too_much);
+
 Test(refusals, a_message_is_past_our_limit_or_the_servers)
 {
     start_cluster(1);
     assert_code(map_bytes(RM_MESSAGE_MAX), PLAIT_ELIMIT);
     assert_message("256 MiB");
+    assert_code(
+        plait_map(&(plait_job){.fn = emit_too_much, .count = 1, .out_bytes = &(plait_bytes){0}}),
+        PLAIT_ELIMIT);
+    assert_message("has results of");
 
     rig_command("CONFIG SET proto-max-bulk-len 1mb");
     for (size_t size = 600 << 10; size < 3 << 20; size *= 2) {

@@ -40,7 +40,7 @@ typedef struct trial {
     const plait_error *error; /* valid until the next trial */
 } trial;
 
-trial *trial_new(size_t count, orders orders);
+trial *trial_new(size_t count, orders told);
 int trial_run(trial *self);
 trial *trial_start(trial *self);
 int trial_join(trial *self);

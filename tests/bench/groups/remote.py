@@ -66,10 +66,10 @@ def rows(bench: Bench) -> Iterator[Row]:
             return Contestant(OURS, [program, mode], env)
 
         def locks(mode: str) -> list[Contestant]:
+            peer = [*bench.script("locks/peer.py"), mode, env["PLAIT_REMOTE_URL"]]
             return [Contestant(OURS, [bench.program("locks/locks.bench"), mode],
                                {**env, "PLAIT_LOCK_HOST": "remote"}),
-                    Contestant("redis-py Lock",
-                               [*bench.script("locks/peer.py"), mode, env["PLAIT_REMOTE_URL"]], env)]
+                    Contestant("redis-py Lock", peer, env)]
 
         yield Row("1,000 items of 1 ms", "ms",
                   [ours("busy"), Contestant("ideal", [program, "ideal"])],
