@@ -5,6 +5,7 @@
 #include "platform/library.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)NULL)->member))
@@ -102,15 +103,43 @@ static int check_name(const char *given, const char *expected)
     return PLAIT_OK;
 }
 
-int pl_plugin_admit(pl_plugin *plugin, plait_plugin_init_fn *init, const char *name)
+/* Loading may fail after this and be tried again, but an init that has succeeded must not rerun. */
+static const plait_plugin *start(plait_plugin_init_fn *init)
 {
+    typedef struct started {
+        struct started *next;
+        plait_plugin_init_fn *init;
+        const plait_plugin *given;
+    } started;
+    static started *all;
+    for (const started *at = all; at != NULL; at = at->next)
+        if (at->init == init)
+            return at->given;
+    started *added = malloc(sizeof *added);
+    if (added == NULL) {
+        pl_fail_memory();
+        return NULL;
+    }
     const uint64_t errors = pl_self.errors;
     const plait_plugin *given = init(&pl_host);
-    if (given == NULL && pl_self.errors == errors)
-        return pl_fail(PLAIT_EBACKEND, "its plait_plugin_init returned NULL, and gave no reason");
+    if (given != NULL) {
+        *added = (started){all, init, given};
+        all = added;
+        return given;
+    }
+    free(added);
+    if (pl_self.errors == errors)
+        pl_fail(PLAIT_EBACKEND, "its plait_plugin_init returned NULL, and gave no reason");
+    else if (plait_last_error()->code != PLAIT_ENOMEM)
+        pl_fail(PLAIT_EBACKEND, "%s", plait_last_error()->message);
+    return NULL;
+}
+
+int pl_plugin_admit(pl_plugin *plugin, plait_plugin_init_fn *init, const char *name)
+{
+    const plait_plugin *given = start(init);
     if (given == NULL)
-        return pl_fail(plait_last_error()->code == PLAIT_ENOMEM ? PLAIT_ENOMEM : PLAIT_EBACKEND,
-                       "%s", plait_last_error()->message);
+        return plait_last_error()->code;
 
     plait_plugin *ours = &plugin->plugin;
     int code = copy_struct(ours, sizeof *ours, given, END_OF(plait_plugin, name), "plait_plugin");

@@ -8,8 +8,8 @@
 /* Opens the file and finds its entry point. */
 int pl_plugin_open(const char *path, plait_plugin_init_fn **init);
 
-/* Runs `init`, and copies its structs into a zeroed `plugin`. `name` is what it must be called, or
- * NULL. */
+/* Runs `init` unless it has succeeded before, and copies its structs into a zeroed `plugin`. `name`
+ * is what it must be called, or NULL. Call it with PL_GLOBAL_LOADER held. */
 int pl_plugin_admit(pl_plugin *plugin, plait_plugin_init_fn *init, const char *name);
 
 #endif

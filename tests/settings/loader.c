@@ -190,7 +190,9 @@ Test(loader, each_bad_struct_is_refused_with_its_reason)
         {WITH({.key = "a", .type = PLAIT_SETTING_SIZE, .fallback = "big"}), "its own default"},
         {WITH({.key = "a"}, {.key = "A"}), "it is declared twice"}};
     for (size_t i = 0; i < COUNT(cases); i++) {
-        offered = cases[i].plugin;
+        /* An init runs only until it has given a struct, so all cases share one. */
+        static plait_plugin same;
+        offered = cases[i].plugin != NULL ? memcpy(&same, cases[i].plugin, sizeof same) : NULL;
         assert_code(plait_plugin_register(offer), PLAIT_EBACKEND);
         assert_message(cases[i].why);
     }
