@@ -20,7 +20,7 @@ It links nothing of Plait's, and calls the library through _host_.
 
 *plait_plugin_init* runs once, on first use. It returns a struct that lives for
 good, with at least _size_, _name_ and one of the members below; or NULL after
-_host->fail_. It must not fork, and cannot read settings yet. A plugin is never
+_host->fail_. It cannot read settings yet. A plugin is never
 unloaded.
 
 _team_

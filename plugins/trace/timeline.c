@@ -34,8 +34,6 @@ static int64_t nanoseconds_at(double time)
 void trace_timeline_setup(double now)
 {
     run.pid = getpid();
-    if (getcwd(run.directory, sizeof run.directory) == NULL)
-        run.directory[0] = '\0';
     snprintf(run.opening, sizeof run.opening,
              MAGIC
              "\"%d-%" PRId64 "\"},\"traceEvents\":[\n"
@@ -58,6 +56,9 @@ static void complain(const char *path, const char *why)
 
 void trace_timeline_begin(trace_timeline *timeline, const char *pattern)
 {
+    /* The first directory, so that a program which changes it keeps one file. */
+    if (run.directory[0] == '\0' && getcwd(run.directory, sizeof run.directory) == NULL)
+        run.directory[0] = '\0';
     const bool relative = pattern[0] != '\0' && pattern[0] != '/' && run.directory[0] != '\0';
     const char *mark = strstr(pattern, "%p");
     char pid[16] = "";

@@ -21,9 +21,8 @@ constants() {
     } | grep -vx PLAIT_PLUGIN_LEVEL | LC_ALL=C sort -u
 }
 
-# describe LIBRARY: its ABI as XML, with no trace of where it was built.
+# describe LIBRARY [BASELINE]: its public ABI as XML, with no trace of where it was built.
 describe() {
-    abidw --no-corpus-path --no-comp-dir-path --no-show-locs --short-locs --no-elf-needed \
-        --drop-undefined-syms --exported-interfaces-only --no-parameter-names --type-id-style hash \
-        --suppressions "${BASH_SOURCE[0]%/*}/private.abignore" "$1"
+    abidw --no-corpus-path --no-elf-needed --exported-interfaces-only --no-parameter-names \
+        --type-id-style hash "$1" | /usr/bin/python3 "${BASH_SOURCE[0]%/*}/public_abi.py" "${@:2}"
 }

@@ -17,10 +17,9 @@ for library in "$INSTALLED_LIBDIR"/libplait*.so; do
     name=$(basename "$library" .so)
     baseline=$here/frozen/$name.abi
     [[ $(readelf -S "$library") == *.debug_info* ]] || skip "$name was built without -g"
-    describe "$library" >now.abi
+    describe "$library" "$baseline" >now.abi
     [ "$(grep -o "architecture='[^']*'" "$baseline")" = "$(grep -o "architecture='[^']*'" now.abi)" ] ||
         skip "the baseline is of another architecture"
-    /usr/bin/python3 "$here/ungrow.py" "$baseline" now.abi >ungrown.abi
-    abidiff --no-default-suppression --no-added-syms "$baseline" ungrown.abi ||
+    abidiff --no-default-suppression --no-added-syms "$baseline" now.abi ||
         fail "the ABI of $name has changed"
 done

@@ -25,12 +25,7 @@ rm -rf $frozen
 mkdir $frozen
 cp -R "$includedir" $frozen/include
 for library in "$libdir"/libplait*.so; do
-    baseline=$frozen/$(basename "$library" .so).abi
-    describe "$library" >"$baseline"
-    if ! grep -q '<function-decl' "$baseline" || grep "path='[^']*/" "$baseline"; then
-        echo "$baseline has no types (build with -g), or it has paths" >&2
-        exit 1
-    fi
+    describe "$library" >"$frozen/$(basename "$library" .so).abi"
 done
 {
     echo '# Written by "make abi-freeze".'

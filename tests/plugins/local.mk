@@ -18,12 +18,11 @@ EXTRA_DIST += $(PLUGIN_TESTS) \
 	tests/plugins/conform.bash \
 	tests/plugins/freeze.bash \
 	tests/plugins/newer.c \
-	tests/plugins/private.abignore \
 	tests/plugins/program.c \
+	tests/plugins/public_abi.py \
 	tests/plugins/released.sh \
 	tests/plugins/trace_test.py \
-	tests/plugins/traced.c \
-	tests/plugins/ungrow.py
+	tests/plugins/traced.c
 include tests/plugins/frozen.mk
 
 # The symbol list changes the library, so the baseline is taken from a second build.
