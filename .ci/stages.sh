@@ -53,8 +53,14 @@ stage_demo() {
 sanitized_tree() {
     build_dir=$source_dir/build-ci/$1
     local cflags="-O1 -g -fno-omit-frame-pointer -fsanitize=$2 -fno-sanitize-recover=all"
+    local ldflags="-fsanitize=$2"
+    if [[ $2 = address* ]]; then
+        mkdir -p "$build_dir"
+        clang -O1 -fPIC -c "$source_dir/tests/support/asan_fork.c" -o "$build_dir/asan_fork.o"
+        ldflags+=" -Wl,$build_dir/asan_fork.o"
+    fi
     [[ -f $build_dir/Makefile ]] || configure_tree "${everything[@]}" "${@:3}" \
-        CC=clang CXX=clang++ CFLAGS="$cflags" CXXFLAGS="$cflags" LDFLAGS="-fsanitize=$2"
+        CC=clang CXX=clang++ CFLAGS="$cflags" CXXFLAGS="$cflags" LDFLAGS="$ldflags"
     build_tree
 }
 
