@@ -63,16 +63,6 @@ bool pl_before_exit(void (*hook)(void *))
     return __cxa_thread_atexit_impl(hook, NULL, &__dso_handle) == 0;
 }
 
-static void do_nothing(void *unused)
-{
-    (void)unused;
-}
-
-void pl_before_exit_prepare(void)
-{
-    pl_before_exit(do_nothing);
-}
-
 void pl_if_unwritten(FILE *stream, void (*visit)(FILE *stream))
 {
     if (ftrylockfile(stream) != 0)

@@ -18,8 +18,6 @@ void pl_with_sound_frame(const siginfo_t *info, void *context, void (*body)(void
 /* Has `hook` run when this thread ends or calls exit, ahead of every atexit handler. Unlike atexit,
  * it needs no lock that a fork may have left held. */
 bool pl_before_exit(void (*hook)(void *));
-/* Binds the symbols that it needs, which each forked child would otherwise do anew. */
-void pl_before_exit_prepare(void);
 
 /* Calls `visit`, with the stream locked, for each stream that holds unwritten output. It skips
  * those that another thread has locked, where fflush(NULL) would wait. */

@@ -169,10 +169,8 @@ void pl_guard_prepare(void)
 {
     /* For an exit on a thread that an item has started. */
     static atomic_bool registered;
-    if (!atomic_exchange(&registered, true)) {
-        atomic_store(&registered, on_exit(leave_at_once, NULL) == 0);
-        pl_before_exit_prepare();
-    }
+    if (!atomic_exchange(&registered, true) && on_exit(leave_at_once, NULL) != 0)
+        atomic_store(&registered, false);
     pl_watch_forks();
     pl_trace_prepare();
     /* This only keeps the order of lines. What stays unwritten is dropped in the worker. */

@@ -12,19 +12,14 @@
 #define LIGHT_USE ((uint64_t)64 << 10)
 #define DESK_HEAD 4096
 
-static _Atomic(channel *) spares[SPARES];
+/* A child has none of its parent's mappings, so each address has a count of forks in its low bits.
+ */
+#define STAMP_MASK ((uintptr_t)4095)
+static atomic_uintptr_t spares[SPARES];
 
-/* A child has none of the mappings. */
-static void forget_spares(void)
+static uintptr_t stamp(void)
 {
-    for (size_t i = 0; i < SPARES; i++)
-        atomic_store_explicit(&spares[i], NULL, memory_order_relaxed);
-}
-
-int channel_init(void)
-{
-    const int number = pthread_atfork(NULL, NULL, forget_spares);
-    return number == 0 ? PLAIT_OK : fork_fail_errno(number, "register a fork handler");
+    return *fork_host->forks & STAMP_MASK;
 }
 
 static size_t mapping_size(void)
@@ -50,9 +45,9 @@ void *channel_desk(channel *shared)
 channel *channel_new(void)
 {
     for (size_t i = 0; i < SPARES; i++) {
-        channel *spare = atomic_exchange(&spares[i], NULL);
-        if (spare != NULL)
-            return spare;
+        const uintptr_t spare = atomic_exchange(&spares[i], 0);
+        if (spare != 0 && (spare & STAMP_MASK) == stamp())
+            return (channel *)(spare & ~STAMP_MASK);
     }
     channel *shared = mmap(NULL, mapping_size(), PROT_READ | PROT_WRITE,
                            MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -69,7 +64,8 @@ static bool keep_as_spare(channel *shared)
     memset(shared, 0, sizeof *shared);
     memset(channel_desk(shared), 0, DESK_HEAD);
     for (size_t i = 0; i < SPARES; i++)
-        if (atomic_compare_exchange_strong(&spares[i], &(channel *){NULL}, shared))
+        if (atomic_compare_exchange_strong(&spares[i], &(uintptr_t){0},
+                                           (uintptr_t)shared | stamp()))
             return true;
     return false;
 }

@@ -20,9 +20,6 @@ typedef struct channel_end {
     ring out;
 } channel_end;
 
-/* Once, when the module loads. */
-int channel_init(void);
-
 /* NULL, with errno set, on failure. */
 channel *channel_new(void);
 /* It is `reusable` if its worker has ended in good order. */

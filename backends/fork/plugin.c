@@ -2,7 +2,6 @@
 #include "fork.h"
 #include "lock.h"
 #include "stacks.h"
-#include "warm.h"
 
 const plait_host *fork_host;
 
@@ -30,5 +29,5 @@ const plait_plugin *plait_plugin_init(const plait_host *host)
     fork_host = host;
     plugin.lock = fork_lock_init(host);
     stacks_init();
-    return channel_init() == PLAIT_OK && warm_init() == PLAIT_OK ? &plugin : NULL;
+    return &plugin;
 }

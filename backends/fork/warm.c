@@ -31,19 +31,36 @@ typedef struct warm_crew {
     struct warm_crew *next;
 } warm_crew;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+/* The lock is held for a few instructions. It holds its holder's generation, so one that a fork
+ * left locked is free in the child, with no need of fork handlers. */
+static atomic_uint holder;
+static unsigned list_generation;
 static warm_crew *parked; /* the latest first */
-/* Those of this process's ancestors. Their descriptors may since have been closed and reused. */
-static warm_crew *inherited;
+/* The parent's. They are never freed: their descriptors may since have been closed and reused. */
+static warm_crew *volatile inherited;
+
+static bool try_lock(void)
+{
+    const unsigned generation = *fork_host->forks + 1;
+    if (atomic_exchange(&holder, generation) == generation)
+        return false;
+    if (list_generation != generation && parked != NULL) {
+        inherited = parked;
+        parked = NULL;
+    }
+    list_generation = generation;
+    return true;
+}
 
 static void lock(void)
 {
-    pthread_mutex_lock(&mutex);
+    while (!try_lock())
+        usleep(1);
 }
 
 static void unlock(void)
 {
-    pthread_mutex_unlock(&mutex);
+    atomic_store(&holder, 0);
 }
 
 /* The link to `wanted`, or the list's last link. */
@@ -52,22 +69,6 @@ static warm_crew **link_to(warm_crew **list, const warm_crew *wanted)
     while (*list != NULL && *list != wanted)
         list = &(*list)->next;
     return list;
-}
-
-static void in_child(void)
-{
-    if (parked != NULL) {
-        *link_to(&parked, NULL) = inherited;
-        inherited = parked;
-        parked = NULL;
-    }
-    unlock();
-}
-
-int warm_init(void)
-{
-    const int number = pthread_atfork(lock, unlock, in_child);
-    return number == 0 ? PLAIT_OK : fork_fail_errno(number, "register a fork handler");
 }
 
 static void dismiss(warm_crew *list)
@@ -83,8 +84,8 @@ static void dismiss(warm_crew *list)
 /* Without this they would be killed, with their objects undestroyed. */
 __attribute__((destructor)) static void dismiss_at_exit(void)
 {
-    /* exit may come from a signal handler that interrupted the holder. */
-    if (pthread_mutex_trylock(&mutex) != 0)
+    /* No waiting: exit may come from a signal handler that interrupted the holder. */
+    if (fork_host == NULL || !try_lock())
         return;
     warm_crew *all = parked != NULL && parked->team.plan.parent == getpid() ? parked : NULL;
     parked = NULL;

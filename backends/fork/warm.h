@@ -4,9 +4,6 @@
 
 #include "crew.h"
 
-/* Once, when the module loads. */
-int warm_init(void);
-
 /* An idle crew that suits the job, or else a new one. */
 int warm_take(crew **team, const crew_terms *terms, uint64_t epoch);
 /* Gives back a crew that has no busy worker. */
