@@ -84,7 +84,7 @@ expect_no_reports() {
 
 stage_asan() {
     sanitized_tree asan address,undefined
-    sanitized_make check
+    sanitized_make -k check
     expect_no_reports
 }
 

@@ -129,7 +129,7 @@ run_make() {
 build_tree() {
     provide_redis_server
     echo "Building"
-    quietly "$build_dir/make.log" run_make
+    quietly "$build_dir/make.log" run_make -k
 }
 
 # For --help: the comment at the top of the calling script.
