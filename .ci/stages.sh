@@ -65,11 +65,13 @@ sanitized_tree() {
 }
 
 # On recent kernels, random addresses collide with the memory that clang 14's sanitizers reserve.
-# Its leak check also crashes on what it learns from __tls_get_addr in glibc 2.36.
+# Its leak check also crashes on what it learns from __tls_get_addr in glibc 2.36, and it
+# trips over its own signal stack in a thread that was cancelled.
 sanitized_make() {
     local -a fixed=(setarch -R)
     "${fixed[@]}" true 2>/dev/null || fixed=()
-    ASAN_OPTIONS=intercept_tls_get_addr=0 UBSAN_OPTIONS=print_stacktrace=1 \
+    ASAN_OPTIONS=intercept_tls_get_addr=0:use_sigaltstack=0 UBSAN_OPTIONS=print_stacktrace=1 \
+        LSAN_OPTIONS=suppressions=$source_dir/.ci/leaks.supp:print_suppressions=0 \
         TSAN_OPTIONS='die_after_fork=0 halt_on_error=1' \
         "${fixed[@]}" make --no-print-directory -s -C "$build_dir" -j"$jobs" VERBOSE=1 "$@"
 }

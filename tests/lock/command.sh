@@ -13,7 +13,8 @@ expect_failure 126 'cannot run /' plait lock x -- /
 plait lock -- -x -- true
 
 # The command has the signal mask and dispositions, and the descriptors, that it would have had.
-probe=(grep -E '^Sig(Blk|Ign)' /proc/self/status)
+# Signals 33 to 36 are left out: glibc takes 33 for itself in any process that starts a thread.
+probe=(sed -nE 's/^(Sig(Blk|Ign).*).(.{8})$/\1 \3/p' /proc/self/status)
 expect_output "$(trap '' HUP CHLD; "${probe[@]}")" \
     bash -c 'trap "" HUP CHLD; exec "$@"' - plait lock x -- "${probe[@]}"
 [[ $(plait lock x -- ls /proc/self/fd) = "$(ls /proc/self/fd)" ]] || fail "a descriptor leaks"
