@@ -12,6 +12,7 @@
  * worker, numbered above every real thread's id. */
 #define FIRST_TRACK 5000000
 #define LANE_TRACKS 5000U
+#define LANES 4096U
 
 static const plait_host *host;
 
@@ -22,7 +23,7 @@ typedef struct worker {
 } worker;
 
 typedef struct job {
-    struct job *next; /* by rising lane */
+    struct job *next;
     uint64_t number;
     unsigned lane;
     bool summarise;
@@ -39,6 +40,7 @@ typedef struct process {
     unsigned forks;
     pthread_mutex_t mutex;
     job *jobs;
+    double lane_free_at[LANES];
     trace_summary summary;
     trace_timeline waits;
 } process;
@@ -101,11 +103,12 @@ static void begin_job(process *self, const plait_event *event)
     job *j = calloc(1, sizeof *j);
     if (j == NULL)
         return;
-    job **place = &self->jobs;
-    for (; *place != NULL && (*place)->lane == j->lane; place = &(*place)->next)
+    /* By the clock, since threads' events need not arrive in order. */
+    while (j->lane < LANES - 1 && self->lane_free_at[j->lane] > event->start)
         j->lane++;
-    j->next = *place;
-    *place = j;
+    self->lane_free_at[j->lane] = PLAIT_FOREVER;
+    j->next = self->jobs;
+    self->jobs = j;
     j->number = event->job;
     j->start = event->start;
     j->summarise = read_settings(&j->timeline);
@@ -169,9 +172,15 @@ static void end_job(process *self, job *j, const plait_event *event)
     trace_flush(&j->timeline);
     j->totals.seconds = event->end - j->start;
     j->totals.offered = j->totals.seconds * workers;
-    for (unsigned i = 0; i < j->worker_count; i++)
-        if (j->workers[i].busy * workers > j->totals.busiest)
-            j->totals.busiest = j->workers[i].busy * workers;
+    double free_at = event->end;
+    for (unsigned i = 0; i < j->worker_count; i++) {
+        const worker *w = &j->workers[i];
+        if (w->busy * workers > j->totals.busiest)
+            j->totals.busiest = w->busy * workers;
+        if (w->free_at > free_at)
+            free_at = w->free_at;
+    }
+    self->lane_free_at[j->lane] = free_at;
     if (j->summarise)
         trace_note_job(&self->summary, &j->totals);
     free(j->workers);
