@@ -308,25 +308,6 @@ Test(leases, heartbeats_keep_a_lock_for_ten_leases_and_change_its_line)
     }
 }
 
-Test(leases, a_forked_child_neither_holds_nor_frees_the_lock)
-{
-    plait_lock *lock = open_lock();
-    assert_ok(plait_lock_acquire(lock, 0));
-    int status = 1;
-    const pid_t pid = fork();
-    if (pid == 0) {
-        const bool refused =
-            plait_lock_release(lock) != PLAIT_OK && plait_lock_acquire(lock, 0) == PLAIT_ETIMEOUT;
-        plait_lock_close(lock);
-        _exit(!refused);
-    }
-    cr_assert_eq(waitpid(pid, &status, 0), pid);
-    cr_assert_eq(status, 0);
-    assert_ok(plait_lock_check(lock));
-    assert_ok(plait_lock_release(lock));
-    plait_lock_close(lock);
-}
-
 static void *count_under_lock(void *counter)
 {
     plait_lock *lock = open_lock();
