@@ -23,8 +23,7 @@ for name, jobs in ((label, 1), ("threads", 30), ("child", 1)):
         for item in range(first, first + chunk["args"]["count"]):
             times[item] += 1
     assert min(times) == jobs == times[0] == times[-1], (name, times)
-if backend != "fork":  # whose workers retry a failed item by themselves, untold
-    assert len(find("retry", "retry")) == 32, len(find("retry", "retry"))
+assert len(find("retry", "retry")) == 32, len(find("retry", "retry"))
 
 parent = find("job", label)[0]["pid"]
 assert find("job", "child")[0]["pid"] != parent
