@@ -63,6 +63,7 @@ static void in_child(void)
     unwanted = 0;
     watching = true;
     pthread_mutex_unlock(&mutex);
+    pthread_rwlock_unlock(&opening); /* for ThreadSanitizer, which cannot see the reset */
     /* glibc knows a writer by its thread id, which has changed. */
     opening = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 }
