@@ -21,7 +21,8 @@ bool pl_self_contained(const pl_job *job, pl_task_name *task)
 unsigned pl_session_workers(plait_session *session, unsigned present)
 {
     const pl_job *job = ((const pl_session *)session)->job;
-    return (unsigned)pl_min(pl_scope_workers(job->frame.scope, present), session->most);
+    const size_t wanted = pl_min(pl_scope_workers(job->frame.scope, present), present);
+    return (unsigned)pl_max(1, pl_min(wanted, session->most));
 }
 
 static void free_link(pl_dealer *dealer)

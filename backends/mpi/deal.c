@@ -159,8 +159,7 @@ int pl_deal_open(plait_session *session)
     }
 
     const unsigned serving = (unsigned)pl_world.size - 1;
-    const unsigned wanted = pl_host->transport->workers(session, serving);
-    self->workers = wanted < serving ? wanted : serving;
+    self->workers = pl_host->transport->workers(session, serving);
     self->ranks = calloc(self->workers, sizeof *self->ranks);
     self->ids = calloc((size_t)pl_world.size, sizeof *self->ids);
     if (self->ranks == NULL || self->ids == NULL) {
