@@ -26,7 +26,8 @@ stage_shell() {
 
 stage_python() {
     each_file '*.py' -- /usr/bin/python3 -m flake8
-    each_file 'tests/bench/*.py' -- /usr/bin/python3 -m mypy --cache-dir=build-ci/mypy
+    MYPYPATH=tests/bench each_file 'tests/bench/*.py' 'conf/*.py' -- \
+        /usr/bin/python3 -m mypy --cache-dir=build-ci/mypy --explicit-package-bases
 }
 
 stage_tidy() {
