@@ -51,6 +51,7 @@ stage_demo() {
 }
 
 # sanitized_tree NAME SANITIZERS CONFIGURE_ARGUMENT...
+# The vptr and function checks need a runtime that a C program which loads a C++ plugin lacks.
 sanitized_tree() {
     build_dir=$source_dir/build-ci/$1
     local cflags="-O1 -g -fno-omit-frame-pointer -fsanitize=$2 -fno-sanitize-recover=all"
@@ -61,7 +62,8 @@ sanitized_tree() {
         ldflags+=" -Wl,$build_dir/asan_fork.o"
     fi
     [[ -f $build_dir/Makefile ]] || configure_tree "${everything[@]}" "${@:3}" \
-        CC=clang CXX=clang++ CFLAGS="$cflags" CXXFLAGS="$cflags" LDFLAGS="$ldflags"
+        CC=clang CXX=clang++ CFLAGS="$cflags" CXXFLAGS="$cflags -fno-sanitize=vptr,function" \
+        LDFLAGS="$ldflags"
     build_tree
 }
 

@@ -39,19 +39,17 @@ class signals_blocked
     sigset_t before{};
 };
 
-struct pool {
-    explicit pool(size_t stack_size) : stack(tbb::global_control::thread_stack_size, stack_size)
-    {
-    }
-    tbb::global_control stack;
-    tbb::task_arena arena;
-};
-
 /* Never destroyed: a late task may still be in the arena when the program exits. */
 tbb::task_arena &arena(size_t stack_size)
 {
-    static pool *const only = new pool(stack_size);
-    return only->arena;
+    using control = tbb::global_control;
+    alignas(control) static unsigned char room[sizeof(control)];
+    static tbb::task_arena *const only = [stack_size] {
+        auto made = std::make_unique<tbb::task_arena>();
+        new (room) control(control::thread_stack_size, stack_size);
+        return made.release();
+    }();
+    return *only;
 }
 
 int enlist_pool(plait_work work, unsigned helpers)
