@@ -87,8 +87,10 @@ static bool can_join(const helper *self, uint64_t serial)
 static void join(helper *self, uint64_t serial)
 {
     crew *ours = self->crew;
-    /* These may be a later job's by now, which does no harm. */
     const plait_work work = atomic_load_explicit(&ours->work, memory_order_acquire);
+    /* If it is a later job's, our children would wake too soon to see that job, and never again. */
+    if (atomic_load_explicit(&ours->serial, memory_order_relaxed) != serial)
+        return;
     self->joined = serial;
     wake_children(self, atomic_load_explicit(&ours->wanted, memory_order_relaxed));
     ours->host->join(work);
