@@ -150,7 +150,8 @@ static inline int plait_stream(const plait_job *job)
     return plait_stream_sized(job, sizeof *job);
 }
 
-/* Frees and empties the results in `out_bytes`. Call it after a failed map too. */
+/* Frees and empties the results in `out_bytes`. Call it after a failed map too. Start with a
+ * zeroed array: a job that is refused with PLAIT_EINVAL does not touch it. */
 PLAIT_API void plait_bytes_free(plait_bytes *results, size_t count);
 
 PLAIT_END_DECLS
