@@ -93,7 +93,8 @@ static int send_piece(pl_dealer *dealer, pl_piece *piece)
     const bool varies = !inherited && block->in_bytes != NULL;
     const pl_wire_chunk head = {.tag = PL_WIRE_TAG('C'),
                                 .flags = (inherited ? PL_CHUNK_INHERITED : 0U) |
-                                         (varies ? PL_CHUNK_VARIES : 0U),
+                                         (varies ? PL_CHUNK_VARIES : 0U) |
+                                         (dealer->fruitless > 0 ? PL_CHUNK_INSISTS : 0U),
                                 .ticket = piece->ticket,
                                 .index = block->index + before,
                                 .count = count,

@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "job/fold.h"
 #include "job/meter.h"
-#include "lock/jobs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,23 +36,13 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
         pl_float_mode_set(job->float_mode);
 }
 
-/* What a call leaves locked or pushed must not reach the next one on this thread. */
-static inline void tidy_context(void)
-{
-    if (__builtin_expect(((uintptr_t)pl_self.context.held | pl_self.context.pushed) == 0, 1))
-        return;
-    if (pl_self.context.held != NULL)
-        pl_locks_abandon();
-    pl_scope_unwind();
-}
-
 void pl_executor_leave(pl_executor *executor)
 {
     if (executor->fold != NULL)
         pl_fold_free(executor->fold);
     if (executor->outer_float_mode != executor->job->float_mode)
         pl_float_mode_set(executor->outer_float_mode);
-    tidy_context();
+    pl_tidy_context();
     pl_self.context = executor->outer;
     if (executor->said != NULL)
         plait_error_free(executor->said);
@@ -104,7 +93,7 @@ static const plait_error *execute_plain(pl_executor *executor, const pl_block *b
             executor->call.count = block->index + block->count - index;
         const uint64_t mark = pl_self.errors;
         const int value = fn(&executor->call);
-        tidy_context();
+        pl_tidy_context();
         if (went_wrong(executor, value)) {
             *at = call;
             return pl_call_error(executor, value, mark, executor->call.count, "failed");
@@ -157,7 +146,7 @@ static const plait_error *attempt(pl_executor *executor, const pl_block *block, 
     executor->emitted.size = 0;
     const uint64_t mark = pl_self.errors;
     const int value = job->spec.fn(&executor->call);
-    tidy_context();
+    pl_tidy_context();
     if (went_wrong(executor, value))
         return pl_call_error(executor, value, mark, executor->call.count, "failed");
     if (executor->keep != NULL && (job->emits || executor->call.attempt > 0))
@@ -183,8 +172,12 @@ static const plait_error *attempt_all(pl_executor *executor, const pl_block *blo
     for (call->attempt = executor->first_attempt;; call->attempt++) {
         atomic_store_explicit(&executor->cursor->attempt, call->attempt, memory_order_relaxed);
         const plait_error *error = attempt(executor, block, number);
-        if (error == NULL || call->attempt >= job->spec.retries || plait_cancelled(call))
+        if (error == NULL || call->attempt >= job->spec.retries || plait_cancelled(call)) {
+            /* A death from here on may be put down to the next call. */
+            atomic_store_explicit(&executor->cursor->attempt, executor->first_attempt,
+                                  memory_order_relaxed);
             return error;
+        }
         const plait_event retry = {
             .kind = PLAIT_EVENT_RETRY, .code = error->code, .worker = call->worker};
         pl_job_observe(job, retry, block, number, number + 1);

@@ -3,6 +3,7 @@
 #define PL_EXECUTOR_H
 
 #include "job/job.h"
+#include "lock/jobs.h"
 
 /* Shows others how far a thread is, and lets them stop it. It stores `next` and only then looks at
  * `limit`, so whoever lowers the limit and fences that thread knows which calls it will not make.
@@ -36,6 +37,16 @@ typedef struct pl_executor {
  * If entering fails, the job is broken. */
 void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, unsigned worker);
 void pl_executor_leave(pl_executor *executor);
+
+/* What a call leaves locked or pushed must not reach the next one on this thread. */
+static inline void pl_tidy_context(void)
+{
+    if (__builtin_expect(((uintptr_t)pl_self.context.held | pl_self.context.pushed) == 0, 1))
+        return;
+    if (pl_self.context.held != NULL)
+        pl_locks_abandon();
+    pl_scope_unwind();
+}
 
 /* Makes calls from `*at` until the cursor, a note or the token stops it, and leaves `*at` at the
  * first that did not succeed. If that one failed, returns its error. */

@@ -60,8 +60,12 @@ static void join_top(pl_fold *fold)
     call->index = job->items.index + before;
     call->count = 2;
     call->attempt = 0;
+    /* An item, or a node below this one, has the same index. */
+    if (executor->said != NULL)
+        plait_error_free(atomic_exchange(&executor->said, NULL));
     const uint64_t mark = pl_self.errors;
     const int value = job->spec.combine(call);
+    pl_tidy_context();
     left->good = value == 0 && executor->spoiled == PLAIT_OK;
     if (left->good) {
         memcpy(pair, fold->values, fold->size);
@@ -187,8 +191,10 @@ static void join_roots(pl_fold *fold, pl_job *job)
     }
     while (fold->depth > 1)
         join_top(fold);
-    if (fold->depth == 1 && fold->nodes[0].good && !pl_job_stopped(job))
+    if (fold->depth == 1 && fold->nodes[0].good && !pl_job_stopped(job)) {
         memcpy(job->spec.out, value_at(fold, 0), fold->size);
+        job->spec.cancel = NULL; /* too late: a job that fails leaves `out` alone */
+    }
     fold->depth = 0;
 }
 

@@ -10,7 +10,7 @@
 typedef struct pl_fold pl_fold;
 
 bool pl_pile_open(pl_job *job);
-/* If the job went well, writes its `out`. */
+/* If the job went well, writes its `out`. Nothing may fail the job after this. */
 void pl_pile_close(pl_job *job);
 
 pl_fold *pl_fold_new(pl_executor *executor);

@@ -47,12 +47,12 @@ static void run_planned(pl_job *job, unsigned most)
     if (has_items && (job->spec.cancel == NULL || !pl_job_stopped(job)) &&
         (job->kind != PL_REDUCE || pl_pile_open(job)))
         run_items(job, most);
-    if (job->pile != NULL)
-        pl_pile_close(job);
     if (job->spec.on_error != NULL)
         pl_job_report(job);
     if (job->meter != NULL)
         pl_meter_close(job);
+    if (job->pile != NULL)
+        pl_pile_close(job);
 }
 
 static int run(pl_kind kind, const plait_job *spec, size_t size)

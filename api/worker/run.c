@@ -15,6 +15,7 @@
 
 typedef struct chunk_run {
     pl_executor executor;
+    plait_loaded *loaded;
     plait_worker *worker;
     pl_draft draft;
 } chunk_run;
@@ -151,9 +152,11 @@ static plait_bytes refuse(pl_draft *draft, uint64_t ticket)
 static bool keep_passed(pl_executor *executor, size_t call)
 {
     chunk_run *run = (chunk_run *)executor;
-    const pl_record record = {.head = {.call = call, .kind = PL_RECORD_PASSED, .attempt = executor->call.attempt},
-                              .data = {executor->emitted.data, executor->emitted.size}};
-    const bool kept = (record.data.size == 0 && record.head.attempt == 0) || pl_draft_add(&run->draft, &record);
+    const pl_record record = {
+        .head = {.call = call, .kind = PL_RECORD_PASSED, .attempt = executor->call.attempt},
+        .data = {executor->emitted.data, executor->emitted.size}};
+    const bool kept =
+        (record.data.size == 0 && record.head.attempt == 0) || pl_draft_add(&run->draft, &record);
     if (*run->draft.heap != NULL)
         atomic_store(&executor->cursor->limit, 0);
     return kept;
@@ -185,18 +188,24 @@ static bool run_calls(chunk_run *run, const pl_block *block, size_t end, double 
         plait_error_free(error);
         if (!kept)
             return false;
-        if (!executor->job->spec.keep_going)
-            pl_note_raise(&desk->note, ~(uint64_t)(executor->call.index + 1));
         ++*at;
+        if (!executor->job->spec.keep_going) {
+            run->loaded->stop = executor->call.index + 1;
+            break;
+        }
     }
     return true;
 }
 
-static bool run_chunk(chunk_run *run, pl_job *job, const pl_block *block, const pl_wire_chunk *head,
+static bool run_chunk(chunk_run *run, const pl_block *block, const pl_wire_chunk *head,
                       size_t *done)
 {
     plait_worker *worker = run->worker;
-    size_t end = block->calls;
+    plait_loaded *loaded = run->loaded;
+    pl_job *job = &loaded->job;
+    if ((head->flags & PL_CHUNK_INSISTS) != 0)
+        loaded->stop = 0;
+    size_t end = loaded->stop > 0 && block->index >= loaded->stop ? 0 : block->calls;
     if (worker->max_items > 0) {
         const size_t left = pl_excess(worker->max_items, worker->items);
         end = pl_min(end, pl_max(1, left / job->spec.batch));
@@ -224,6 +233,7 @@ int pl_worker_run(plait_loaded *loaded, plait_worker *worker, plait_bytes chunk,
         return code;
     void *no_heap = NULL;
     chunk_run run;
+    run.loaded = loaded;
     run.worker = worker;
     run.draft =
         (pl_draft){.desk = worker->desk, .heap = loaded != NULL ? &loaded->reply : &no_heap};
@@ -233,7 +243,7 @@ int pl_worker_run(plait_loaded *loaded, plait_worker *worker, plait_bytes chunk,
     pl_block block;
     size_t done = 0;
     code = prepare(&run, loaded, &view, &block);
-    if (code == PLAIT_OK && !run_chunk(&run, &loaded->job, &block, &view.head, &done))
+    if (code == PLAIT_OK && !run_chunk(&run, &block, &view.head, &done))
         code = pl_fail_memory();
     if (isolated)
         pl_guard_flush();

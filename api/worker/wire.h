@@ -50,7 +50,8 @@ typedef struct pl_wire_chunk {
 enum {
     PL_CHUNK_INHERITED = 0x1, /* no items follow: they are in the worker's copy of the caller */
     PL_CHUNK_VARIES = 0x2,
-    PL_CHUNK_FLAGS = 0x3
+    PL_CHUNK_INSISTS = 0x4, /* run it even above a failure of yours, whose reply may be lost */
+    PL_CHUNK_FLAGS = 0x7
 };
 
 /* Followed by records, the highest call's first, and then by the fixed-size results of the calls

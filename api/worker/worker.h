@@ -9,6 +9,7 @@ struct plait_loaded {
     const plait_error *refusal; /* why it cannot run, or NULL */
     bool inherited;
     bool dropped_out;
+    size_t stop; /* past an item that failed here, or 0. No note: the caller may never hear of it */
     plait_fn *fn; /* `job.spec.fn` may be a wrapper */
     char *label;
     struct pl_callers *held;

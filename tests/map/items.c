@@ -37,6 +37,13 @@ plait_job triple_job(size_t count)
                        .out_size = sizeof(uint64_t)};
 }
 
+plait_job sum_job(size_t count)
+{
+    plait_job job = triple_job(count);
+    job.combine = add_two;
+    return job;
+}
+
 void assert_tripled(const plait_job *job)
 {
     uint64_t *results = job->out;

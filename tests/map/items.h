@@ -17,6 +17,8 @@ int do_nothing(const plait_call *call);
 
 /* A job of `triple` into a new array. */
 plait_job triple_job(size_t count);
+/* A reduction of the same. */
+plait_job sum_job(size_t count);
 void assert_tripled(const plait_job *job);
 
 /* Collects the log in `test_log` from now on. */

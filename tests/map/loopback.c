@@ -1,13 +1,22 @@
 #include "map/loopback.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 loopback_hooks loopback;
 
 static const plait_transport_host *host;
-static plait_worker worker = {.size = sizeof worker};
 static plait_loaded *loaded;
+static void *last_desk; /* as it was when the worker died */
+
+static void look_for_notes(plait_worker *self)
+{
+    if (last_desk == NULL && loopback.dies != NULL && loopback.dies())
+        last_desk = memcpy(aligned_alloc(64, host->desk_size), self->desk, host->desk_size);
+}
+
+static plait_worker worker = {.size = sizeof worker, .poll = look_for_notes};
 
 /* The copy is misaligned, and ends where its allocation does. */
 static plait_bytes carry(plait_bytes head, plait_bytes body, void (*hook)(char *, size_t *))
@@ -44,7 +53,11 @@ static int send_chunk(plait_session *session, const plait_chunk *chunk)
     drop(message);
     if (code != PLAIT_OK)
         return code;
+    if (last_desk != NULL)
+        host->salvage(last_desk, chunk->ticket, SIGHUP, &written);
     const plait_bytes reply = carry(written, (plait_bytes){0}, loopback.reply);
+    free(last_desk);
+    last_desk = NULL;
     const int started = loopback.lose != NULL ? loopback.lose() : -1;
     code = started >= 0 ? host->lost(session, chunk->ticket, started, "the cable was cut")
                         : host->deliver(session, chunk->worker, reply);

@@ -4,6 +4,8 @@
 
 #include <plait/plugin.h>
 
+#include <stdbool.h>
+
 /* Each is optional, and may change the message in place or shorten it. */
 typedef struct loopback_hooks {
     void (*job)(char *message, size_t *size);
@@ -11,6 +13,8 @@ typedef struct loopback_hooks {
     void (*reply)(char *message, size_t *size);
     /* Returns 0 or 1, for the host's `lost`, to lose this chunk; else -1. */
     int (*lose)(void);
+    /* Asked whenever the worker looks for notes: true kills it there. */
+    bool (*dies)(void);
     int twice; /* deliver every reply twice, lost ones too */
 } loopback_hooks;
 

@@ -89,11 +89,16 @@ Test(same, an_item_does_not_see_what_the_one_before_left_pushed)
     }
 }
 
-static int recover_then_fail(const plait_call *call)
+static int recover(const plait_call *call)
 {
     if (call->index == 0)
         plait_fail(call, "a trouble that passed");
-    return call->index == 1 ? 7 : 0;
+    return 0;
+}
+
+static int recover_then_fail(const plait_call *call)
+{
+    return call->index == 1 ? 7 : recover(call);
 }
 
 Test(same, a_message_belongs_to_the_call_that_gave_it)
@@ -196,7 +201,8 @@ static void count_retries(const plait_event *event)
 
 static const plait_plugin *counter_init(const plait_host *host)
 {
-    static const plait_plugin plugin = {.size = sizeof plugin, .name = "counter", .observe = count_retries};
+    static const plait_plugin plugin = {
+        .size = sizeof plugin, .name = "counter", .observe = count_retries};
     (void)host;
     return &plugin;
 }
@@ -215,5 +221,61 @@ Test(same, observers_hear_of_every_retry)
         retried = 0;
         assert_code(plait_map(&job), PLAIT_EFAILED);
         cr_assert_eq(retried, 1 * 1 + 2 * 2 + 3 * 3 + 4 * 3, "%s", backend);
+    }
+}
+
+static int add_and_leave_a_scope_behind(const plait_call *call)
+{
+    add_two(call);
+    return leave_a_scope_behind(call);
+}
+
+static int triple_in_the_callers_scope(const plait_call *call)
+{
+    triple(call);
+    return leave_a_scope_behind(call);
+}
+
+Test(same, no_call_sees_what_combine_left_pushed)
+{
+    plait_job job = sum_job(200);
+    job.fn = triple_in_the_callers_scope;
+    job.combine = add_and_leave_a_scope_behind;
+    EACH_BACKEND(backend, test_backends, "workers=2 max_deliveries=3")
+    {
+        assert_ok(plait_reduce(&job));
+    }
+}
+
+Test(same, combine_does_not_take_an_items_message)
+{
+    plait_job job = sum_job(2);
+    job.fn = recover;
+    job.combine = always_fail;
+    EACH_BACKEND(backend, test_backends, "workers=1")
+    {
+        assert_code(plait_reduce(&job), PLAIT_EFAILED);
+        cr_assert_str_eq(plait_last_error()->message,
+                         "items 0 to 1 could not be combined: it returned 1");
+    }
+}
+
+static void cancel_when_done(const plait_progress *progress, void *token)
+{
+    if (progress->done == progress->total)
+        plait_cancel_trigger(token);
+}
+
+Test(same, a_reduction_that_is_cancelled_at_its_end_leaves_out_alone)
+{
+    plait_job job = sum_job(100);
+    job.on_progress = cancel_when_done;
+    EACH_BACKEND(backend, test_backends, "workers=2")
+    {
+        assert_ok(plait_cancel_new(&job.cancel));
+        job.context = job.cancel;
+        assert_code(plait_reduce(&job), PLAIT_ECANCELLED);
+        cr_assert_eq(*(uint64_t *)job.out, 0, "%s", backend);
+        plait_cancel_free(job.cancel);
     }
 }

@@ -145,3 +145,57 @@ Test(transports, items_are_aligned_for_their_size_whatever_the_message_is)
     assert_ok(plait_map(&(plait_job){
         .fn = check_alignment, .count = 100, .in = in, .in_size = 32, .out = out, .out_size = 32}));
 }
+
+static int lose_the_first(void)
+{
+    return sent++ == 0 ? 1 : -1;
+}
+
+static int fail_until_a_reply_is_sent(const plait_call *call)
+{
+    return sent == 0 ? 1 : triple(call);
+}
+PLAIT_TASK(fail_until_a_reply_is_sent);
+
+Test(transports, a_failure_whose_reply_was_lost_does_not_stop_its_worker_for_good)
+{
+    loopback.lose = lose_the_first;
+    plait_job job = triple_job(100);
+    job.fn = fail_until_a_reply_is_sent;
+    assert_ok(plait_map(&job));
+    assert_tripled(&job);
+}
+
+static bool between_items;
+static bool died;
+
+static int pass_at_the_second_attempt(const plait_call *call)
+{
+    between_items = call->attempt == 1;
+    return call->attempt == 1 ? triple(call) : 1;
+}
+PLAIT_TASK(pass_at_the_second_attempt);
+
+static int end_of_chunk(void)
+{
+    between_items = false;
+    return -1;
+}
+
+static bool die_once_between_items(void)
+{
+    const bool now = between_items && !died;
+    died = died || now;
+    return now;
+}
+
+Test(transports, a_death_between_items_does_not_charge_one_with_anothers_attempts)
+{
+    loopback = (loopback_hooks){.lose = end_of_chunk, .dies = die_once_between_items};
+    plait_job job = triple_job(5000);
+    job.fn = pass_at_the_second_attempt;
+    job.retries = 1;
+    assert_ok(plait_map(&job));
+    cr_assert(died);
+    assert_tripled(&job);
+}
