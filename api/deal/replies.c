@@ -177,7 +177,10 @@ static size_t take_reply(const intake *in, const pl_reply_view *reply)
         const size_t call = first + (size_t)record->head.call;
         take_passed(in, at, call);
         at = call + 1;
-        for (unsigned retry = in->piece->attempt; in->job->observers != NULL && retry < pl_min(record->head.attempt, in->job->spec.retries); retry++)
+        for (unsigned retry = in->piece->attempt;
+             in->job->observers != NULL &&
+             retry < pl_min(record->head.attempt, in->job->spec.retries);
+             retry++)
             observe_retry(in, PLAIT_EFAILED, call, call + 1);
         if (record->head.kind == PL_RECORD_PASSED && record->data.size == 0) {
             at = call;
@@ -210,7 +213,8 @@ static int check_reply(const pl_job *job, const pl_piece *piece, const pl_reply_
         if (record->head.kind == PL_RECORD_REFUSED)
             return pl_fail(record->head.code, "%.*s", message_length(record),
                            (const char *)record->data.data);
-        if (record->head.call >= calls || (record->head.kind == PL_RECORD_PASSED && record->data.size > 0 && !job->emits))
+        if (record->head.call >= calls ||
+            (record->head.kind == PL_RECORD_PASSED && record->data.size > 0 && !job->emits))
             return pl_wire_malformed("reply");
     }
     return PLAIT_OK;

@@ -48,8 +48,12 @@ static int map(void)
 {
     const plait_bytes in[ITEMS] = {{"a", 1}, {"bc", 2}};
     plait_bytes out[ITEMS];
-    int code = plait_map(&(plait_job){.fn = emit_index, .count = ITEMS, .in_bytes = in,
-                                      .out_bytes = out, .retries = 1, .on_progress = ignore});
+    int code = plait_map(&(plait_job){.fn = emit_index,
+                                      .count = ITEMS,
+                                      .in_bytes = in,
+                                      .out_bytes = out,
+                                      .retries = 1,
+                                      .on_progress = ignore});
     for (size_t i = 0; i < ITEMS && code == PLAIT_OK; i++)
         code = holds(out[i], i) ? code : WRONG;
     plait_bytes_free(out, ITEMS);
@@ -59,8 +63,11 @@ static int map(void)
 static int reduce(void)
 {
     size_t sum = 0;
-    const int code = plait_reduce(&(plait_job){
-        .fn = give_index, .combine = add_pair, .count = ITEMS, .out = &sum, .out_size = sizeof sum});
+    const int code = plait_reduce(&(plait_job){.fn = give_index,
+                                               .combine = add_pair,
+                                               .count = ITEMS,
+                                               .out = &sum,
+                                               .out_size = sizeof sum});
     return code == PLAIT_OK && sum != ITEMS * (ITEMS - 1) / 2 ? WRONG : code;
 }
 
@@ -82,7 +89,8 @@ static int sink(const plait_result *result, void *context)
 static int stream(void)
 {
     size_t right = 0;
-    plait_job job = {.fn = emit_index, .source = source, .sink = sink, .context = &right, .retries = 1};
+    plait_job job = {
+        .fn = emit_index, .source = source, .sink = sink, .context = &right, .retries = 1};
     int code = plait_cancel_new(&job.cancel);
     if (code == PLAIT_OK)
         code = plait_stream(&job);
@@ -132,7 +140,8 @@ static int run_once(const scenario *trial)
     return trial->run();
 }
 
-_Noreturn static void give_up(const scenario *trial, long number, const char *call, const char *what)
+_Noreturn static void give_up(const scenario *trial, long number, const char *call,
+                              const char *what)
 {
     fprintf(stderr, "%s (%s), call %ld (%s): %s: %s\n", trial->name, trial->settings, number, call,
             what, plait_last_error()->message);

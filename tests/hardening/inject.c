@@ -118,7 +118,8 @@ int openat(int directory, const char *path, int flags, ...)
 }
 
 /* dlsym allocates, so these go to the C library by its other names. */
-#define ALLOCATOR(name) (__interceptor_##name ? (__typeof__(&__libc_##name))__interceptor_##name : __libc_##name)
+#define ALLOCATOR(name)                                                                            \
+    (__interceptor_##name ? (__typeof__(&__libc_##name))__interceptor_##name : __libc_##name)
 DECLARE(malloc);
 DECLARE(calloc);
 DECLARE(realloc);

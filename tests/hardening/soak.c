@@ -53,7 +53,8 @@ static bool die_holding(plait_lock *lock)
 
 static bool lock_cycle(uint64_t *state)
 {
-    static const plait_reach reaches[] = {PLAIT_REACH_WORKERS, PLAIT_REACH_HOST, PLAIT_REACH_CLUSTER};
+    static const plait_reach reaches[] = {PLAIT_REACH_WORKERS, PLAIT_REACH_HOST,
+                                          PLAIT_REACH_CLUSTER};
     static uint64_t tokens[3];
     const uint64_t kind = trial_draw(state, 3);
     plait_lock *lock = NULL;
@@ -90,10 +91,9 @@ int main(int argc, char **argv)
         fflush(stdout);
     }
     /* The margins are what pools of up to five workers may hold or not at any one time. */
-    const bool flat = now.heap_kib <= settled.heap_kib + 256 &&
-                      now.resident_kib <= settled.resident_kib + 4096 &&
-                      now.fds <= settled.fds + 16 && now.threads <= settled.threads + 10 &&
-                      now.zombies == 0;
+    const bool flat =
+        now.heap_kib <= settled.heap_kib + 256 && now.resident_kib <= settled.resident_kib + 4096 &&
+        now.fds <= settled.fds + 16 && now.threads <= settled.threads + 10 && now.zombies == 0;
     puts(flat ? "flat" : "GREW");
     return flat ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -116,7 +116,8 @@ static int sink(const plait_result *result, void *context)
 {
     outcome *out = context;
     const size_t at = result->index - out->job->first_index;
-    out->disorder |= out->status[at] != PLAIT_ESKIPPED || (!out->job->unordered && at != out->sunk) ||
+    out->disorder |= out->status[at] != PLAIT_ESKIPPED ||
+                     (!out->job->unordered && at != out->sunk) ||
                      value_of(result->in) != input_of(out->recipe, result->index);
     out->status[at] = result->error != NULL ? result->error->code : PLAIT_OK;
     out->values[at] = value_of(result->out);
@@ -260,8 +261,9 @@ bool trial_run(uint64_t seed, size_t most_items, bool kills)
     char settings[128];
     const uint64_t workers = 1 + trial_draw(&state, 5);
     const bool sliced = trial_draw(&state, 4) == 0;
-    snprintf(settings, sizeof settings, "backend=%s workers=%" PRIu64 " schedule=%s fork.warm=%" PRIu64,
-             backend, workers, sliced ? "static" : "auto", trial_draw(&state, 2));
+    snprintf(settings, sizeof settings,
+             "backend=%s workers=%" PRIu64 " schedule=%s fork.warm=%" PRIu64, backend, workers,
+             sliced ? "static" : "auto", trial_draw(&state, 2));
 
     const outcome got = run(job, &plan, count, settings);
     recipe harmless = plan;
@@ -269,7 +271,8 @@ bool trial_run(uint64_t seed, size_t most_items, bool kills)
     const outcome serial = run(job, &harmless, count, "backend=serial");
     const char *fault = difference(&job, &plan, &got, &serial);
     if (fault != NULL)
-        fprintf(stderr, "seed %" PRIu64 " (%s; shape %" PRIu32 ", %zu items) differs in: %s\nserial: %s\n",
+        fprintf(stderr,
+                "seed %" PRIu64 " (%s; shape %" PRIu32 ", %zu items) differs in: %s\nserial: %s\n",
                 seed, settings, plan.shape, count, fault, serial.message);
     free(got.values);
     free(got.status);

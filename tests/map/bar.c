@@ -52,8 +52,9 @@ static const char *output_of(const plait_job *job)
 
 static int wait_for_the_bar(const plait_call *call)
 {
-    return call->index != 3 || (await_text("rows 3/10 ", 2) && await_text(" left [######--", 1)) ? 0
-                                                                                                 : 1;
+    return call->index != 3 || (await_text("rows 3/10 ", 2) && await_text(" left [######--", 1))
+               ? 0
+               : 1;
 }
 
 Test(bar, moves_while_the_caller_is_busy_with_an_item)
@@ -61,7 +62,8 @@ Test(bar, moves_while_the_caller_is_busy_with_an_item)
     use_terminal(100);
     EACH_BACKEND(backend, test_teams, "workers=1")
     {
-        const char *text = output_of(&(plait_job){.fn = wait_for_the_bar, .count = 10, .label = "rows"});
+        const char *text =
+            output_of(&(plait_job){.fn = wait_for_the_bar, .count = 10, .label = "rows"});
         cr_assert(strstr(text, "\rrows 10/10 ") && strstr(text, "/s 0:"), "%s: %s", backend, text);
     }
 }
@@ -81,14 +83,16 @@ Test(bar, needs_a_terminal_and_a_label_unless_it_is_switched_on)
     EACH_BACKEND(backend, test_backends, "progress=on")
     {
         const char *text = output_of(&plain);
-        cr_assert(strstr(text, "10/10 ") && strpbrk(text, "\r\033") == NULL, "%s: %s", backend, text);
+        cr_assert(strstr(text, "10/10 ") && strpbrk(text, "\r\033") == NULL, "%s: %s", backend,
+                  text);
     }
 }
 
 Test(bar, escapes_its_label_and_fits_the_terminal)
 {
     use_terminal(20);
-    const char *text = output_of(&(plait_job){.fn = do_nothing, .count = 1, .label = "\033[2Jéééééééé"});
+    const char *text =
+        output_of(&(plait_job){.fn = do_nothing, .count = 1, .label = "\033[2Jéééééééé"});
     cr_assert(strstr(text, "\r\\x1b[2Jéééééé\033[K") != NULL, "%s", text);
 }
 

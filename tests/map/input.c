@@ -27,7 +27,9 @@ Test(input, a_senseless_job_is_refused_with_the_reason)
     } cases[] = {
 #define MAP(reason, ...) {plait_map_sized, {.fn = do_nothing, __VA_ARGS__}, reason}
 #define STREAM(reason, ...)                                                                        \
-    {plait_stream_sized, {.fn = do_nothing, .source = no_source, __VA_ARGS__}, reason}
+    {                                                                                              \
+        plait_stream_sized, {.fn = do_nothing, .source = no_source, __VA_ARGS__}, reason           \
+    }
         {plait_map_sized, {.count = 1}, "`fn` is NULL"},
         MAP("`in` is NULL", .count = 1, .in_size = 8),
         MAP("`out` is NULL", .count = 1, .out_size = 8),

@@ -116,7 +116,8 @@ static void *map_until_cancelled(void *argument)
 {
     victim *state = argument;
     plait_push("workers=2");
-    state->code = plait_map(&(plait_job){.fn = reach_a_cancellation_point, .count = 8, .arg = state});
+    state->code =
+        plait_map(&(plait_job){.fn = reach_a_cancellation_point, .count = 8, .arg = state});
     pthread_testcancel();
     return NULL;
 }
