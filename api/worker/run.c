@@ -240,7 +240,7 @@ int pl_worker_run(plait_loaded *loaded, plait_worker *worker, plait_bytes chunk,
     free(*run.draft.heap);
     *run.draft.heap = NULL;
 
-    pl_block block;
+    pl_block block = {0};
     size_t done = 0;
     code = prepare(&run, loaded, &view, &block);
     if (code == PLAIT_OK && !run_chunk(&run, &block, &view.head, &done))

@@ -28,7 +28,8 @@ static plait_bytes carry(plait_bytes head, plait_bytes body, void (*hook)(char *
         memcpy(copy + 1 + head.size, body.data, body.size);
     if (hook != NULL)
         hook(copy + 1, &size);
-    return (plait_bytes){(char *)realloc(copy, size + 1) + 1, size};
+    copy = realloc(copy, size + 1);
+    return (plait_bytes){copy + 1, size};
 }
 
 static void drop(plait_bytes carried)

@@ -20,6 +20,6 @@ typedef struct loopback_hooks {
 
 extern loopback_hooks loopback;
 
-const plait_plugin *loopback_init(const plait_host *host);
+const plait_plugin *loopback_init(const plait_host *given);
 
 #endif
