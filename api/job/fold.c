@@ -94,6 +94,7 @@ static piled *take(pl_pile *pile, size_t first, size_t calls)
 
 static void push_piled(pl_fold *fold, const piled *from)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every root is in the pile by then */
     fold->nodes[fold->depth] = from->node;
     memcpy(value_at(fold, fold->depth++), from->value, fold->size);
 }

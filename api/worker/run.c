@@ -96,8 +96,10 @@ static int find_inherited(plait_loaded *loaded, pl_block *block)
 static int prepare(chunk_run *run, plait_loaded *loaded, const pl_chunk_view *chunk,
                    pl_block *block)
 {
-    if (loaded == NULL)
-        return pl_fail_memory();
+    if (loaded == NULL) {
+        pl_fail_memory();
+        return PLAIT_ENOMEM;
+    }
     if (loaded->refusal != NULL)
         return pl_fail_with(loaded->refusal);
     const pl_job *job = &loaded->job;
@@ -112,7 +114,8 @@ static int prepare(chunk_run *run, plait_loaded *loaded, const pl_chunk_view *ch
                          : unpack_fixed(loaded, block, chunk->rest);
     if (code != PLAIT_OK)
         return code;
-    if (job->in_place && block->in == NULL)
+    const bool in_place = job->in_place;
+    if (in_place && block->in == NULL)
         return pl_wire_malformed("chunk");
 
     const size_t results_size = pl_out_before(job, block, block->calls);
@@ -121,7 +124,7 @@ static int prepare(chunk_run *run, plait_loaded *loaded, const pl_chunk_view *ch
                        results_size);
     block->out = results_size > 0 ? run->draft.results : NULL;
     /* A function may depend on `in` being `out`, as it is on threads. */
-    if (job->in_place)
+    if (in_place)
         block->in = memcpy(run->draft.results, block->in, results_size);
     return PLAIT_OK;
 }
