@@ -6,6 +6,12 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+/* A crew that could not be set up has no array. */
+static seat *seats_end(const crew *team)
+{
+    return team->seats != NULL ? team->seats + team->size : NULL;
+}
+
 int crew_init(crew *team, const crew_terms *terms)
 {
     *team = (crew){
@@ -38,7 +44,7 @@ int crew_grow(crew *team, unsigned size)
 static void fork_workers(void *context)
 {
     crew *team = context;
-    for (seat *place = team->seats; place < team->seats + team->size; place++) {
+    for (seat *place = team->seats; place != seats_end(team); place++) {
         if (place->shared == NULL || place->child.pid != 0)
             continue;
         const pid_t pid = channel_bequeath(place->shared, true) ? fork() : -1;
@@ -59,11 +65,11 @@ int crew_fork(crew *team)
 
 void crew_kill_busy(crew *team)
 {
-    seat *const end = team->seats + team->size;
-    for (seat *place = team->seats; place < end; place++)
+    seat *const end = seats_end(team);
+    for (seat *place = team->seats; place != end; place++)
         if (place->count > 0 && place->child.pid != 0)
             process_kill(&place->child);
-    for (seat *place = team->seats; place < end; place++) {
+    for (seat *place = team->seats; place != end; place++) {
         if (place->count > 0 && place->child.pid != 0)
             process_reap(&place->child, PLAIT_FOREVER);
         if (place->child.pid == 0)
@@ -76,14 +82,14 @@ void crew_kill_busy(crew *team)
 static void reap_workers(void *context)
 {
     crew *team = context;
-    for (seat *place = team->seats; place < team->seats + team->size; place++)
+    for (seat *place = team->seats; place != seats_end(team); place++)
         seat_vacate(place,
                     place->child.pid != 0 && process_reap(&place->child, team->deadline) == 0);
 }
 
 void crew_disband(crew *team, double patience)
 {
-    for (seat *place = team->seats; place < team->seats + team->size; place++) {
+    for (seat *place = team->seats; place != seats_end(team); place++) {
         if (place->shared != NULL) {
             atomic_store(&place->shared->stop, true);
             ring_wake_other(&place->end.out);
