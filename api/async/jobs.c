@@ -85,10 +85,9 @@ static job_work *new_work(const plait_job *job, bool is_call)
 /* How many submitted calls run at a time. */
 static int width_of_calls(plait_scope *scope, unsigned *width)
 {
-    const pl_plan *plan = NULL;
-    const int code = pl_plan_of(scope, &plan);
-    if (code != PLAIT_OK)
-        return code;
+    const pl_plan *plan = pl_plan_of(scope);
+    if (plan == NULL)
+        return plait_last_error()->code;
     const unsigned first = plan->backends.plugins[0]->plugin.capabilities;
     /* A cluster's size is not known here, and a call that waits for it costs only a thread. */
     if ((first & PLAIT_CAP_REMOTE) != 0)

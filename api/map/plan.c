@@ -29,24 +29,27 @@ static int make_plan(plait_scope *scope, pl_plan *plan)
     return PLAIT_OK;
 }
 
-int pl_plan_of(plait_scope *scope, const pl_plan **plan)
+static const pl_plan *add_plan(plait_scope *scope)
 {
-    void *cached = atomic_load_explicit(&scope->cache[PL_CACHE_MAP], memory_order_acquire);
-    if (cached == NULL) {
-        if (scope->error != NULL)
-            return pl_fail_with(scope->error);
-        pl_plan *made = malloc(sizeof *made);
-        const int code = made != NULL ? make_plan(scope, made) : pl_fail_memory();
-        if (code == PLAIT_OK &&
-            atomic_compare_exchange_strong(&scope->cache[PL_CACHE_MAP], &cached, made))
-            cached = made;
-        else
-            free(made);
-        if (code != PLAIT_OK)
-            return code;
+    if (scope->error != NULL) {
+        pl_fail_with(scope->error);
+        return NULL;
     }
-    *plan = cached;
-    return PLAIT_OK;
+    void *cached = NULL;
+    pl_plan *made = malloc(sizeof *made);
+    if (made == NULL)
+        pl_fail_memory();
+    else if (make_plan(scope, made) == PLAIT_OK &&
+             atomic_compare_exchange_strong(&scope->cache[PL_CACHE_MAP], &cached, made))
+        return made;
+    free(made);
+    return cached;
+}
+
+const pl_plan *pl_plan_of(plait_scope *scope)
+{
+    const pl_plan *plan = atomic_load_explicit(&scope->cache[PL_CACHE_MAP], memory_order_acquire);
+    return plan != NULL ? plan : add_plan(scope);
 }
 
 static bool needs_isolation(const pl_job *job)
@@ -103,10 +106,9 @@ int pl_plan_job(pl_job *job, unsigned *most)
         return scope->error != NULL ? pl_fail_with(scope->error)
                                     : pl_observers(scope, &job->observers);
 
-    const pl_plan *plan = NULL;
-    const int code = pl_plan_of(scope, &plan);
-    if (code != PLAIT_OK)
-        return code;
+    const pl_plan *plan = pl_plan_of(scope);
+    if (plan == NULL)
+        return plait_last_error()->code;
     for (size_t i = 0; job->backend == NULL; i++) {
         if (i == plan->backends.count)
             return refuse(job, plan);

@@ -13,8 +13,8 @@ typedef struct pl_plan {
     bool own_stack_size;
 } pl_plan;
 
-/* Worked out once; it lives with the scope. */
-int pl_plan_of(plait_scope *scope, const pl_plan **plan);
+/* Worked out once; it lives with the scope. NULL with this thread's error set. */
+const pl_plan *pl_plan_of(plait_scope *scope);
 
 /* Sets the job's backend, workers and observers, and `*most`, which bounds its workers. */
 int pl_plan_job(pl_job *job, unsigned *most);

@@ -8,15 +8,16 @@
 /* `*transport` is that of the first listed backend which says that this process is its worker. */
 static int find_employer(const plait_transport **transport)
 {
-    const pl_plan *plan = NULL;
-    const int code = pl_plan_of(pl_scope_current(), &plan);
+    const pl_plan *plan = pl_plan_of(pl_scope_current());
     *transport = NULL;
-    for (size_t i = 0; code == PLAIT_OK && *transport == NULL && i < plan->backends.count; i++) {
+    if (plan == NULL)
+        return plait_last_error()->code;
+    for (size_t i = 0; *transport == NULL && i < plan->backends.count; i++) {
         const plait_transport *listed = &plan->backends.plugins[i]->transport;
         if (listed->is_worker != NULL && listed->serve != NULL && listed->is_worker())
             *transport = listed;
     }
-    return code;
+    return PLAIT_OK;
 }
 
 /* A transport may clear what told it so, lest the programs that items start take it for theirs. */

@@ -29,12 +29,11 @@ static int ask_workers(const pl_buffer *file, int *shared)
 {
     /* Static slices reach every worker that there is, up to the number of items. */
     PLAIT_SCOPE("schedule=static progress=off");
-    const pl_plan *plan = NULL;
-    int code = pl_plan_of(pl_scope_current(), &plan);
-    if (code != PLAIT_OK)
-        return code;
+    const pl_plan *plan = pl_plan_of(pl_scope_current());
+    if (plan == NULL)
+        return plait_last_error()->code;
     bool seen = false;
-    code = plait_reduce(&(plait_job){.fn = plait_look_for_file,
+    const int code = plait_reduce(&(plait_job){.fn = plait_look_for_file,
                                      .combine = both,
                                      .count = plan->most,
                                      .out = &seen,

@@ -110,7 +110,8 @@ static double pause_between_looks(const helper *self, double now)
 {
     const plait_host *host = self->crew->host;
     if (self->rank < self->crew->spinners) {
-        for (const double until = now + LOOK_SECONDS; now < until; now = host->now())
+        const double until = now + LOOK_SECONDS;
+        while ((now = host->now()) < until)
             plait_cpu_pause();
         return now;
     }

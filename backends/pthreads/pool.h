@@ -3,7 +3,7 @@
 
 #include <plait/plugin.h>
 
-int pool_init(const plait_host *host);
+int pool_init(const plait_host *given);
 int pool_team(plait_work work, unsigned workers);
 
 #endif

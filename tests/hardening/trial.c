@@ -246,7 +246,7 @@ static plait_job draw_job(uint64_t *state, const recipe *plan)
 bool trial_run(uint64_t seed, size_t most_items, bool kills)
 {
     uint64_t state = scramble(seed);
-    size_t backends = 0;
+    size_t backends = 1;
     while (test_backends[backends] != NULL)
         backends++;
     const char *backend = test_backends[trial_draw(&state, backends)];
