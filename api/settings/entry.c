@@ -58,6 +58,12 @@ static bool is_search_path(const pl_entry *entry)
     return true;
 }
 
+/* Likewise: programs in two directories would each get a lock of their own. */
+static bool is_directory(const pl_entry *entry)
+{
+    return !(entry->flags & PL_ENTRY_FILE) || entry->text[0] == '\0' || entry->text[0] == '/';
+}
+
 static const form *form_of(const pl_declared *declared)
 {
     static const form count = {"auto, a number from 1 to 4096, -1 (all), -2 (all but one) and so "
@@ -68,11 +74,13 @@ static const form *form_of(const pl_declared *declared)
     static const form observers = {"names of plugins, separated by commas", NULL, true};
     static const form path = {"directories, separated by colons (absolute ones, in a file)",
                               is_search_path, false};
+    static const form directory = {"a directory (an absolute one, in a file)", is_directory, false};
     static const form *const forms[PL_CORE_SETTINGS + 1] = {
         [PL_SET_WORKERS] = &count,        [PL_SET_BACKEND] = &backends,
         [PL_SET_OBSERVERS] = &observers,  [PL_SET_PLUGIN_PATH] = &path,
         [PL_SET_LOCK_WORKERS] = &backend, [PL_SET_LOCK_LOCAL] = &backend,
-        [PL_SET_LOCK_HOST] = &backend,    [PL_SET_LOCK_CLUSTER] = &backend};
+        [PL_SET_LOCK_HOST] = &backend,    [PL_SET_LOCK_CLUSTER] = &backend,
+        [PL_SET_LOCK_DIR] = &directory,   [PL_SET_LOCK_CLUSTER_DIR] = &directory};
     return forms[pl_registry_core_id(declared)];
 }
 

@@ -122,6 +122,8 @@ Test(files, a_bad_line_is_named_and_never_quoted)
         {"[aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa]\n", ":1: the name is too long"},
         {"#\nschedule = static.\n", ":2); expected auto or static"},
         {"schedule =\n", ":1); expected auto or static"},
+        {"[lock]\ndir = ~/locks\n", ":2); expected a directory"},
+        {"[lock]\ncluster_dir = $SCRATCH/locks\n", ":2); expected a directory"},
         {"plugin_path = /a:plugins\n", ":1); expected directories"}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         assert_code(use_config(cases[i][0]), PLAIT_ECONFIG);
