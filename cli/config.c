@@ -1,6 +1,8 @@
 /* plait config: each setting's value, where it came from, and what it is for. */
 #include "listing.h"
 
+#include <plait/plugin.h>
+
 #include <string.h>
 
 typedef struct report {
@@ -31,6 +33,39 @@ static void note_problem(report *self, const plait_setting_info *info)
         cli_fail("%s", info->problem);
 }
 
+static void ignore_plugin(const plait_plugin_info *info, void *context)
+{
+    (void)info;
+    (void)context;
+}
+
+static bool names_plugins(const char *key)
+{
+    static const char *const keys[] = {"backend",    "observers", "lock.workers",
+                                       "lock.local", "lock.host", "lock.cluster"};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        if (strcmp(key, keys[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Only a warning: a program may bring its own plugins. */
+static void warn_of_missing_plugins(const plait_setting_info *info)
+{
+    static const char separators[] = ", \t";
+    if (!names_plugins(info->name) || strcmp(info->text, info->fallback) == 0)
+        return;
+    for (const char *at = info->text; *(at += strspn(at, separators)) != '\0';) {
+        char name[256];
+        const size_t size = strcspn(at, separators);
+        snprintf(name, sizeof name, "%.*s", (int)size, at);
+        if (plait_plugins_list(name, ignore_plugin, NULL) != PLAIT_OK)
+            cli_fail("warning: %s (from %s): %s", info->name, info->origin,
+                     plait_last_error()->message);
+        at += size;
+    }
+}
+
 static void print_row(const plait_setting_info *info, void *context)
 {
     report *self = context;
@@ -51,6 +86,8 @@ static void print_row(const plait_setting_info *info, void *context)
         putchar('\n');
     }
     note_problem(self, info);
+    if (self->known == NULL)
+        warn_of_missing_plugins(info);
 }
 
 static void print_one(const plait_setting_info *info, void *context)
@@ -95,8 +132,8 @@ static const cli_command config = {
             "       plait config get KEY [--json]\n"
             "\n"
             "Shows the value, origin and purpose of each setting, or the bare value of one.\n"
-            "Secrets and passwords appear as ***. It warns of unknown keys in the environment\n"
-            "and the config files, and fails on a bad value. See plait.conf(5).\n"
+            "Secrets and passwords appear as ***. It warns of unknown keys and of backends\n"
+            "that cannot be loaded, and fails on a bad value. See plait.conf(5).\n"
             "\n"
             "  --json   print objects with name, value, origin, error, variable, default,\n"
             "           accepts and help\n",

@@ -34,8 +34,8 @@ describes one. Those that are not below have pages of their own.
 
 *config*
 	Shows each setting's value, origin and purpose. It warns of unknown keys in
-	the environment and the files, and fails on a bad value. Secrets and the
-	passwords in URLs are replaced by asterisks.
+	the environment and the files, and of backends that cannot be loaded. It fails
+	on a bad value. Secrets and the passwords in URLs are replaced by asterisks.
 
 *config get* _key_
 	Prints one bare value, with secrets hidden likewise.
