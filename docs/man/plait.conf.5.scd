@@ -32,7 +32,7 @@ the key *lease* under *[lock]*. Settings without a dot go under *[plait]*.
 Letter case and indentation do not count. Of two lines for one key, the later
 wins. Single or double quotes keep a value's outer spaces and comment signs. In
 double quotes, a backslash escapes a double quote or a backslash. Nothing is
-expanded.
+expanded, and *plugin_path*, *lock.dir* and *lock.cluster_dir* must be absolute.
 
 A file is UTF-8, or UTF-16 with a byte-order mark, and has at most 1 MiB.
 
@@ -63,7 +63,7 @@ Times
 
 *plugin_path*
 	Directories, separated by colons, to search for plugins before the
-	installed ones. In a file they must be absolute.
+	installed ones.
 
 # DIAGNOSTICS
 

@@ -64,7 +64,7 @@ lease runs out, and *PLAIT_ELOST* when the lock is gone. It runs on a library
 thread and the release waits for it, so it must not wait for the holder.
 
 *plait_lock_owner* writes one printable line, or "" if the lock is free.
-*plait_lock_break* frees the lock, whoever holds it.
+*plait_lock_break* frees a leased lock, whoever holds it.
 
 # RETURN VALUE
 

@@ -53,7 +53,8 @@ machines, where *main* calls *plait_serve* if *plait_is_worker*.
 A zero field means the default.
 
 _in_, _in_size_, _out_, _out_size_
-	Arrays of fixed-size items. Either may be NULL, and they may be the same.
+	Arrays of fixed-size items. Either may be NULL with a size of 0, and they may
+	be the same.
 
 _in_bytes_, _out_bytes_
 	In their place, items of any size. Free results with *plait_bytes_free*.
@@ -69,7 +70,8 @@ _needs_
 	*PLAIT_NEED_ISOLATION* if they may crash.
 
 _timeout_, _retries_
-	Seconds for each call, which implies isolation; further attempts.
+	Seconds for each call, which implies isolation, or 0 for no limit; further
+	attempts.
 
 _keep_going_, _status_, _on_error_
 	Run the items above a failed one too; a code for each item; a callback for
@@ -81,6 +83,14 @@ _first_index_, _seed_
 _label_, _on_progress_, _cancel_, _context_
 	A name for errors and the bar; a callback with counts; a token that ends the
 	job; the callbacks' argument.
+
+_combine_
+	Makes one _out_ of the two values at _call->in_, in the caller's process.
+
+_source_, _sink_
+	A source sets _feed->data_ and _feed->size_ and returns *PLAIT_OK*; or returns
+	*PLAIT_END*; or *PLAIT_AGAIN*, with a descriptor in _feed->fd_. A sink gets
+	each result or error, and stops the stream by returning anything but 0.
 
 _window_, _unordered_
 	The most items between source and sink; results as they finish.
@@ -105,7 +115,10 @@ the lowest failed item, which is the same on every backend.
 *PLAIT_ENOMEM*, *PLAIT_ESYSTEM*
 	The system refused something.
 
+*PLAIT_ELIMIT*
+	The job is past a limit of its backend, such as a message's size.
+
 # SEE ALSO
 
 *plait*(1), *plait.conf*(5), *plait_lock*(3), *plait_store*(3),
-*plait_future*(3), *plait-plugin*(7)
+*plait_future*(3), *plait-plugin*(7), and api.md and trees.md in the manual

@@ -18,7 +18,7 @@
 #define PLAIT_JOIN_(a, b) a##b
 #define PLAIT_JOIN(a, b) PLAIT_JOIN_(a, b)
 
-/* A timeout that never ends. 0 only tries; a negative timeout or NaN is PLAIT_EINVAL. */
+/* A timeout that never ends. A wait of 0 only tries; a negative timeout or NaN is PLAIT_EINVAL. */
 #define PLAIT_FOREVER __builtin_inf()
 
 PLAIT_BEGIN_DECLS

@@ -19,7 +19,7 @@ PLAIT_BEGIN_DECLS
     X(PLAIT_ELOST, 9, "a lock or a worker was lost")                                               \
     X(PLAIT_EDEADLOCK, 10, "the call would wait for itself")                                       \
     X(PLAIT_ENOMEM, 11, "out of memory")                                                           \
-    X(PLAIT_ESKIPPED, 12, "the item never ran")                                                    \
+    X(PLAIT_ESKIPPED, 12, "the item has no result")                                                \
     X(PLAIT_ESYSTEM, 13, "a system call failed")                                                   \
     X(PLAIT_ENOTFOUND, 14, "not found")                                                            \
     X(PLAIT_ESTATE, 15, "not allowed in this state")                                               \

@@ -58,8 +58,8 @@ PLAIT_API void plait_lock_on_trouble(plait_lock *lock, plait_lock_trouble_fn *fn
 /* Describes the holder in one printable line, cut to fit `size`; "" if the lock is free. */
 PLAIT_API int plait_lock_owner(plait_lock *lock, char *text, size_t size);
 
-/* Frees the lock, whoever holds it. A holder that is still alive runs on until it learns of this.
- */
+/* Frees a leased lock, whoever holds it. A holder that is still alive runs on until it learns of
+ * this. A lock without a lease cannot be taken from a live holder: PLAIT_EUNSUPPORTED. */
 PLAIT_API int plait_lock_break(plait_lock *lock);
 
 typedef struct plait_lock_guard {

@@ -22,7 +22,8 @@ typedef struct plait_call {
     void *internal;   /* NULL in a call that you make up, to test a function */
 } plait_call;
 
-/* Returns 0, or anything else to fail all of the call's items. */
+/* Returns 0, or anything else to fail all of the call's items. Returning the code of a call to
+ * Plait that has just failed passes on its message. */
 typedef int plait_fn(const plait_call *call);
 
 /* Records a message and the stack, and returns PLAIT_EFAILED for the callback to return. A
@@ -64,7 +65,7 @@ typedef struct plait_feed {
 typedef struct plait_result {
     size_t index;
     plait_bytes in;
-    plait_bytes out;          /* empty if the item failed */
+    plait_bytes out;          /* {NULL, 0} if the item failed or emitted nothing */
     const plait_error *error; /* NULL unless the item failed */
 } plait_result;
 
@@ -101,7 +102,7 @@ typedef struct plait_job {
     size_t batch;       /* items a call: 0 for one, exactly N, or PLAIT_BATCH_AUTO */
     size_t first_index; /* the index of in[0], for shards of one run */
     uint64_t seed;
-    double timeout;   /* for each call; implies PLAIT_NEED_ISOLATION */
+    double timeout;   /* for each call, or 0 for none; implies PLAIT_NEED_ISOLATION */
     unsigned needs;   /* PLAIT_NEED_ flags */
     unsigned retries; /* further attempts for a call that fails, crashes or times out */
     int keep_going;   /* run the items above a failed one too */

@@ -42,7 +42,7 @@ typedef struct plait_value {
 } plait_value;
 
 /* Reads a setting, such as "workers" or "fork.warm", in this thread's scope. Secrets are not
- * hidden. An unknown name is PLAIT_ENOTFOUND. */
+ * hidden. "workers" is text, since it may be "auto". An unknown name is PLAIT_ENOTFOUND. */
 PLAIT_API int plait_setting_get(const char *name, plait_value *value);
 
 /* A setting, fit to show. Only the library makes these; one is valid during the callback. */
