@@ -20,8 +20,8 @@ static inline void plait_scope_end_(const int *pushed)
 
 /* plait_push, to the end of the enclosing block. */
 #define PLAIT_SCOPE(settings)                                                                      \
-    __attribute__((cleanup(plait_scope_end_), unused))                                             \
-    const int PLAIT_JOIN(plait_scope_, __COUNTER__) = plait_push(settings)
+    __attribute__((cleanup(plait_scope_end_), unused)) const int PLAIT_JOIN(                       \
+        plait_scope_, __COUNTER__) = plait_push(settings)
 
 typedef struct plait_scope plait_scope;
 
