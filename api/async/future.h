@@ -50,6 +50,7 @@ struct plait_future {
     pl_stage stage;
     bool wanted; /* other background work waits for it */
     TAILQ_ENTRY(plait_future) in_lane;
+    LIST_ENTRY(plait_future) with_token; /* while it is queued, if its job has a token */
 
     LIST_HEAD(, pl_sleeper) sleepers; /* the waits that this work, or its items, are in */
     uint64_t visit;                   /* the latest search for a cycle that came by */

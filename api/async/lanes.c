@@ -4,6 +4,7 @@
  * place: up to a number of spare threads, which doubles whenever the lane stalls. */
 #include "async/lanes.h"
 
+#include "async/tokens.h"
 #include "async/work.h"
 #include "base/background.h"
 #include "base/error.h"
@@ -48,6 +49,7 @@ static void after_fork(void)
     }
     LIST_INIT(&lanes);
     sleepers = blind_sleepers = 0;
+    pl_tokens_forget();
 }
 
 static pl_lane *lane_for(const plait_scope *scope, pl_lane_kind kind, unsigned width)
@@ -86,9 +88,16 @@ int pl_lane_join(plait_future *work, pl_lane_kind kind, unsigned width)
     return PLAIT_OK;
 }
 
+static bool heeds_token(const plait_future *work)
+{
+    return work->cancel.parent != NULL && work->lane->kind != PL_CANCELLED;
+}
+
 void pl_lane_queue(plait_future *work)
 {
     work->stage = PL_QUEUED;
+    if (heeds_token(work))
+        pl_tokens_add(work);
     if (work->wanted)
         TAILQ_INSERT_HEAD(&work->lane->wanted, work, in_lane);
     else
@@ -97,6 +106,8 @@ void pl_lane_queue(plait_future *work)
 
 static void unqueue(plait_future *work)
 {
+    if (heeds_token(work))
+        LIST_REMOVE(work, with_token);
     TAILQ_REMOVE(work->wanted ? &work->lane->wanted : &work->lane->others, work, in_lane);
 }
 
@@ -140,24 +151,28 @@ void pl_lane_want(plait_future *work)
         pl_lane_queue(work);
 }
 
-int pl_lane_sleep(plait_future *work, bool blind)
+int pl_lane_may_sleep(const plait_future *work)
 {
-    if (work->lane != NULL) {
-        if (sleepers == MOST_SLEEPERS)
-            return pl_fail(PLAIT_ELIMIT,
-                           "%d background calls are waiting already, each on a thread; use "
-                           "plait_future_then, which needs none",
-                           MOST_SLEEPERS);
+    if (work->lane == NULL || sleepers < MOST_SLEEPERS)
+        return PLAIT_OK;
+    return pl_fail(PLAIT_ELIMIT,
+                   "%d background calls are waiting already, each on a thread; use "
+                   "plait_future_then, which needs none",
+                   MOST_SLEEPERS);
+}
+
+void pl_lane_sleep(plait_future *work, bool blind)
+{
+    if (work != NULL && work->lane != NULL) {
         sleepers++;
         work->lane->asleep += LIST_EMPTY(&work->sleepers);
     }
     blind_sleepers += blind;
-    return PLAIT_OK;
 }
 
 void pl_lane_wake(plait_future *work, bool blind)
 {
-    if (work->lane != NULL) {
+    if (work != NULL && work->lane != NULL) {
         sleepers--;
         work->lane->asleep -= LIST_EMPTY(&work->sleepers);
     }
@@ -167,6 +182,12 @@ void pl_lane_wake(plait_future *work, bool blind)
 static bool has_room(const pl_lane *lane)
 {
     return lane->running - lane->asleep < lane->width;
+}
+
+void pl_lane_urge(plait_future *work)
+{
+    if (work->stage == PL_QUEUED && has_room(work->lane))
+        pl_lane_want(work);
 }
 
 void pl_lanes_check_stalls(void)
@@ -230,12 +251,12 @@ static void serve(void *first)
 }
 
 /* NULL, or why not. This thread may be here on other business, so its own error stays. */
-static const plait_error *start_thread(plait_future *work)
+static const plait_error *start_thread(size_t stack_size, void (*body)(void *), void *argument)
 {
     const plait_error *own = pl_self.error;
     const uint64_t count = pl_self.errors;
     pl_self.error = NULL;
-    pl_background_start(NULL, work->lane->stack_size, serve, work);
+    pl_background_start(NULL, stack_size, body, argument);
     const plait_error *error = pl_self.error;
     pl_self.error = own;
     pl_self.errors = count;
@@ -247,7 +268,7 @@ static bool fill(pl_lane *lane)
 {
     bool failed = false;
     for (plait_future *work; (work = next_in(lane)) != NULL;) {
-        const plait_error *error = start_thread(work);
+        const plait_error *error = start_thread(lane->stack_size, serve, work);
         if (error == NULL) {
             begin(work);
         } else if (lane->running > lane->asleep) {
@@ -273,5 +294,13 @@ void pl_lanes_dispatch(void)
                 free(lane);
             }
         }
+    }
+    /* If it cannot start, the next dispatch tries again. */
+    const plait_future *unwatched = pl_tokens_unwatched();
+    if (unwatched != NULL) {
+        const plait_error *error = start_thread(unwatched->lane->stack_size, pl_tokens_watch, NULL);
+        if (error == NULL)
+            pl_tokens_watched();
+        plait_error_free(error);
     }
 }

@@ -3,6 +3,7 @@
 #ifndef PL_ASYNC_LANES_H
 #define PL_ASYNC_LANES_H
 
+#include "async/blocked.h"
 #include "async/future.h"
 
 typedef enum pl_lane_kind { PL_CALLS, PL_JOBS, PL_CONTINUATIONS, PL_CANCELLED } pl_lane_kind;
@@ -17,14 +18,17 @@ void pl_lane_hurry(plait_future *work);
 
 /* Background work waits for this work, so it may take the place of any that sleeps. */
 void pl_lane_want(plait_future *work);
+/* The same, but only if it is queued and such a place is free now: it overtakes for no less. */
+void pl_lane_urge(plait_future *work);
 
 /* `work` begins and ends a wait. A `blind` one is for something that any other work might bring
- * about. The first call fails if too many sleep. */
-int pl_lane_sleep(plait_future *work, bool blind);
+ * about. `work` is NULL for a thread of the program's. */
+void pl_lane_sleep(plait_future *work, bool blind);
 void pl_lane_wake(plait_future *work, bool blind);
+/* Fails if too many sleep already. */
+int pl_lane_may_sleep(const plait_future *work);
 
 /* Whoever is in a blind wait calls this every PL_STALL_TIME seconds. */
-#define PL_STALL_TIME 1.0
 void pl_lanes_check_stalls(void);
 
 /* Starts a thread for each piece of work that may run. */

@@ -1,4 +1,5 @@
 api_libplait_la_SOURCES += \
+	api/async/blocked.h \
 	api/async/cancel.c \
 	api/async/future.c \
 	api/async/future.h \
@@ -7,6 +8,8 @@ api_libplait_la_SOURCES += \
 	api/async/lanes.h \
 	api/async/promise.c \
 	api/async/runner.c \
+	api/async/tokens.c \
+	api/async/tokens.h \
 	api/async/wait.c \
 	api/async/work.c \
 	api/async/work.h

@@ -15,6 +15,7 @@ typedef struct pl_sleeper {
     double deadline;
     plait_future *work; /* what is held up meanwhile, or NULL */
     bool blind;
+    bool holder; /* no work, but work may be blocked on a lock or an initializer of its own */
     _Atomic uint32_t awake;
     LIST_ENTRY(pl_sleeper) in_work;
 } pl_sleeper;
@@ -88,6 +89,43 @@ static bool want(plait_future *future)
     return true;
 }
 
+static void fall_asleep(pl_sleeper *sleeper)
+{
+    pl_lane_sleep(sleeper->work, sleeper->blind);
+    if (sleeper->work != NULL)
+        LIST_INSERT_HEAD(&sleeper->work->sleepers, sleeper, in_work);
+}
+
+static plait_future *first_in_chain(plait_future *future)
+{
+    while (is_chained(future))
+        future = future->antecedent;
+    return future;
+}
+
+static bool holds_anything(void)
+{
+    const pl_frame *frame = pl_self.context.frame;
+    while (frame != NULL && frame->held == NULL)
+        frame = frame->parent;
+    return frame != NULL || pl_self.context.held != NULL || pl_self.context.lineage.making != NULL;
+}
+
+static void note_holder(pl_sleeper *sleeper)
+{
+    sleeper->holder = holds_anything();
+    for (size_t i = 0; sleeper->holder && i < sleeper->count; i++)
+        if (sleeper->futures[i] != NULL)
+            sleeper->blind |= first_in_chain(sleeper->futures[i])->lane == NULL;
+}
+
+static void urge(const pl_sleeper *sleeper)
+{
+    for (size_t i = 0; i < sleeper->count; i++)
+        if (sleeper->futures[i] != NULL)
+            pl_lane_urge(first_in_chain(sleeper->futures[i]));
+}
+
 static int hold_up_work(pl_sleeper *sleeper)
 {
     searches++;
@@ -97,19 +135,17 @@ static int hold_up_work(pl_sleeper *sleeper)
     for (size_t i = 0; i < sleeper->count; i++)
         if (sleeper->futures[i] != NULL)
             sleeper->blind |= want(sleeper->futures[i]);
-    const int code = pl_lane_sleep(sleeper->work, sleeper->blind);
-    if (code == PLAIT_OK)
-        LIST_INSERT_HEAD(&sleeper->work->sleepers, sleeper, in_work);
-    return code;
+    return pl_lane_may_sleep(sleeper->work);
 }
 
 /* Done by whoever ends the future, so that a lane never gives away a place that is about to be
  * taken back. */
 static void wake(pl_sleeper *sleeper)
 {
-    if (atomic_exchange(&sleeper->awake, 1) != 0 || sleeper->work == NULL)
+    if (atomic_exchange(&sleeper->awake, 1) != 0)
         return;
-    LIST_REMOVE(sleeper, in_work);
+    if (sleeper->work != NULL)
+        LIST_REMOVE(sleeper, in_work);
     pl_lane_wake(sleeper->work, sleeper->blind);
 }
 
@@ -122,15 +158,19 @@ static void ring(pl_listener *listener)
 
 static void sleep_with(pl_sleeper *sleeper, alarm *alarms)
 {
+    fall_asleep(sleeper);
     for (size_t i = 0; i < sleeper->count; i++) {
         alarms[i] = (alarm){.listener.notify = ring, .sleeper = sleeper};
         if (sleeper->futures[i] != NULL)
             TAILQ_INSERT_TAIL(&sleeper->futures[i]->listeners, &alarms[i].listener, link);
     }
+    const bool keeps_watch = sleeper->blind || sleeper->holder;
     for (double left; !sleeper->awake && (left = sleeper->deadline - pl_now()) > 0;) {
+        if (sleeper->holder)
+            urge(sleeper);
         pl_async_unlock();
         pl_futex_wait(&sleeper->awake, 0,
-                      sleeper->blind && left > PL_STALL_TIME ? PL_STALL_TIME : left);
+                      keeps_watch && left > PL_STALL_TIME ? PL_STALL_TIME : left);
         pl_async_lock();
         if (sleeper->blind && !sleeper->awake)
             pl_lanes_check_stalls();
@@ -141,10 +181,32 @@ static void sleep_with(pl_sleeper *sleeper, alarm *alarms)
             TAILQ_REMOVE(&sleeper->futures[i]->listeners, &alarms[i].listener, link);
 }
 
+static plait_future *current_work(void)
+{
+    plait_future *work = pl_self.context.lineage.work;
+    return work != NULL && work->forks == pl_forks ? work : NULL;
+}
+
+void pl_async_blocked(void (*block)(void *), void *argument)
+{
+    /* With no deadline, it is part of no circle. */
+    pl_sleeper sleeper = {.work = current_work()};
+    if (sleeper.work == NULL) {
+        block(argument);
+        return;
+    }
+    pl_async_lock();
+    fall_asleep(&sleeper);
+    pl_async_unlock();
+    block(argument);
+    pl_async_lock();
+    wake(&sleeper);
+    pl_async_unlock();
+}
+
 static int sleep_for(plait_future *const *futures, size_t count, double deadline)
 {
-    const pl_lineage *lineage = &pl_self.context.lineage;
-    if (lineage->never_waits)
+    if (pl_self.context.lineage.never_waits)
         return pl_fail(PLAIT_EDEADLOCK, "this call would block an event loop's thread; wait in a "
                                         "callback, or on another thread");
     alarm one;
@@ -152,8 +214,8 @@ static int sleep_for(plait_future *const *futures, size_t count, double deadline
     if (alarms == NULL)
         return pl_fail_memory();
     pl_sleeper sleeper = {.futures = futures, .count = count, .deadline = deadline};
-    if (lineage->work != NULL && lineage->work->forks == pl_forks)
-        sleeper.work = lineage->work;
+    if ((sleeper.work = current_work()) == NULL)
+        note_holder(&sleeper);
     const int code = sleeper.work != NULL ? hold_up_work(&sleeper) : PLAIT_OK;
     if (code == PLAIT_OK)
         sleep_with(&sleeper, alarms);

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+atomic_uint pl_cancel_triggers;
+
 static int own_fd(uint64_t bell)
 {
     return bell != 0 && bell >> 32 == pl_forks ? (int)(uint32_t)bell : -1;
@@ -46,6 +48,7 @@ void plait_cancel_trigger(plait_cancel *cancel)
         return;
     const bool first = atomic_exchange(&cancel->ringing, pl_forks + 1) != pl_forks + 1;
     atomic_store(&cancel->triggered, true);
+    pl_cancel_triggers++;
     if (!first)
         return;
     const int fd = own_fd(atomic_load(&cancel->bell));

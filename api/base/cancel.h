@@ -14,6 +14,9 @@ struct plait_cancel {
     plait_cancel *parent;  /* optional, and has no parent itself: triggers this one too */
 };
 
+/* Rises after any token is triggered. */
+extern atomic_uint pl_cancel_triggers;
+
 static inline bool pl_cancel_triggered(const plait_cancel *cancel)
 {
     for (; cancel != NULL; cancel = cancel->parent)

@@ -1,5 +1,6 @@
 #include "lock/wait.h"
 
+#include "async/blocked.h"
 #include "base/cancel.h"
 #include "base/error.h"
 #include "loader/observe.h"
@@ -31,6 +32,9 @@ typedef struct waiter {
     double next_report; /* when to look at the owner again */
     double asked;       /* when the latest call began, on the clock of leases */
     bool waited;
+    int code; /* the latest answer */
+    pl_retry faults;
+    pl_retry polls;
     char owner[PLAIT_LOCK_TEXT_MAX]; /* the last one logged */
 } waiter;
 
@@ -97,24 +101,25 @@ static int ask(waiter *w, double slice)
     }
 }
 
-static int persist(waiter *w, int code)
+/* Gives PL_UNTRIED if the lock is still another's at `until`. */
+static int persist_until(waiter *w, int code, double until)
 {
-    pl_retry faults = {.label = w->lock->label, .give_up = w->deadline + GRACE};
-    pl_retry polls = {0};
     double slice = 0;
     double began = w->start;
     if (code == PL_UNTRIED)
         code = ask(w, 0);
-    while (pl_retry_again(&faults, &code) || code == PLAIT_ETIMEOUT) {
+    while (pl_retry_again(&w->faults, &code) || code == PLAIT_ETIMEOUT) {
         double now = pl_now();
         if (code == PLAIT_ETIMEOUT) {
             if (now >= w->deadline)
                 return timed_out(w);
             w->waited = true;
+            if (now >= until)
+                return PL_UNTRIED;
             report(w, now);
             /* It came back early, so it is a backend that cannot block. */
             if (now < began + slice * 0.9)
-                pause_until(w, least(now + pl_retry_next_pause(&polls), w->deadline));
+                pause_until(w, least(now + pl_retry_next_pause(&w->polls), w->deadline));
             now = pl_now();
         }
         began = now;
@@ -122,6 +127,21 @@ static int persist(waiter *w, int code)
         code = ask(w, slice);
     }
     return code;
+}
+
+static void persist_blocked(void *argument)
+{
+    waiter *w = argument;
+    w->code = persist_until(w, PLAIT_ETIMEOUT, w->deadline);
+}
+
+static int persist(waiter *w, int code)
+{
+    w->faults = (pl_retry){.label = w->lock->label, .give_up = w->deadline + GRACE};
+    w->code = persist_until(w, code, w->start + PL_STALL_TIME);
+    if (w->code == PL_UNTRIED)
+        pl_async_blocked(persist_blocked, w);
+    return w->code;
 }
 
 static void tell_observers(const waiter *w, int code)

@@ -1,5 +1,6 @@
 #include "store/wait.h"
 
+#include "async/blocked.h"
 #include "base/global.h"
 #include "base/thread.h"
 
@@ -40,6 +41,13 @@ bool pl_store_within(const pl_key *key)
     return making != NULL;
 }
 
+static void await_made(void *argument)
+{
+    pl_entry *entry = argument;
+    while (entry->making)
+        pl_futex_wait(&entry->making, 1, PLAIT_FOREVER);
+}
+
 bool pl_store_wait(pl_entry *entry)
 {
     if (!entry->making)
@@ -50,8 +58,9 @@ bool pl_store_wait(pl_entry *entry)
     waiter self = {.making = pl_self.context.lineage.making, .wanted = entry};
     LIST_INSERT_HEAD(&waiters, &self, link);
     pl_global_unlock(PL_GLOBAL_STORE);
-    while (entry->making)
-        pl_futex_wait(&entry->making, 1, PLAIT_FOREVER);
+    pl_futex_wait(&entry->making, 1, PL_STALL_TIME);
+    if (entry->making)
+        pl_async_blocked(await_made, entry);
     pl_global_lock(PL_GLOBAL_STORE);
     LIST_REMOVE(&self, link);
     return true;

@@ -213,6 +213,28 @@ Test(jobs, a_queued_job_is_cancelled_without_waiting_for_its_turn)
     }
 }
 
+Test(jobs, queued_jobs_notice_their_token_without_waiting_for_their_turn)
+{
+    EACH_BACKEND(name, test_backends, "background_jobs=1")
+    {
+        gate *held = test_shared(sizeof *held);
+        plait_job job = {.fn = pass_gate, .count = 1, .arg = held};
+        plait_future *ahead, *queued[2];
+        assert_ok(plait_map_start(&ahead, &job));
+        assert_ok(plait_cancel_new(&job.cancel));
+        /* The token is triggered after the first is queued, and before the second is. */
+        for (size_t i = 0; i < 2; i++) {
+            assert_ok(plait_map_start(&queued[i], &job));
+            plait_cancel_trigger(job.cancel);
+            assert_ok(plait_future_wait(queued[i], 20));
+            assert_code(consume(queued[i]), PLAIT_ECANCELLED);
+        }
+        plait_cancel_free(job.cancel);
+        gate_open(held);
+        assert_ok(consume(ahead));
+    }
+}
+
 Test(jobs, work_goes_on_after_its_future_is_freed)
 {
     PLAIT_SCOPE("workers=1");

@@ -2,7 +2,7 @@ if HAVE_CRITERION
 check_PROGRAMS += tests/async/async.test
 TESTS += tests/async/async.test
 tests_async_async_test_SOURCES = tests/async/futures.h tests/async/helpers.h tests/async/jobs.c \
-	tests/async/lanes.c tests/async/promises.c tests/async/runner.c
+	tests/async/blocked.c tests/async/lanes.c tests/async/promises.c tests/async/runner.c
 tests_async_async_test_CFLAGS = $(TEST_CFLAGS)
 tests_async_async_test_LDADD = $(TEST_LDADD) -lm
 tests_async_async_test_LDFLAGS = $(TEST_LDFLAGS)
