@@ -15,7 +15,9 @@ typedef struct pl_sleeper {
     double deadline;
     plait_future *work; /* what is held up meanwhile, or NULL */
     bool blind;
-    bool holder; /* no work, but work may be blocked on a lock or an initializer of its own */
+    bool holder;        /* work may be blocked on a lock or an initializer of its own */
+    pl_context context; /* of a holder */
+    LIST_ENTRY(pl_sleeper) among_holders;
     _Atomic uint32_t awake;
     LIST_ENTRY(pl_sleeper) in_work;
 } pl_sleeper;
@@ -25,7 +27,20 @@ typedef struct alarm {
     pl_sleeper *sleeper;
 } alarm;
 
+typedef LIST_HEAD(, pl_sleeper) sleeper_list;
+
 static uint64_t searches;
+
+/* A forked child has none of its parent's. */
+static sleeper_list *holders(void)
+{
+    static sleeper_list list;
+    static unsigned forks;
+    if (forks != pl_forks)
+        LIST_INIT(&list);
+    forks = pl_forks;
+    return &list;
+}
 
 int plait_forbid_waits(int forbidden)
 {
@@ -92,6 +107,8 @@ static bool want(plait_future *future)
 static void fall_asleep(pl_sleeper *sleeper)
 {
     pl_lane_sleep(sleeper->work, sleeper->blind);
+    if (sleeper->holder)
+        LIST_INSERT_HEAD(holders(), sleeper, among_holders);
     if (sleeper->work != NULL)
         LIST_INSERT_HEAD(&sleeper->work->sleepers, sleeper, in_work);
 }
@@ -114,6 +131,7 @@ static bool holds_anything(void)
 static void note_holder(pl_sleeper *sleeper)
 {
     sleeper->holder = holds_anything();
+    sleeper->context = pl_self.context;
     for (size_t i = 0; sleeper->holder && i < sleeper->count; i++)
         if (sleeper->futures[i] != NULL)
             sleeper->blind |= first_in_chain(sleeper->futures[i])->lane == NULL;
@@ -144,6 +162,8 @@ static void wake(pl_sleeper *sleeper)
 {
     if (atomic_exchange(&sleeper->awake, 1) != 0)
         return;
+    if (sleeper->holder)
+        LIST_REMOVE(sleeper, among_holders);
     if (sleeper->work != NULL)
         LIST_REMOVE(sleeper, in_work);
     pl_lane_wake(sleeper->work, sleeper->blind);
@@ -204,6 +224,21 @@ void pl_async_blocked(void (*block)(void *), void *argument)
     pl_async_unlock();
 }
 
+bool pl_async_awaited_by(pl_holds_fn *holds, const void *thing)
+{
+    const plait_future *work = current_work();
+    if (work == NULL)
+        return false;
+    pl_async_lock();
+    searches++;
+    const pl_sleeper *other = LIST_FIRST(holders());
+    while (other != NULL &&
+           !(is_endless(other) && holds(&other->context, thing) && all_need(other, work)))
+        other = LIST_NEXT(other, among_holders);
+    pl_async_unlock();
+    return other != NULL;
+}
+
 static int sleep_for(plait_future *const *futures, size_t count, double deadline)
 {
     if (pl_self.context.lineage.never_waits)
@@ -214,8 +249,8 @@ static int sleep_for(plait_future *const *futures, size_t count, double deadline
     if (alarms == NULL)
         return pl_fail_memory();
     pl_sleeper sleeper = {.futures = futures, .count = count, .deadline = deadline};
-    if ((sleeper.work = current_work()) == NULL)
-        note_holder(&sleeper);
+    sleeper.work = current_work();
+    note_holder(&sleeper);
     const int code = sleeper.work != NULL ? hold_up_work(&sleeper) : PLAIT_OK;
     if (code == PLAIT_OK)
         sleep_with(&sleeper, alarms);

@@ -129,10 +129,25 @@ static int persist_until(waiter *w, int code, double until)
     return code;
 }
 
+static bool holds(const pl_context *context, const void *entry)
+{
+    const pl_held *held = context->held;
+    while (held != NULL && !(held->entry == entry && pl_held_granted(held)))
+        held = held->next;
+    return held != NULL;
+}
+
 static void persist_blocked(void *argument)
 {
     waiter *w = argument;
-    w->code = persist_until(w, PLAIT_ETIMEOUT, w->deadline);
+    const bool endless = w->timeout >= PLAIT_FOREVER && w->cancel == NULL;
+    while (w->code == PL_UNTRIED)
+        w->code = endless && pl_async_awaited_by(holds, w->lock->entry)
+                      ? pl_fail(PLAIT_EDEADLOCK,
+                                "the holder of lock \"%s\" is waiting for this background work, "
+                                "which needs the lock; release it before that wait",
+                                w->lock->label)
+                      : persist_until(w, PLAIT_ETIMEOUT, pl_now() + PL_STALL_TIME);
 }
 
 static int persist(waiter *w, int code)

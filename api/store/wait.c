@@ -41,11 +41,17 @@ bool pl_store_within(const pl_key *key)
     return making != NULL;
 }
 
+static bool makes(const pl_context *context, const void *entry)
+{
+    return beneath(context->lineage.making, entry);
+}
+
+/* Gives up if the initializer turns out to wait for this thread's future. */
 static void await_made(void *argument)
 {
     pl_entry *entry = argument;
-    while (entry->making)
-        pl_futex_wait(&entry->making, 1, PLAIT_FOREVER);
+    while (entry->making && !pl_async_awaited_by(makes, entry))
+        pl_futex_wait(&entry->making, 1, PL_STALL_TIME);
 }
 
 bool pl_store_wait(pl_entry *entry)
@@ -63,7 +69,7 @@ bool pl_store_wait(pl_entry *entry)
         pl_async_blocked(await_made, entry);
     pl_global_lock(PL_GLOBAL_STORE);
     LIST_REMOVE(&self, link);
-    return true;
+    return !entry->making;
 }
 
 void pl_store_forget_waiters(void)

@@ -100,3 +100,27 @@ Test(blocked, a_holder_overtakes_no_call_that_is_at_work)
     cr_assert_eq(opened.arrived, 1);
     assert_ok(consume(second));
 }
+
+Test(blocked, a_call_that_needs_the_lock_of_its_waiter_is_an_error)
+{
+    PLAIT_SCOPE("backend=pthreads");
+    hold_lock();
+    assert_code(consume(submit(take_lock, NULL)), PLAIT_EFAILED);
+    assert_message("is waiting for this background work");
+    plait_lock_close(lock);
+}
+
+static int make_from_itself(void **value, void *context)
+{
+    (void)value, (void)context;
+    return consume(submit(get_object, NULL));
+}
+
+Test(blocked, an_initializer_that_needs_itself_through_a_future_is_an_error)
+{
+    PLAIT_SCOPE("backend=pthreads");
+    const plait_object *object;
+    assert_code(plait_store_get(NULL, &(plait_recipe){.init = make_from_itself}, &object),
+                PLAIT_EFAILED);
+    assert_message("in a circle");
+}
