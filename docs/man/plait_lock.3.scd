@@ -78,7 +78,8 @@ thread and the release waits for it, so it must not wait for the holder.
 	The token was triggered.
 
 *PLAIT_EDEADLOCK*
-	A blocked caller of this item holds the lock.
+	A blocked caller of this item holds the lock, or the holder is waiting for
+	this background work.
 
 *PLAIT_ELOST*
 	The lock was taken away. A release that says so has still been counted; an

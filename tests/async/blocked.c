@@ -27,8 +27,9 @@ static void wait_as_holder(plait_future *needed)
 {
     assert_ok(plait_future_wait(needed, PATIENCE));
     assert_ok(consume(needed));
-    plait_lock_close(lock);
+    assert_ok(plait_lock_release(lock));
     assert_ok(consume(ahead));
+    plait_lock_close(lock);
 }
 
 Test(blocked, the_holder_of_a_lock_may_wait_for_a_call_behind_one_that_needs_the_lock)
