@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define KNOWN_NEEDS (PLAIT_NEED_SHARED_MEMORY | PLAIT_NEED_ISOLATION)
+#define LARGEST_BATCH ((size_t)1024) /* of PLAIT_BATCH_AUTO */
 #define FIRST_SIZE (offsetof(plait_job, window) + sizeof(size_t))
 
 typedef struct extent {
@@ -112,7 +113,7 @@ static const char *check_stream(const plait_job *spec)
         return "a stream has no `count`, `in`, `out`, `in_bytes`, `out_bytes` or `status`";
     if (spec->batch > 1 && (spec->in_size == 0 || spec->out_size == 0))
         return "a stream with a `batch` needs `in_size` and `out_size`";
-    const size_t batch = spec->batch == PLAIT_BATCH_AUTO ? 1024 : pl_max(spec->batch, 1);
+    const size_t batch = spec->batch == PLAIT_BATCH_AUTO ? LARGEST_BATCH : pl_max(spec->batch, 1);
     if (spec->batch != PLAIT_BATCH_AUTO && spec->window != 0 && spec->window < batch)
         return "`window` is smaller than `batch`";
     extent call;
@@ -143,8 +144,17 @@ static size_t automatic_batch(const plait_job *spec, pl_kind kind)
 {
     if (kind == PL_STREAM)
         return spec->window == 0 ? 64 : pl_max(1, pl_min(spec->window / 16, 64));
-    const size_t wanted = pl_max(pl_min(spec->count / 4096, 1024), pl_min(spec->count / 64, 8));
+    const size_t wanted = pl_max(pl_min(spec->count / 4096, LARGEST_BATCH), pl_min(spec->count / 32, 16));
     return (size_t)1 << (63 - __builtin_clzll(wanted | 1));
+}
+
+void pl_job_widen(pl_job *job)
+{
+    if (job->kind != PL_MAP || !job->loose_batch)
+        return;
+    job->spec.batch = pl_max(1, pl_min(job->spec.count, LARGEST_BATCH));
+    job->out_step = job->spec.batch * job->spec.out_size;
+    job->items.calls = pl_divide_up(job->spec.count, LARGEST_BATCH);
 }
 
 void pl_job_derive(pl_job *job, pl_kind kind)
@@ -169,6 +179,7 @@ void pl_job_derive(pl_job *job, pl_kind kind)
                             .status = spec->status};
     /* One by one: clearing the whole struct would be a large part of a small map's time. */
     job->workers = 1;
+    job->starter = NULL;
     job->backend = NULL;
     job->observers = NULL;
     job->number = 0;

@@ -31,7 +31,7 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
     executor->outer = pl_self.context;
     pl_self.context = (pl_context){
         .frame = &job->frame, .scope = job->frame.scope, .lineage = job->frame.lineage};
-    executor->outer_float_mode = pl_float_mode();
+    executor->outer_float_mode = job->starter == &pl_self ? job->float_mode : pl_float_mode();
     if (executor->outer_float_mode != job->float_mode)
         pl_float_mode_set(job->float_mode);
 }
@@ -52,14 +52,13 @@ void pl_executor_leave(pl_executor *executor)
     }
 }
 
-/* Says that this call is being made, unless it may not be. */
-static inline bool begin(pl_cursor *cursor, const _Atomic uint64_t *note, size_t call, size_t index)
+/* Says that the call before `next` is being made, unless the cursor forbids it. */
+static inline bool announce(pl_cursor *cursor, size_t next)
 {
     /* Release: whoever reads this after the process has died finds the earlier results whole. */
-    atomic_store_explicit(&cursor->next, call + 1, memory_order_release);
+    atomic_store_explicit(&cursor->next, next, memory_order_release);
     atomic_signal_fence(memory_order_seq_cst);
-    return call < atomic_load_explicit(&cursor->limit, memory_order_relaxed) &&
-           !pl_note_stops(note, index);
+    return next <= atomic_load_explicit(&cursor->limit, memory_order_relaxed);
 }
 
 static inline bool went_wrong(const pl_executor *executor, int value)
@@ -68,42 +67,7 @@ static inline bool went_wrong(const pl_executor *executor, int value)
         (value | atomic_load_explicit(&executor->spoiled, memory_order_relaxed)) != 0, 0);
 }
 
-/* Fixed-size items and one attempt: nothing here that a tiny item does not need. */
-static const plait_error *execute_plain(pl_executor *executor, const pl_block *block, size_t *at)
-{
-    const pl_job *job = executor->job;
-    plait_fn *const fn = job->spec.fn;
-    pl_cursor *const cursor = executor->cursor;
-    const _Atomic uint64_t *const note = executor->note;
-    const size_t batch = job->spec.batch;
-    const size_t in_step = batch * job->spec.in_size;
-    const size_t out_step = job->out_step;
-    const size_t last = block->calls - 1;
-    size_t call = *at;
-    uintptr_t in = (uintptr_t)block->in + call * in_step;
-    uintptr_t out = (uintptr_t)block->out + call * out_step;
-
-    executor->call.count = batch;
-    for (size_t index = block->index + call * batch; begin(cursor, note, call, index);
-         call++, index += batch, in += in_step, out += out_step) {
-        executor->call.in = (const void *)in;
-        executor->call.out = (void *)out;
-        executor->call.index = index;
-        if (__builtin_expect(call == last, 0))
-            executor->call.count = block->index + block->count - index;
-        const uint64_t mark = pl_self.errors;
-        const int value = fn(&executor->call);
-        pl_tidy_context();
-        if (went_wrong(executor, value)) {
-            *at = call;
-            return pl_call_error(executor, value, mark, executor->call.count, "failed");
-        }
-    }
-    *at = call;
-    return NULL;
-}
-
-static void aim(pl_executor *executor, const pl_block *block, size_t number)
+static inline void aim(pl_executor *executor, const pl_block *block, size_t number)
 {
     const pl_job *job = executor->job;
     const size_t before = number * job->spec.batch;
@@ -187,15 +151,53 @@ static const plait_error *attempt_all(pl_executor *executor, const pl_block *blo
     }
 }
 
-const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size_t *at)
+/* For tiny items: makes calls while nothing at all has happened, with all that it needs in registers
+ * or in the executor. Returns whether the cursor stopped it; if not, the call at `*at` has returned
+ * `*value`, and left something to look at. */
+__attribute__((noinline, aligned(PL_CACHE_LINE))) static bool
+sprint(pl_executor *executor, size_t *at, uint64_t mark, int *value)
+{
+    pl_cursor *const cursor = executor->cursor;
+    const _Atomic uint64_t *const note = executor->note;
+    const pl_thread *self = &pl_self;
+    __asm__("" : "+r"(self)); /* or the compiler looks it up again for each call */
+    plait_call *const call = &executor->call;
+    for (size_t next = *at + 1;; next++) {
+        if (__builtin_expect(!announce(cursor, next), 0)) {
+            *at = next - 1;
+            return true;
+        }
+        if (__builtin_expect(next == executor->stride.calls, 0))
+            call->count = executor->stride.last_count;
+        const unsigned returned = (unsigned)executor->stride.fn(call);
+        const uint64_t news = (returned | (unsigned)atomic_load_explicit(&executor->spoiled, memory_order_relaxed)) |
+                              atomic_load_explicit(note, memory_order_relaxed) |
+                              (uintptr_t)self->context.held | self->context.pushed;
+        if (__builtin_expect(news != 0 || self->errors != mark, 0)) {
+            *at = next - 1;
+            *value = (int)returned;
+            return false;
+        }
+        call->in = (const void *)((uintptr_t)call->in + executor->stride.in);
+        call->out = (void *)((uintptr_t)call->out + executor->stride.out);
+        call->index += call->count;
+    }
+}
+
+static bool is_plain(const pl_executor *executor, const pl_block *block)
+{
+    const pl_job *job = executor->job;
+    return job->spec.retries == 0 && job->spec.cancel == NULL && !job->emits &&
+           block->in_bytes == NULL && executor->fold == NULL &&
+           atomic_load_explicit(executor->note, memory_order_relaxed) == 0;
+}
+
+__attribute__((noinline)) static const plait_error *execute_each(pl_executor *executor, const pl_block *block, size_t *at)
 {
     pl_job *job = executor->job;
-    if (job->spec.retries == 0 && job->spec.cancel == NULL && !job->emits &&
-        block->in_bytes == NULL && executor->fold == NULL)
-        return execute_plain(executor, block, at);
-
     for (size_t call = *at;
-         begin(executor->cursor, executor->note, call, block->index + call * job->spec.batch) &&
+         announce(executor->cursor, call + 1) &&
+         !pl_note_stops(executor->note, block->index + call * job->spec.batch) &&
          !(pl_cancel_triggered(job->spec.cancel) && pl_job_stopped(job));
          *at = ++call) {
         /* Before the call is aimed, since this may make calls of `combine`. */
@@ -211,6 +213,28 @@ const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size
             return error;
     }
     return NULL;
+}
+
+const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size_t *at)
+{
+    const pl_job *job = executor->job;
+    if (*at >= block->calls || !is_plain(executor, block))
+        return execute_each(executor, block, at);
+    aim(executor, block, *at);
+    executor->stride = (pl_stride){.fn = job->spec.fn,
+                                   .in = job->spec.batch * job->spec.in_size,
+                                   .out = job->out_step,
+                                   .calls = block->calls,
+                                   .last_count = block->count - (block->calls - 1) * job->spec.batch};
+    const uint64_t mark = pl_self.errors;
+    int value = 0;
+    if (sprint(executor, at, mark, &value))
+        return NULL;
+    pl_tidy_context();
+    if (went_wrong(executor, value))
+        return pl_call_error(executor, value, mark, executor->call.count, "failed");
+    ++*at;
+    return execute_each(executor, block, at);
 }
 
 size_t pl_execute_here(pl_executor *executor, const pl_block *block, size_t at)

@@ -14,8 +14,18 @@ typedef struct pl_cursor {
     _Atomic unsigned attempt;
 } pl_cursor;
 
+/* How one call leads to the next. */
+typedef struct pl_stride {
+    plait_fn *fn;
+    size_t in;
+    size_t out;
+    size_t calls;
+    size_t last_count;
+} pl_stride;
+
 typedef struct pl_executor {
     _Alignas(PL_CACHE_LINE) plait_call call;
+    pl_stride stride;
     pl_job *job;
     pl_cursor *cursor;
     const _Atomic uint64_t *note;

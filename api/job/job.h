@@ -37,7 +37,7 @@ typedef struct pl_job {
     pl_kind kind;
     bool emits;
     bool in_place;
-    bool loose_batch; /* a call may be short anywhere in a stream */
+    bool loose_batch; /* PLAIT_BATCH_AUTO: in a stream, any call may be short */
     bool sliced;      /* schedule=static */
     bool announced;
     bool own_stack_size; /* the setting is not at its default */
@@ -46,6 +46,7 @@ typedef struct pl_job {
     pl_frame frame;
     uint32_t float_mode;
     unsigned workers;
+    const pl_thread *starter; /* if set, this thread still has that mode: reading it is slow */
     const pl_plugin *backend; /* NULL if it runs inline, in another job's item */
     const pl_plugin_list *observers;
     uint64_t number; /* for observers */
@@ -67,6 +68,8 @@ typedef struct pl_job {
 int pl_job_init(pl_job *job, pl_kind kind, const plait_job *spec, size_t size);
 /* The part of that which trusts `job->spec`. */
 void pl_job_derive(pl_job *job, pl_kind kind);
+/* A map that runs inline has nothing to balance, so its automatic batches can be the largest. */
+void pl_job_widen(pl_job *job);
 
 static inline const char *pl_kind_name(pl_kind kind)
 {

@@ -102,9 +102,11 @@ int pl_plan_job(pl_job *job, unsigned *most)
     plait_scope *scope = job->frame.scope;
     const pl_frame *parent = job->frame.parent;
     *most = 1;
-    if (parent != NULL && parent->scope->placement == scope->placement && !needs_isolation(job))
+    if (parent != NULL && parent->scope->placement == scope->placement && !needs_isolation(job)) {
+        pl_job_widen(job);
         return scope->error != NULL ? pl_fail_with(scope->error)
                                     : pl_observers(scope, &job->observers);
+    }
 
     const pl_plan *plan = pl_plan_of(scope);
     if (plan == NULL)

@@ -32,6 +32,7 @@ static void run_items(pl_job *job, unsigned most)
             pl_announce_begin(job);
         if (job->meter != NULL)
             pl_meter_set_workers(job->meter, job->workers);
+        job->starter = calls_back ? NULL : &pl_self;
         if (calls_back)
             pl_team_watch(job);
         else

@@ -49,6 +49,13 @@ bool pl_call_on_stack(size_t size, void (*body)(void *), void *argument);
 void pl_fence_prepare(void);
 bool pl_fence_others(void);
 
+extern atomic_bool pl_fence_prepared;
+
+static inline bool pl_fence_is_ready(void)
+{
+    return atomic_load_explicit(&pl_fence_prepared, memory_order_relaxed);
+}
+
 uint64_t pl_random(void);
 
 /* "SEGV" for SIGSEGV; NULL if it has no name. */

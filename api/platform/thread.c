@@ -104,9 +104,11 @@ static bool membarrier(int command)
     return syscall(SYS_membarrier, command, 0, 0) == 0;
 }
 
+atomic_bool pl_fence_prepared;
+
 void pl_fence_prepare(void)
 {
-    membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    pl_fence_prepared = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 }
 
 bool pl_fence_others(void)

@@ -6,12 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A gate's state is its generation, OPEN, and how many more may enter. A plait_work is that
- * generation and the gate's number. */
-#define NUMBER_BITS 18
-#define NUMBER_MASK ((UINT64_C(1) << NUMBER_BITS) - 1)
-#define OPEN (UINT64_C(1) << (NUMBER_BITS - 1))
-#define ROOM_MASK (OPEN - 1)
+/* A plait_work is a gate's generation and, in the bits below, its number. */
+#define NUMBER_MASK (2 * PL_GATE_OPEN - 1)
 
 #define PAGE_GATES 16U
 #define SPIN_SECONDS 100e-6
@@ -139,7 +135,7 @@ static void work_and_close(pl_gate *gate)
     run_first_member(gate);
     const uint64_t generation =
         atomic_load_explicit(&gate->state, memory_order_relaxed) & ~NUMBER_MASK;
-    const uint64_t room = atomic_exchange(&gate->state, generation) & ROOM_MASK;
+    const uint64_t room = atomic_exchange(&gate->state, generation) & PL_GATE_ROOM;
     const uint32_t entered = gate->job->workers - 1 - (uint32_t)room;
     if (entered > 0)
         await_members(gate, entered);
@@ -157,23 +153,13 @@ void pl_gate_run(pl_gate *gate, pl_job *job, pl_member_fn *body, void *context)
     const uint64_t generation =
         (atomic_load_explicit(&gate->state, memory_order_relaxed) | NUMBER_MASK) + 1;
     atomic_store_explicit(&gate->opener, &pl_self, memory_order_relaxed);
-    atomic_store_explicit(&gate->state, generation | OPEN | (job->workers - 1),
+    atomic_store_explicit(&gate->state, generation | PL_GATE_OPEN | (job->workers - 1),
                           memory_order_release);
     const int code = job->backend->plugin.team(generation | gate->number, job->workers);
     if (code != PLAIT_OK)
         pl_job_check(job, code);
     if (atomic_load_explicit(&gate->opener, memory_order_relaxed) != NULL)
         work_and_close(gate);
-}
-
-bool pl_gate_closed(const pl_gate *gate)
-{
-    return (atomic_load_explicit(&gate->state, memory_order_relaxed) & OPEN) == 0;
-}
-
-unsigned pl_gate_members(const pl_gate *gate)
-{
-    return gate->job->workers - (unsigned)(atomic_load(&gate->state) & ROOM_MASK);
 }
 
 void pl_gate_join(plait_work work)
@@ -193,11 +179,11 @@ void pl_gate_join(plait_work work)
     if (pl_self.context.frame != NULL)
         return;
     do {
-        if ((state ^ work) > NUMBER_MASK || (state & ROOM_MASK) == 0)
+        if ((state ^ work) > NUMBER_MASK || (state & PL_GATE_ROOM) == 0)
             return;
     } while (!atomic_compare_exchange_weak(&gate->state, &state, state - 1));
 
-    enter_with_stack(gate, gate->job->workers - (unsigned)(state & ROOM_MASK));
+    enter_with_stack(gate, gate->job->workers - (unsigned)(state & PL_GATE_ROOM));
     atomic_fetch_add(&gate->left, 1);
     if (atomic_load(&gate->sleeping))
         pl_futex_wake(&gate->left, 1);

@@ -8,9 +8,13 @@
  * 0 alone must be able to do all the work, and returns only when none is left to start. */
 typedef void pl_member_fn(void *context, unsigned member);
 
+/* A gate's state is its generation, whether it is open, and how many more may enter. */
+#define PL_GATE_OPEN (UINT64_C(1) << 17)
+#define PL_GATE_ROOM (PL_GATE_OPEN - 1)
+
 /* Never freed, so that a late thread can always ask whether its job is still there. */
 typedef struct pl_gate {
-    _Alignas(PL_CACHE_LINE) _Atomic uint64_t state; /* see gate.c */
+    _Alignas(PL_CACHE_LINE) _Atomic uint64_t state;
     _Atomic uint32_t left;                          /* how many have come out again */
     atomic_bool sleeping;
     const pl_thread *_Atomic opener; /* until it has gone in itself */
@@ -33,8 +37,15 @@ void pl_gate_give_back(pl_gate *gate);
 void pl_gate_run(pl_gate *gate, pl_job *job, pl_member_fn *body, void *context);
 
 /* For members: whether member 0 has returned, and a bound on the members' numbers so far. */
-bool pl_gate_closed(const pl_gate *gate);
-unsigned pl_gate_members(const pl_gate *gate);
+static inline bool pl_gate_closed(const pl_gate *gate)
+{
+    return (atomic_load_explicit(&gate->state, memory_order_relaxed) & PL_GATE_OPEN) == 0;
+}
+
+static inline unsigned pl_gate_members(const pl_gate *gate)
+{
+    return gate->job->workers - (unsigned)(atomic_load(&gate->state) & PL_GATE_ROOM);
+}
 
 /* The host table's `join`. */
 void pl_gate_join(plait_work work);

@@ -15,9 +15,10 @@
 #include <string.h>
 
 #define GROWTH 4U
+#define GROWTH_ALONE 64U
 /* A claim of tiny items ends sooner than it could be recalled. */
 #define RECALL_AFTER 2e-6
-#define CUT_AFTER 30e-6
+#define CUT_AFTER 12e-6
 #define LONGEST_NAP 1e-3
 
 typedef struct pl_seat {
@@ -55,13 +56,18 @@ static inline void set_range(pl_seat *seat, size_t from, size_t claim_end, size_
     put(&seat->end, end);
 }
 
-/* Claims up to `size` calls from `at`; returns how many. */
-static inline size_t claim(const pl_job *job, pl_seat *seat, size_t at, size_t size)
+/* Makes the claim that follows one of `size` calls, from `at`; returns its size. */
+static inline size_t claim(const team *all, pl_seat *seat, size_t at, size_t size)
 {
+    const pl_job *job = all->job;
+    /* Most small jobs end before anyone else comes, and whoever does can cut the claim. */
+    const bool alone = pl_gate_members(all->gate) == 1 && pl_fence_is_ready();
     pl_spin_lock(&seat->lock);
     const size_t rest = pl_excess(pl_min(peek(&seat->end), pl_calls_allowed(job, &job->items)), at);
     const bool recalled = peek(&seat->cursor.limit) == 0;
-    size = pl_min(recalled ? 1 : size, (rest + 1) / 2);
+    size = recalled ? pl_min(1, rest)
+           : alone  ? pl_min(pl_min(size, SIZE_MAX / GROWTH_ALONE) * GROWTH_ALONE, rest)
+                    : pl_min(size * GROWTH, (rest + 1) / 2);
     set_range(seat, at, at + size, at + rest);
     pl_spin_unlock(&seat->lock);
     return size;
@@ -82,14 +88,14 @@ static inline size_t run_calls(pl_executor *executor, size_t at)
 }
 
 /* Runs the seat's range from `at`, whose first call is claimed already. */
-static inline void run_seat(pl_executor *executor, pl_seat *seat, size_t at)
+static inline void run_seat(const team *all, pl_executor *executor, pl_seat *seat, size_t at)
 {
     for (size_t size = 1; size > 0;) {
         at = run_calls(executor, at);
         /* A range only shrinks, and never to less than is claimed. */
         if (at >= peek(&seat->end))
             return;
-        size = claim(executor->job, seat, at, size * GROWTH);
+        size = claim(all, seat, at, size);
     }
 }
 
@@ -160,9 +166,10 @@ static bool recall(pl_seat *seat, bool force)
     return cut;
 }
 
-static void idle_until(const team *all, double time)
+/* Leaves the cursor's cache line to its owner meanwhile. */
+static void await_change(const team *all, const pl_seat *seat, double deadline)
 {
-    while (!pl_gate_closed(all->gate) && pl_now() < time)
+    while (!pl_gate_closed(all->gate) && unclaimed(seat, SIZE_MAX) == 0 && pl_now() < deadline)
         plait_cpu_pause();
 }
 
@@ -175,8 +182,9 @@ static void nap(double waited)
     pl_futex_wait(&never, 0, waited < LONGEST_NAP ? waited : LONGEST_NAP);
 }
 
-/* Fills the thief's seat; false when every call has been started. */
-static bool find_work(team *all, unsigned thief, size_t *at)
+/* Fills the thief's seat; false when every call has been started. A newcomer counts as having
+ * waited, since the claims that it finds were made without it in mind. */
+static bool find_work(team *all, unsigned thief, size_t *at, double already_waited)
 {
     for (double since = 0; !pl_gate_closed(all->gate);) {
         const unsigned moves = atomic_load(&all->moves);
@@ -194,16 +202,16 @@ static bool find_work(team *all, unsigned thief, size_t *at)
             continue;
         }
         const double now = pl_now();
-        since = since > 0 ? since : now;
+        since = since > 0 ? since : now - already_waited;
         const double waited = now - since;
         if (waited >= CUT_AFTER) {
             if (!recall(victim, true))
                 nap(waited);
             continue;
         }
-        if (waited >= RECALL_AFTER)
+        if (waited >= RECALL_AFTER / 2)
             recall(victim, false);
-        idle_until(all, now + RECALL_AFTER);
+        await_change(all, victim, now + RECALL_AFTER);
     }
     return false;
 }
@@ -213,13 +221,13 @@ static void balance(void *context, unsigned member)
     team *all = context;
     pl_seat *seat = &all->seats[member];
     size_t at = 0;
-    if (member > 0 && !find_work(all, member, &at))
+    if (member > 0 && !find_work(all, member, &at, RECALL_AFTER))
         return;
     pl_executor executor;
     pl_executor_enter(&executor, all->job, &seat->cursor, member);
     do
-        run_seat(&executor, seat, at);
-    while (find_work(all, member, &at));
+        run_seat(all, &executor, seat, at);
+    while (pl_gate_members(all->gate) > 1 && find_work(all, member, &at, 0));
     pl_executor_leave(&executor);
 }
 

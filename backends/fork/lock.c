@@ -140,6 +140,5 @@ const plait_lock_backend *fork_lock_init(const plait_host *given)
         .owner = lock_owner,
     };
     host = given;
-    lock_table_init(host);
-    return &backend;
+    return lock_table_init(host) ? &backend : NULL;
 }

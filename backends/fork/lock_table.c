@@ -36,7 +36,6 @@ lock_slot *lock_slots;
 
 static const plait_host *host;
 static lock_table *table;
-static int failure;
 
 static void init_mutex(pthread_mutex_t *mutex)
 {
@@ -48,20 +47,19 @@ static void init_mutex(pthread_mutex_t *mutex)
     pthread_mutexattr_destroy(&attributes);
 }
 
-void lock_table_init(const plait_host *given)
+bool lock_table_init(const plait_host *given)
 {
     host = given;
-    if (table != NULL)
-        return;
     void *memory = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED) {
-        failure = errno;
-        return;
+        host->fail(PLAIT_ENOMEM, "cannot map the table of locks: %s", strerror(errno));
+        return false;
     }
     table = memory;
     init_mutex(&table->mutex);
     lock_slots = table->slots;
+    return true;
 }
 
 static char *name_at(uint32_t index)
@@ -161,9 +159,6 @@ static int find(const char *name, bool add, lock_place *place)
 int lock_table_find(const char *name, bool add, lock_place *place)
 {
     *place = 0;
-    if (table == NULL)
-        return host->fail(PLAIT_ENOMEM, "lock \"%s\": the table of locks could not be mapped: %s",
-                          name, strerror(failure));
     if (!lock_seize(&table->mutex, PATIENCE))
         return PLAIT_ETIMEOUT;
     const int code = find(name, add, place);

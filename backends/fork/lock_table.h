@@ -36,8 +36,8 @@ static inline bool lock_place_valid(lock_place place)
     return place != 0 && atomic_load(&lock_slot_at(place)->generation) == (uint32_t)place;
 }
 
-/* A failure is kept for lock_table_find to report: most programs that load us never lock. */
-void lock_table_init(const plait_host *given);
+/* It cannot wait for the first lock, which may be opened in a worker. False after host->fail. */
+bool lock_table_init(const plait_host *given);
 
 /* Finds a name, or with `add` gives it a slot. PLAIT_ETIMEOUT, with no error set, if the table
  * stays busy. */

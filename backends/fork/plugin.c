@@ -29,5 +29,5 @@ const plait_plugin *plait_plugin_init(const plait_host *host)
     fork_host = host;
     plugin.lock = fork_lock_init(host);
     stacks_init();
-    return &plugin;
+    return plugin.lock != NULL ? &plugin : NULL;
 }

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* A job that ends within this time is better off without help. */
-#define HEAD_START_SECONDS 2e-6
+#define HEAD_START_SECONDS 3e-6
 
 static const plait_host *host;
 static unsigned forks_at_start;

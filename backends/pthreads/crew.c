@@ -6,6 +6,7 @@
 #include "crew.h"
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -13,17 +14,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define LOOK_SECONDS 2e-6
+#define LOOK_SECONDS 0.2e-6
+#define HEAD_START_SECONDS 3.5e-6
 #define SPIN_SECONDS 100e-6
 #define NAP_NANOSECONDS 200000
 #define MOST_HELPERS 4096U
 
+enum { AWAKE, ASLEEP, WAKING };
+
 typedef struct helper {
-    _Alignas(64) _Atomic uint32_t asleep;
+    _Alignas(64) _Atomic uint32_t state;
     crew *crew;
     unsigned rank;
     uint64_t joined; /* the latest serial that it has dealt with */
     pthread_t thread;
+    bool steered; /* then it must take back these CPUs */
+    cpu_set_t cpus;
 } helper;
 
 struct crew {
@@ -47,18 +53,33 @@ int crew_is_helper(void)
     return is_helper;
 }
 
-static void futex(_Atomic uint32_t *word, int operation, const struct timespec *timeout)
+static void futex(_Atomic uint32_t *word, int operation, uint32_t value, const struct timespec *timeout)
 {
-    syscall(SYS_futex, word, operation, 1, timeout, NULL, 0);
+    syscall(SYS_futex, word, operation, value, timeout, NULL, 0);
+}
+
+/* A kernel may put a thread that it wakes on the waker's CPU, to wait there while another is idle. */
+static bool steer_away(helper *sleeper)
+{
+    const int here = sched_getcpu();
+    if (here < 0 || pthread_getaffinity_np(sleeper->thread, sizeof sleeper->cpus, &sleeper->cpus) != 0)
+        return false;
+    cpu_set_t elsewhere = sleeper->cpus;
+    CPU_CLR((size_t)here, &elsewhere);
+    return pthread_setaffinity_np(sleeper->thread, sizeof elsewhere, &elsewhere) == 0;
 }
 
 static void wake(crew *ours, unsigned rank)
 {
     if (rank >= atomic_load(&ours->count))
         return;
-    _Atomic uint32_t *asleep = &ours->helpers[rank]->asleep;
-    if (atomic_load(asleep) != 0 && atomic_exchange(asleep, 0) != 0)
-        futex(asleep, FUTEX_WAKE_PRIVATE, NULL);
+    helper *sleeper = ours->helpers[rank];
+    uint32_t state = atomic_load(&sleeper->state);
+    if (state != ASLEEP || !atomic_compare_exchange_strong(&sleeper->state, &state, WAKING))
+        return;
+    sleeper->steered = rank < ours->spinners && steer_away(sleeper);
+    atomic_store(&sleeper->state, AWAKE);
+    futex(&sleeper->state, FUTEX_WAKE_PRIVATE, 1, NULL);
 }
 
 static void wake_children(const helper *self, unsigned wanted)
@@ -96,27 +117,35 @@ static void join(helper *self, uint64_t serial)
     ours->host->join(work);
 }
 
-static void sleep_until_woken(helper *self)
+static void await_waking(helper *self)
 {
-    atomic_store(&self->asleep, 1);
+    for (uint32_t state; (state = atomic_load(&self->state)) != AWAKE;)
+        futex(&self->state, FUTEX_WAIT_PRIVATE, state, NULL);
+    if (self->steered)
+        sched_setaffinity(0, sizeof self->cpus, &self->cpus);
+    self->steered = false;
+}
+
+static void fall_asleep(helper *self)
+{
+    uint32_t state = ASLEEP;
+    atomic_store(&self->state, state);
     if (can_join(self, atomic_load(&self->crew->serial)) || atomic_load(&self->crew->dismissed))
-        atomic_store(&self->asleep, 0);
-    while (atomic_load(&self->asleep) != 0)
-        futex(&self->asleep, FUTEX_WAIT_PRIVATE, NULL);
+        atomic_compare_exchange_strong(&self->state, &state, AWAKE);
 }
 
 /* Touches nothing shared, so that the caller keeps the crew's cache line. Returns the time. */
-static double pause_between_looks(const helper *self, double now)
+static double pause_between_looks(const helper *self, double now, double seconds)
 {
     const plait_host *host = self->crew->host;
     if (self->rank < self->crew->spinners) {
-        const double until = now + LOOK_SECONDS;
+        const double until = now + seconds;
         while ((now = host->now()) < until)
             plait_cpu_pause();
         return now;
     }
     _Atomic uint32_t never = 1;
-    futex(&never, FUTEX_WAIT_PRIVATE, &(struct timespec){.tv_nsec = NAP_NANOSECONDS});
+    futex(&never, FUTEX_WAIT_PRIVATE, 1, &(struct timespec){.tv_nsec = NAP_NANOSECONDS});
     return host->now();
 }
 
@@ -126,14 +155,17 @@ static void watch(helper *self)
     crew *ours = self->crew;
     double now = ours->host->now();
     uint64_t seen = atomic_load(&ours->serial);
+    bool busy = true; /* the caller has just posted or ended a job */
     for (double active = now; now - active < SPIN_SECONDS;) {
-        now = pause_between_looks(self, now);
+        now = pause_between_looks(self, now, busy ? HEAD_START_SECONDS : LOOK_SECONDS);
+        busy = false;
         const uint64_t serial = atomic_load(&ours->serial);
         if (serial == seen && can_join(self, serial)) {
             join(self, serial);
             active = now = ours->host->now();
-            seen = atomic_load(&ours->serial);
+            seen = serial + 1;
         } else if (serial != seen) {
+            busy = true;
             seen = serial;
             active = is_wanted(self) ? now : active;
         }
@@ -145,13 +177,13 @@ static void *help(void *argument)
     helper *self = argument;
     crew *ours = self->crew;
     is_helper = true;
-    while (!atomic_load(&ours->dismissed)) {
+    for (await_waking(self); !atomic_load(&ours->dismissed); await_waking(self)) {
         const uint64_t serial = atomic_load(&ours->serial);
         if (self->rank <= ours->spinners)
             watch(self);
         else if (can_join(self, serial))
             join(self, serial);
-        sleep_until_woken(self);
+        fall_asleep(self);
     }
     return NULL;
 }
@@ -182,7 +214,7 @@ static void grow(crew *ours, unsigned helpers)
         helper *added = allocate(sizeof *added);
         if (added == NULL)
             return;
-        *added = (helper){.crew = ours, .rank = rank};
+        *added = (helper){.state = ASLEEP, .crew = ours, .rank = rank};
         if (ours->host->thread_start(&added->thread, help, added) != PLAIT_OK) {
             ours->host->log(PLAIT_LOG_WARNING, "going on with %u of %u workers: %s", rank + 1,
                             helpers + 1, ours->host->last_error()->message);
@@ -191,6 +223,7 @@ static void grow(crew *ours, unsigned helpers)
         }
         ours->helpers[rank] = added;
         atomic_store(&ours->count, rank + 1);
+        wake(ours, rank);
     }
 }
 

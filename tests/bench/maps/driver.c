@@ -2,6 +2,7 @@
 #include "bench.h"
 #include "runtime.h"
 
+#include <dirent.h>
 #include <sys/mman.h>
 
 enum { MOST_SAMPLES = 1000, NESTED_PARTS = 64 };
@@ -109,11 +110,25 @@ static double milliseconds_after_sleep(void)
     return bench_median(samples, sizeof samples / sizeof *samples) * 1e3;
 }
 
+/* The process's clock lacks what a running thread has used since its last tick, and would charge
+ * that to the time after. Reading each thread's own clock brings it up to date. */
+static double cpu_seconds(void)
+{
+    DIR *threads = opendir("/proc/self/task");
+    BENCH_CHECK(threads != NULL, "/proc/self/task: %s", strerror(errno));
+    for (const struct dirent *thread; (thread = readdir(threads)) != NULL;) {
+        const unsigned id = (unsigned)strtoul(thread->d_name, NULL, 10);
+        clock_gettime((clockid_t)(~id << 3 | 6), &(struct timespec){0});
+    }
+    closedir(threads);
+    return bench_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 static double idle_cpu_milliseconds(void)
 {
     warm_up();
     time_once(runtime_map);
-    const double before = bench_clock(CLOCK_PROCESS_CPUTIME_ID);
+    const double before = cpu_seconds();
     sleep_milliseconds(300);
     return (bench_clock(CLOCK_PROCESS_CPUTIME_ID) - before) * 1e3;
 }
