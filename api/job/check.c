@@ -144,7 +144,8 @@ static size_t automatic_batch(const plait_job *spec, pl_kind kind)
 {
     if (kind == PL_STREAM)
         return spec->window == 0 ? 64 : pl_max(1, pl_min(spec->window / 16, 64));
-    const size_t wanted = pl_max(pl_min(spec->count / 4096, LARGEST_BATCH), pl_min(spec->count / 32, 16));
+    const size_t wanted =
+        pl_max(pl_min(spec->count / 4096, LARGEST_BATCH), pl_min(spec->count / 32, 16));
     return (size_t)1 << (63 - __builtin_clzll(wanted | 1));
 }
 

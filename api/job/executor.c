@@ -151,8 +151,9 @@ static const plait_error *attempt_all(pl_executor *executor, const pl_block *blo
     }
 }
 
-/* For tiny items: makes calls while nothing at all has happened, with all that it needs in registers
- * or in the executor. Returns whether the cursor stopped it; if not, the call at `*at` has returned
+/* For tiny items: makes calls while nothing at all has happened, with all that it needs in
+ * registers or in the executor. Returns whether the cursor stopped it; if not, the call at `*at`
+ * has returned
  * `*value`, and left something to look at. */
 __attribute__((noinline, aligned(PL_CACHE_LINE))) static bool
 sprint(pl_executor *executor, size_t *at, uint64_t mark, int *value)
@@ -170,9 +171,10 @@ sprint(pl_executor *executor, size_t *at, uint64_t mark, int *value)
         if (__builtin_expect(next == executor->stride.calls, 0))
             call->count = executor->stride.last_count;
         const unsigned returned = (unsigned)executor->stride.fn(call);
-        const uint64_t news = (returned | (unsigned)atomic_load_explicit(&executor->spoiled, memory_order_relaxed)) |
-                              atomic_load_explicit(note, memory_order_relaxed) |
-                              (uintptr_t)self->context.held | self->context.pushed;
+        const uint64_t news =
+            (returned | (unsigned)atomic_load_explicit(&executor->spoiled, memory_order_relaxed)) |
+            atomic_load_explicit(note, memory_order_relaxed) | (uintptr_t)self->context.held |
+            self->context.pushed;
         if (__builtin_expect(news != 0 || self->errors != mark, 0)) {
             *at = next - 1;
             *value = (int)returned;
@@ -192,13 +194,13 @@ static bool is_plain(const pl_executor *executor, const pl_block *block)
            atomic_load_explicit(executor->note, memory_order_relaxed) == 0;
 }
 
-__attribute__((noinline)) static const plait_error *execute_each(pl_executor *executor, const pl_block *block, size_t *at)
+__attribute__((noinline)) static const plait_error *execute_each(pl_executor *executor,
+                                                                 const pl_block *block, size_t *at)
 {
     pl_job *job = executor->job;
-    for (size_t call = *at;
-         announce(executor->cursor, call + 1) &&
-         !pl_note_stops(executor->note, block->index + call * job->spec.batch) &&
-         !(pl_cancel_triggered(job->spec.cancel) && pl_job_stopped(job));
+    for (size_t call = *at; announce(executor->cursor, call + 1) &&
+                            !pl_note_stops(executor->note, block->index + call * job->spec.batch) &&
+                            !(pl_cancel_triggered(job->spec.cancel) && pl_job_stopped(job));
          *at = ++call) {
         /* Before the call is aimed, since this may make calls of `combine`. */
         void *value = executor->fold != NULL ? pl_fold_slot(executor->fold, call) : NULL;
@@ -221,11 +223,12 @@ const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size
     if (*at >= block->calls || !is_plain(executor, block))
         return execute_each(executor, block, at);
     aim(executor, block, *at);
-    executor->stride = (pl_stride){.fn = job->spec.fn,
-                                   .in = job->spec.batch * job->spec.in_size,
-                                   .out = job->out_step,
-                                   .calls = block->calls,
-                                   .last_count = block->count - (block->calls - 1) * job->spec.batch};
+    executor->stride =
+        (pl_stride){.fn = job->spec.fn,
+                    .in = job->spec.batch * job->spec.in_size,
+                    .out = job->out_step,
+                    .calls = block->calls,
+                    .last_count = block->count - (block->calls - 1) * job->spec.batch};
     const uint64_t mark = pl_self.errors;
     int value = 0;
     if (sprint(executor, at, mark, &value))

@@ -34,13 +34,13 @@ static int ask_workers(const pl_buffer *file, int *shared)
         return plait_last_error()->code;
     bool seen = false;
     const int code = plait_reduce(&(plait_job){.fn = plait_look_for_file,
-                                     .combine = both,
-                                     .count = plan->most,
-                                     .out = &seen,
-                                     .out_size = sizeof seen,
-                                     .arg = file->data,
-                                     .arg_size = file->size + 1,
-                                     .label = "plait_workers_share"});
+                                               .combine = both,
+                                               .count = plan->most,
+                                               .out = &seen,
+                                               .out_size = sizeof seen,
+                                               .arg = file->data,
+                                               .arg_size = file->size + 1,
+                                               .label = "plait_workers_share"});
     *shared = seen;
     return code;
 }

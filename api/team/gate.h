@@ -15,7 +15,7 @@ typedef void pl_member_fn(void *context, unsigned member);
 /* Never freed, so that a late thread can always ask whether its job is still there. */
 typedef struct pl_gate {
     _Alignas(PL_CACHE_LINE) _Atomic uint64_t state;
-    _Atomic uint32_t left;                          /* how many have come out again */
+    _Atomic uint32_t left; /* how many have come out again */
     atomic_bool sleeping;
     const pl_thread *_Atomic opener; /* until it has gone in itself */
     pl_job *job;

@@ -53,16 +53,19 @@ int crew_is_helper(void)
     return is_helper;
 }
 
-static void futex(_Atomic uint32_t *word, int operation, uint32_t value, const struct timespec *timeout)
+static void futex(_Atomic uint32_t *word, int operation, uint32_t value,
+                  const struct timespec *timeout)
 {
     syscall(SYS_futex, word, operation, value, timeout, NULL, 0);
 }
 
-/* A kernel may put a thread that it wakes on the waker's CPU, to wait there while another is idle. */
+/* A kernel may put a thread that it wakes on the waker's CPU, to wait there while another is idle.
+ */
 static bool steer_away(helper *sleeper)
 {
     const int here = sched_getcpu();
-    if (here < 0 || pthread_getaffinity_np(sleeper->thread, sizeof sleeper->cpus, &sleeper->cpus) != 0)
+    if (here < 0 ||
+        pthread_getaffinity_np(sleeper->thread, sizeof sleeper->cpus, &sleeper->cpus) != 0)
         return false;
     cpu_set_t elsewhere = sleeper->cpus;
     CPU_CLR((size_t)here, &elsewhere);

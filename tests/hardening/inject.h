@@ -10,7 +10,8 @@ void inject_arm(long number);
 /* Returns the name of the function that was made to fail, or NULL if the count was not reached. */
 const char *inject_disarm(void);
 
-/* How many blocks this process has allocated now. Always 0 under a sanitizer, which counts itself. */
+/* How many blocks this process has allocated now. Always 0 under a sanitizer, which counts itself.
+ */
 long inject_live_blocks(void);
 
 #endif
