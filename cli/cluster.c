@@ -72,7 +72,7 @@ static bool set_environment(const cluster *self)
             cli_fail("cannot set %s: %s", values[i][0], strerror(errno));
             return false;
         }
-    return unsetenv("PLAIT_WORKER") == 0;
+    return unsetenv("PLAIT_SERVE") == 0;
 }
 
 static bool launch_server(cluster *self)

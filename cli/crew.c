@@ -127,9 +127,9 @@ static void launch(cli_crew *crew, cli_member *member)
         snprintf(fd, sizeof fd, "%d", ends[1]);
         const char *const environment[] = {"PLAIT_BACKEND",
                                            "remote",
-                                           "PLAIT_WORKER",
+                                           "PLAIT_SERVE",
                                            member->was_ready ? "restart" : "start",
-                                           "PLAIT_WORKER_FD",
+                                           "PLAIT_SERVE_FD",
                                            fd,
                                            "PLAIT_LOG",
                                            crew->log,

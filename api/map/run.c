@@ -18,22 +18,26 @@ static void clear_results(const pl_job *job)
         memset(items->out_bytes, 0, items->count * sizeof *items->out_bytes);
 }
 
+static bool calls_back(const pl_job *job)
+{
+    return job->spec.on_progress != NULL || job->spec.on_error != NULL;
+}
+
 static void run_items(pl_job *job, unsigned most)
 {
     const plait_plugin *backend = job->backend != NULL ? &job->backend->plugin : NULL;
     const bool alone = backend == NULL || (backend->capabilities & PLAIT_CAP_CALLER_ONLY) != 0;
-    const bool calls_back = job->spec.on_progress != NULL || job->spec.on_error != NULL;
     if (backend != NULL && backend->team == NULL) {
         pl_deal(job, &pl_carrier_transport, most, pl_announce_begin);
-    } else if (job->kind == PL_STREAM || (alone && calls_back)) {
+    } else if (job->kind == PL_STREAM || (alone && calls_back(job))) {
         pl_deal(job, alone ? &pl_carrier_inline : &pl_carrier_team, most, pl_announce_begin);
     } else {
         if (pl_anyone_listens(job))
             pl_announce_begin(job);
         if (job->meter != NULL)
             pl_meter_set_workers(job->meter, job->workers);
-        job->starter = calls_back ? NULL : &pl_self;
-        if (calls_back)
+        job->starter = calls_back(job) ? NULL : &pl_self;
+        if (calls_back(job))
             pl_team_watch(job);
         else
             pl_team_run(job);
@@ -83,12 +87,17 @@ static int run(pl_kind kind, const plait_job *spec, size_t size)
     /* Workers use this thread's stack, so pthread_cancel must wait until they are done. */
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    /* A callback on this thread may pop the scope that the job runs in. */
+    plait_scope *kept =
+        kind == PL_STREAM || calls_back(&job) ? pl_scope_keep(job.frame.scope) : NULL;
     run_planned(&job, most);
     if (held != NULL)
         pl_locks_import_free(held);
     code = pl_job_conclude(&job);
     if (heard)
         pl_announce_end(&job, start, code);
+    if (kept != NULL)
+        plait_scope_free(kept);
     pthread_setcancelstate(cancel_state, NULL);
     return code;
 }

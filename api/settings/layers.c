@@ -98,7 +98,7 @@ static const plait_error *read_named_file(pl_entry **list)
 static bool is_reserved(const char *key)
 {
     return strcmp(key, "CONFIG") == 0 || strcmp(key, "LOCK_TOKEN") == 0 ||
-           strcmp(key, "WORKER") == 0 || strncmp(key, "WORKER_", strlen("WORKER_")) == 0;
+           strcmp(key, "SERVE") == 0 || strncmp(key, "SERVE_", strlen("SERVE_")) == 0;
 }
 
 /* All are kept, since the plugin that declares one may not be loaded yet. */

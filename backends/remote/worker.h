@@ -11,8 +11,8 @@
 
 /* What `plait worker` sets: "start", or "restart" once the server is known to exist; and a
  * descriptor to which the worker writes "s" when it is in plait_serve, and "r" when it is ready. */
-#define RM_WORKER_VARIABLE "PLAIT_WORKER"
-#define RM_READY_VARIABLE "PLAIT_WORKER_FD"
+#define RM_WORKER_VARIABLE "PLAIT_SERVE"
+#define RM_READY_VARIABLE "PLAIT_SERVE_FD"
 
 /* A chunk, as the one who answers it needs to know it. */
 typedef struct rm_ticket {

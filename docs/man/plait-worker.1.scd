@@ -49,10 +49,10 @@ input. They log warnings unless the setting *log* says otherwise.
 
 # ENVIRONMENT
 
-Workers get *PLAIT_BACKEND=remote*, and *PLAIT_WORKER=start*, which is what makes
+Workers get *PLAIT_BACKEND=remote*, and *PLAIT_SERVE=start*, which is what makes
 *plait_is_worker* true. A service manager can set these two and run _program_
 itself; such a worker takes the same signals, except that only SIGQUIT makes it
-leave at once. Other values and variables that begin with *PLAIT_WORKER\_* are
+leave at once. Other values and variables that begin with *PLAIT_SERVE\_* are
 private to this command.
 
 # EXIT STATUS

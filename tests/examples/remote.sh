@@ -21,4 +21,4 @@ mkdir other
 echo 'another text' >other/long
 # shellcheck disable=SC2016 # the inner shell expands these
 expect_failure 1 'do not share its file system' "${cluster[@]}" sh -c \
-    'if [ -n "$PLAIT_WORKER" ]; then cd other; else cd tree; fi; exec "$0" /proc/self/cwd/long' "$wc"
+    'if [ -n "$PLAIT_SERVE" ]; then cd other; else cd tree; fi; exec "$0" /proc/self/cwd/long' "$wc"

@@ -279,3 +279,37 @@ Test(same, a_reduction_that_is_cancelled_at_its_end_leaves_out_alone)
         plait_cancel_free(job.cancel);
     }
 }
+
+static int see_the_first_scope(const plait_call *call)
+{
+    plait_value value;
+    plait_setting_get("max_deliveries", &value);
+    return call->index < 2 || value.integer != 3;
+}
+
+static void replace_the_scope(const plait_error *error, void *failures)
+{
+    ++*(unsigned *)failures;
+    plait_pop();
+    /* Enough other scopes that no cache keeps the first. */
+    for (int i = 10; i < 200; i++) {
+        test_push("max_deliveries=%d", i);
+        plait_pop();
+    }
+    test_push("max_deliveries=%zu", 4 + error->index);
+}
+
+Test(same, a_job_keeps_its_scope_when_a_callback_pops_it)
+{
+    EACH_BACKEND(backend, test_backends, "workers=1 max_deliveries=3")
+    {
+        unsigned failures = 0;
+        const plait_job job = {.fn = see_the_first_scope,
+                               .count = 100000,
+                               .keep_going = 1,
+                               .on_error = replace_the_scope,
+                               .context = &failures};
+        assert_code(plait_map(&job), PLAIT_EFAILED);
+        cr_assert_eq(failures, 2, "%s", backend);
+    }
+}

@@ -96,7 +96,7 @@ Test(refusals, the_function_is_no_task_or_the_job_is_not_self_contained)
 
 Test(refusals, a_worker_starts_a_job_instead_of_serving)
 {
-    rig_set("PLAIT_WORKER", "start");
+    rig_set("PLAIT_SERVE", "start");
     assert_refused(PLAIT_ESTATE, "plait_serve");
 }
 

@@ -208,8 +208,8 @@ pid_t rig_worker(const char *program)
     if (pid == 0) {
         char fd[16];
         snprintf(fd, sizeof fd, "%d", dup(ends[1]));
-        setenv("PLAIT_WORKER", "start", 1);
-        setenv("PLAIT_WORKER_FD", fd, 1);
+        setenv("PLAIT_SERVE", "start", 1);
+        setenv("PLAIT_SERVE_FD", fd, 1);
         setenv("PLAIT_LOG", "error", 0);
         unsetenv("BXFI_MAP"); /* or Criterion takes it for one of its own */
         execl(program != NULL ? program : self, program != NULL ? program : self, NULL);
