@@ -98,14 +98,15 @@ static inline uint32_t pl_float_mode(void)
 #endif
 }
 
+/* Leaves out traps on inexact, tiny and denormal numbers, which our own arithmetic would spring. */
 static inline void pl_float_mode_set(uint32_t mode)
 {
 #if defined(__x86_64__)
-    const uint16_t x87 = (uint16_t)(mode >> 16);
+    const uint16_t x87 = (uint16_t)(mode >> 16 | 0x32U);
     __asm__ volatile("fldcw %0" : : "m"(x87));
-    __builtin_ia32_ldmxcsr(mode & 0xffc0U);
+    __builtin_ia32_ldmxcsr((mode & 0xffc0U) | 0x1900U);
 #elif defined(__aarch64__)
-    __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)mode));
+    __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)(mode & ~0x9800U)));
 #else
     (void)mode;
 #endif

@@ -109,7 +109,7 @@ int pl_wire_read_chunk(pl_chunk_view *view, plait_bytes message)
     const bool sound = (head->flags & ~(uint32_t)PL_CHUNK_FLAGS) == 0 && head->ticket != 0 &&
                        head->count > 0 && head->index < SIZE_MAX &&
                        head->count < SIZE_MAX - head->index && head->worker < PL_MAX_WORKERS &&
-                       head->budget >= 0;
+                       head->budget >= 0 && head->budget <= PL_LONGEST_BUDGET;
     return sound ? PLAIT_OK : pl_wire_malformed("chunk");
 }
 

@@ -12,6 +12,8 @@
 /* The most results of fixed size that a chunk of several calls may have. */
 #define PL_CHUNK_BYTES ((size_t)2 << 20)
 
+#define PL_LONGEST_BUDGET 1e6
+
 /* Followed by fields: the task's name, file and build, the label, the scope, the locks. */
 typedef struct pl_wire_job {
     uint32_t tag; /* J */

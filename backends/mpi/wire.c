@@ -150,7 +150,6 @@ static int malformed(int rank)
                           pl_world.rank, rank);
 }
 
-/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that MPI_Test completes. */
 static int take_piece(char *to, int size, int rank)
 {
     MPI_Request request = MPI_REQUEST_NULL;
@@ -170,7 +169,6 @@ static int take_piece(char *to, int size, int rank)
     }
     return code;
 }
-/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 /* Bytes that we have no memory for are still received, so that the sender can go on. */
 static int take_pieces(const pl_message *message, size_t from, size_t to)

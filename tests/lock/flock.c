@@ -27,14 +27,14 @@ int flock(int fd, int operation)
     return -1;
 }
 
-ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
+ssize_t pwrite(int fd, const void *buf, size_t nbytes, off_t offset)
 {
     if (die_at_write) {
-        syscall(SYS_pwrite64, fd, buf, n / 2, offset);
+        syscall(SYS_pwrite64, fd, buf, nbytes / 2, offset);
         raise(SIGKILL);
     }
     if (!disk_full)
-        return syscall(SYS_pwrite64, fd, buf, n, offset);
+        return syscall(SYS_pwrite64, fd, buf, nbytes, offset);
     errno = ENOSPC;
     return -1;
 }

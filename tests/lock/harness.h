@@ -26,9 +26,11 @@ typedef struct lock_kind {
 } lock_kind;
 
 /* Runs the statement after it for each local backend of at least that extent, under its scope. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH_LOCK(kind, least)                                                                     \
     for (const lock_kind *kind = lock_kind_next(NULL, (least)); kind != NULL;                      \
          kind = lock_kind_next(kind, (least)))
+/* NOLINTEND(bugprone-macro-parentheses) */
 const lock_kind *lock_kind_next(const lock_kind *last, plait_lock_extent least);
 
 plait_lock *lock_open(const char *name, plait_reach reach);

@@ -199,3 +199,20 @@ Test(transports, a_death_between_items_does_not_charge_one_with_anothers_attempt
     cr_assert(died);
     assert_tripled(&job);
 }
+
+#if defined(__x86_64__)
+static void trap_everything(char *message, size_t *size)
+{
+    (void)size;
+    enum { FLOAT_MODE_AT = 60 };
+    memset(message + FLOAT_MODE_AT, 0, sizeof(uint32_t));
+}
+
+Test(transports, a_floating_point_mode_cannot_make_the_library_trap)
+{
+    const plait_job job = triple_job(100);
+    loopback.job = trap_everything;
+    assert_ok(plait_map(&job));
+    assert_tripled(&job);
+}
+#endif
