@@ -35,10 +35,13 @@ static bool know_server(rm_client *client)
     rm_conn *conn = &client->commands;
     if (conn->fd >= 0 && client->known == conn->dialed)
         return true;
+    const unsigned failures = conn->failures;
     rm_conn_send(conn, RM_UNTAGGED, "INFO server");
     redisReply *info = rm_conn_finish(conn);
     if (info == NULL)
         return false;
+    /* A replica, or a server that is loading, answers this and still refuses every script. */
+    conn->failures = failures;
     const char *run = info_field(info, "\nrun_id:");
     const char *uptime = info_field(info, "\nuptime_in_seconds:");
     if (run == NULL || uptime == NULL) {
@@ -145,6 +148,7 @@ static double ask(plait_lock_claim *claim)
                          "(remote.max_lease, remote.new_server)",
                          lock->config.server.url.shown, quiet_until(client) - asked);
         state->warned = true;
+        client->commands.failures = 0;
         return quiet_until(client);
     }
     state->known = true;

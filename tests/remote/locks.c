@@ -1,6 +1,8 @@
 /* What is particular to the remote lock. */
 #include "suite.h"
 
+#include <netinet/in.h>
+
 SUITE(locks);
 
 static plait_lock *open_lock(void)
@@ -200,6 +202,33 @@ Test(locks, a_missing_or_silent_server_is_an_error)
     rig_server_signal(SIGSTOP);
     assert_code(plait_lock_acquire(lock, PLAIT_FOREVER), PLAIT_EBACKEND);
     assert_message("silent");
+    plait_lock_close(lock);
+}
+
+/* Its primary is a port of ours that takes no connection. */
+static void demote_server(void)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    RIG_CHECK(fd >= 0 && bind(fd, (struct sockaddr *)&address, size) == 0 &&
+              getsockname(fd, (struct sockaddr *)&address, &size) == 0);
+    rig_command("REPLICAOF 127.0.0.1 %d", ntohs(address.sin_port));
+}
+
+Test(locks, a_server_that_answers_but_takes_no_writes_is_an_error)
+{
+    PLAIT_SCOPE("remote.reconnect=200ms lock.retries=1 lock.lease=1s");
+    start_cluster(0);
+    plait_lock *lock = hold_lock();
+    demote_server();
+    cr_assert_neq(plait_lock_release(lock), PLAIT_OK);
+    assert_code(plait_lock_acquire(lock, 0), PLAIT_EBACKEND);
+    assert_message("READONLY");
+    assert_code(plait_lock_acquire(lock, PLAIT_FOREVER), PLAIT_EBACKEND);
+    assert_message("READONLY");
+    rig_command("REPLICAOF NO ONE");
+    assert_ok(plait_lock_acquire(lock, 60));
     plait_lock_close(lock);
 }
 
