@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define ITEM_ALIGNMENT ((size_t)16)
 #define KEPT_BUFFER ((size_t)8 << 20)
@@ -245,9 +246,13 @@ int pl_worker_run(plait_loaded *loaded, plait_worker *worker, plait_bytes chunk,
 
     pl_block block = {0};
     size_t done = 0;
+    const pid_t pid = getpid();
     code = prepare(&run, loaded, &view, &block);
     if (code == PLAIT_OK && !run_chunk(&run, &block, &view.head, &done))
         code = pl_fail_memory();
+    /* An item forked, and its child returned too. */
+    if (getpid() != pid)
+        _exit(EXIT_FAILURE);
     if (isolated)
         pl_guard_flush();
     *reply =

@@ -21,7 +21,6 @@
 typedef struct worker {
     channel *shared;
     channel_end end;
-    pid_t pid;
     plait_worker described;
     plait_loaded *loaded;
     plait_bytes job;
@@ -162,9 +161,6 @@ static void answer(worker *self, plait_bytes chunk)
     ring_message reply = {.kind = MESSAGE_REPLY};
     if (fork_host->transport->run(self->loaded, &self->described, chunk, &reply.head) != PLAIT_OK)
         give_up(self);
-    /* An item forked, and its child returned too. */
-    if (getpid() != self->pid)
-        _exit(EXIT_FAILURE);
 
     patience wait = {0};
     for (ring_result result; (result = ring_put(&self->end.out, &reply)) != RING_WHOLE;) {
@@ -215,7 +211,6 @@ void worker_main(const worker_plan *plan, channel *shared)
     worker self = {
         .shared = shared,
         .end = channel_worker_end(shared, plan->bell),
-        .pid = getpid(),
         .described = {.size = sizeof(plait_worker),
                       .desk = channel_desk(shared),
                       .max_items = plan->max_items},

@@ -226,3 +226,19 @@ Test(maps, a_forked_child_has_connections_of_its_own)
         _exit(0);
     cr_assert_eq(rig_end(child, 0), 0);
 }
+
+static int fork_a_child_that_returns(const plait_call *call)
+{
+    const pid_t child = fork();
+    if (child == 0)
+        return plait_fail(call, "the child answered");
+    return waitpid(child, NULL, 0) != child;
+}
+PLAIT_TASK(fork_a_child_that_returns);
+
+Test(maps, an_items_child_that_returns_does_not_answer_for_the_worker)
+{
+    start_cluster(1);
+    assert_ok(plait_map(&(plait_job){.fn = fork_a_child_that_returns, .count = 1}));
+    assert_map_works(10);
+}
