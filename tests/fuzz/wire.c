@@ -20,13 +20,13 @@ static void flip(char *message, size_t *size)
         *size = pairs[damage.size - 1] % *size;
 }
 
-/* Damage can make a sound chunk of endless items, which no reader could tell from a real one. */
+/* Damage can make a sound message that asks for endless items or retries. */
 static unsigned calls;
 
 static int item(const plait_call *call)
 {
     if (++calls > 1000)
-        return 1;
+        loopback_stop();
     if (call->in_size * call->count > 0)
         (void)((const volatile char *)call->in)[call->in_size * call->count - 1];
     if (call->out != NULL)

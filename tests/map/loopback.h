@@ -15,7 +15,8 @@ typedef struct loopback_hooks {
     int (*lose)(void);
     /* Asked whenever the worker looks for notes: true kills it there. */
     bool (*dies)(void);
-    int twice; /* deliver every reply twice, lost ones too */
+    int (*cancels)(void); /* asked now and then: whether to tell the worker to stop */
+    int twice;            /* deliver every reply twice, lost ones too */
 } loopback_hooks;
 
 extern loopback_hooks loopback;
