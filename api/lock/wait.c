@@ -63,7 +63,10 @@ static int timed_out(const waiter *w)
     if (w->claim->once)
         return pl_fail(PLAIT_ETIMEOUT, "lock \"%s\" is held by another", w->lock->label);
     char owner[PLAIT_LOCK_TEXT_MAX];
-    pl_owner_read(w->lock->entry, owner);
+    const int code = pl_owner_read(w->lock->entry, owner);
+    if (code != PLAIT_OK && code != PLAIT_EUNSUPPORTED)
+        return pl_fail(PLAIT_ETIMEOUT, "lock \"%s\" was not granted within %g s: %s",
+                       w->lock->label, w->timeout, plait_last_error()->message);
     return pl_fail(PLAIT_ETIMEOUT, "lock \"%s\" was still held by %s after %g s", w->lock->label,
                    owner[0] != '\0' ? owner : "another", w->timeout);
 }

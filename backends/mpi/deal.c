@@ -116,7 +116,7 @@ static void free_job(job *self)
 }
 
 /* Returns with the lock if every rank serves. */
-static int await_ranks(job *self)
+static int await_ranks(job *self, plait_session *session)
 {
     const double began = pl_host->now();
     for (;;) {
@@ -139,7 +139,8 @@ static int await_ranks(job *self)
                                  "rank %d did not call plait_serve within %g s (mpi.timeout); call "
                                  "it when plait_is_worker returns 1",
                                  waited, pl_world.timeout);
-        pl_wire_sleep(pl_wire_nap(began, false));
+        if (pl_host->transport->poll(session, NULL, 0, pl_wire_nap(began, false)) < 0)
+            return pl_host->last_error()->code;
     }
 }
 
@@ -152,7 +153,7 @@ int pl_deal_open(plait_session *session)
     self->replies_end = &self->replies;
     int code = pl_host->setting("mpi.arg_cache", &capacity);
     if (code == PLAIT_OK)
-        code = await_ranks(self);
+        code = await_ranks(self, session);
     if (code != PLAIT_OK) {
         free_job(self);
         return code;

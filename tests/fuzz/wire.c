@@ -21,12 +21,15 @@ static void flip(char *message, size_t *size)
 }
 
 /* Damage can make a sound message that asks for endless items or retries. */
-static unsigned calls;
+static unsigned looks;
+
+static int has_had_enough(void)
+{
+    return ++looks > 100;
+}
 
 static int item(const plait_call *call)
 {
-    if (++calls > 1000)
-        loopback_stop();
     if (call->in_size * call->count > 0)
         (void)((const volatile char *)call->in)[call->in_size * call->count - 1];
     if (call->out != NULL)
@@ -52,8 +55,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     damage = (plait_bytes){data + 2, size - 2};
     skipped = data[1] / 3 % 3;
-    calls = 0;
-    loopback = (loopback_hooks){.job = data[1] % 3 == 0 ? flip : NULL,
+    looks = 0;
+    loopback = (loopback_hooks){.cancels = has_had_enough,
+                                .job = data[1] % 3 == 0 ? flip : NULL,
                                 .chunk = data[1] % 3 == 1 ? flip : NULL,
                                 .reply = data[1] % 3 == 2 ? flip : NULL};
     uint64_t values[ITEMS] = {0};

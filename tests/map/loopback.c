@@ -12,6 +12,8 @@ static void *last_desk; /* as it was when the worker died */
 
 static void look_for_notes(plait_worker *self)
 {
+    if (loopback.cancels != NULL && loopback.cancels())
+        host->note(self->desk, PLAIT_NOTE_CANCEL);
     if (last_desk == NULL && loopback.dies != NULL && loopback.dies())
         last_desk = memcpy(aligned_alloc(64, host->desk_size), self->desk, host->desk_size);
 }
