@@ -10,7 +10,9 @@
 #define NUMBER_MASK (2 * PL_GATE_OPEN - 1)
 
 #define PAGE_GATES 16U
-#define SPIN_SECONDS 100e-6
+/* A helper that had to be woken ends that much later than we do, and waking us would double it. */
+#define SPIN_SECONDS 20e-6
+#define YIELD_SECONDS 300e-6
 
 /* Written under PL_GLOBAL_GATES. */
 static pl_gate *_Atomic pages[(NUMBER_MASK + 1) / PAGE_GATES];
@@ -116,14 +118,15 @@ static void run_first_member(const pl_gate *gate)
 
 static void await_members(pl_gate *gate, uint32_t entered)
 {
-    const double sleep_at = pl_now() + SPIN_SECONDS;
-    for (uint32_t left, spins = 1; (left = atomic_load(&gate->left)) != entered; spins++) {
-        if (atomic_load_explicit(&gate->sleeping, memory_order_relaxed))
-            pl_futex_wait(&gate->left, left, PLAIT_FOREVER);
-        else if (spins % 32 == 0 && pl_now() > sleep_at)
-            atomic_store(&gate->sleeping, true);
-        else
+    const double start = pl_now();
+    for (uint32_t left; (left = atomic_load(&gate->left)) != entered;) {
+        const double waited = pl_now() - start;
+        if (waited < SPIN_SECONDS)
             plait_cpu_pause();
+        else if (waited < YIELD_SECONDS)
+            sched_yield();
+        else if (atomic_exchange(&gate->sleeping, true))
+            pl_futex_wait(&gate->left, left, PLAIT_FOREVER);
     }
     atomic_store_explicit(&gate->sleeping, false, memory_order_relaxed);
     atomic_store_explicit(&gate->left, 0, memory_order_relaxed);

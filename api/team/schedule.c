@@ -27,6 +27,7 @@ typedef struct pl_seat {
     _Alignas(PL_CACHE_LINE) pl_spin lock;
     atomic_size_t claim_end;
     atomic_size_t end;
+    size_t robbed_at; /* the cursor's `next` at the latest steal, plus one */
 } pl_seat;
 
 typedef struct team {
@@ -54,6 +55,7 @@ static inline void set_range(pl_seat *seat, size_t from, size_t claim_end, size_
     put(&seat->cursor.limit, claim_end);
     put(&seat->claim_end, claim_end);
     put(&seat->end, end);
+    seat->robbed_at = 0;
 }
 
 /* Makes the claim that follows one of `size` calls, from `at`; returns its size. */
@@ -137,7 +139,9 @@ static bool steal(team *all, unsigned thief, pl_seat *victim, size_t seen, size_
     pl_spin_lock(&victim->lock);
     const size_t spare = unclaimed(victim, pl_calls_allowed(all->job, &all->job->items));
     const size_t end = peek(&victim->claim_end) + spare;
-    *at = end - (spare + 1) / 2;
+    /* An owner that has not moved since it was last robbed is stuck, and needs no reserve. */
+    const size_t position = peek(&victim->cursor.next) + 1;
+    *at = end - (position == victim->robbed_at ? spare : (spare + 1) / 2);
     const bool worthwhile = spare > seen / 4;
     if (worthwhile) {
         /* Our seat is empty, so whoever has its lock is not waiting for another. */
@@ -146,6 +150,7 @@ static bool steal(team *all, unsigned thief, pl_seat *victim, size_t seen, size_
         pl_spin_unlock(&own->lock);
         atomic_fetch_add(&all->moves, 1);
         put(&victim->end, *at);
+        victim->robbed_at = position;
     }
     pl_spin_unlock(&victim->lock);
     if (worthwhile)
