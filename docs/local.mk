@@ -42,3 +42,4 @@ dist_manual_DATA += docs/backends.md
 dist_manual_DATA += docs/migrating.md
 MAN_PAGES += docs/man/plait_map.3
 dist_manual_DATA += docs/performance.md
+dist_manual_DATA += docs/performance.svg
