@@ -53,7 +53,7 @@ void pl_entry_release(pl_entry *entry)
 {
     if ((atomic_fetch_sub(&entry->state, 1) & PL_ENTRY_HOLDS) != 1)
         return;
-    if (entry->destroy != NULL)
+    if (entry->destroy != NULL && entry->forks == pl_forks)
         entry->destroy(entry->object.value);
     plait_error_free(entry->error);
     pl_global_lock(PL_GLOBAL_STORE);
@@ -146,7 +146,6 @@ static void after_fork(void)
     pl_store_forget_waiters();
     for (pl_entry *entry = LIST_FIRST(&everything), *next = NULL; entry != NULL; entry = next) {
         next = LIST_NEXT(entry, in_process);
-        entry->destroy = NULL;
         if (entry->making || (entry->flags & PLAIT_STORE_INHERIT) == 0)
             pl_entry_withdraw(entry, &disowned);
     }

@@ -83,6 +83,7 @@ static void make(pl_entry *entry, const plait_recipe *recipe)
     entry->object.value = value;
     entry->error = error;
     entry->destroy = error == NULL ? recipe->destroy : NULL;
+    entry->forks = pl_forks;
     pl_entry_publish(entry);
     pl_global_unlock(PL_GLOBAL_STORE);
 }

@@ -32,6 +32,7 @@ struct pl_entry {
     _Alignas(PL_CACHE_LINE) plait_object object;
     _Atomic uint64_t state;
     plait_destroy_fn *destroy;
+    unsigned forks; /* when it was made: a child never destroys its parent's object */
     const plait_error *error;
     pl_entry *outer; /* while it is being made: the entry whose initializer asked for it */
     uint64_t visit;  /* the latest search for a cycle that came by */

@@ -1,6 +1,8 @@
 /* The program's signals, streams and children stay its own. */
 #include "trial.h"
 
+#include <plait/plugin.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -331,11 +333,17 @@ static int count_cpus(const plait_call *call)
     return failed;
 }
 
+static void ignore_plugin(const plait_plugin_info *info, void *context)
+{
+    (void)info, (void)context;
+}
+
 Test(host, openmp_binding_takes_no_cpu_from_other_backends)
 {
     int all = 0;
     count_cpus(&(plait_call){.out = &all});
     setenv("OMP_PROC_BIND", "true", 1);
+    assert_ok(plait_plugins_list(NULL, ignore_plugin, NULL));
     for (int round = 0; round < 2; round++) {
         EACH_BACKEND(name, test_backends, "schedule=static")
         {

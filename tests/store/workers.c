@@ -184,3 +184,22 @@ Test(store_workers, exit_destroys_what_is_left)
     cr_assert_eq(counts->made, 1);
     cr_assert_eq(counts->destroyed, 1);
 }
+
+static int release_inherited_hold(const plait_call *call)
+{
+    plait_store_release(*(const plait_object *const *)call->arg);
+    return 0;
+}
+
+Test(store_workers, a_child_does_not_destroy_what_its_parent_has_removed_and_still_holds)
+{
+    const plait_object *object;
+    assert_ok(
+        plait_store_get(NULL, &(plait_recipe){.id = 1, .init = init, .destroy = destroy}, &object));
+    assert_ok(plait_store_remove(NULL, NULL, 1));
+    PLAIT_SCOPE("backend=fork");
+    assert_ok(plait_map(&(plait_job){.fn = release_inherited_hold, .count = 1, .arg = &object}));
+    cr_assert_eq(counts->destroyed, 0);
+    plait_store_release(object);
+    cr_assert_eq(counts->destroyed, 1);
+}
