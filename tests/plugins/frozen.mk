@@ -1,0 +1,23 @@
+# Written by "make abi-freeze".
+TESTS += tests/plugins/abidiff.sh tests/plugins/released.sh
+EXTRA_DIST += tests/plugins/frozen/include/plait.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/base.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/cancel.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/error.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/future.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/lock.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/log.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/loop.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/map.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/plugin.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/plugin/lock.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/plugin/observer.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/plugin/transport.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/runner.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/settings.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/store.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/task.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/trace.h
+EXTRA_DIST += tests/plugins/frozen/include/plait/tree.h
+EXTRA_DIST += tests/plugins/frozen/libplait-loop.abi
+EXTRA_DIST += tests/plugins/frozen/libplait.abi

@@ -1,0 +1,23 @@
+/* Plait: parallel maps and locks, on a backend that is chosen at run time.
+ *
+ * A function that returns int returns PLAIT_OK or an error code, unless its comment says
+ * otherwise; plait_last_error() then has the details. Every function is thread-safe and works in a
+ * forked child. Times are seconds. Each plait_X_new has a plait_X_free, which accepts NULL. */
+#ifndef PLAIT_H
+#define PLAIT_H
+
+#include <plait/base.h>
+#include <plait/cancel.h>
+#include <plait/error.h>
+#include <plait/future.h>
+#include <plait/lock.h>
+#include <plait/log.h>
+#include <plait/map.h>
+#include <plait/runner.h>
+#include <plait/settings.h>
+#include <plait/store.h>
+#include <plait/task.h>
+#include <plait/trace.h>
+#include <plait/tree.h>
+
+#endif
