@@ -60,9 +60,11 @@ expect_end 143
 expect_output '' ls -A tmp
 
 start_stuck_cluster
+# Find it first: once it is dead, the other children end too.
 for child in "${children[@]}"; do
-    [[ $(<"/proc/$child/comm") != redis-server ]] || kill -KILL "$child"
+    [[ $(<"/proc/$child/comm") != redis-server ]] || private_server=$child
 done
+kill -KILL "$private_server"
 expect_end 125
 grep -q 'the private server was killed' said || fail "the cause is not named: $(<said)"
 expect_output '' ls -A tmp
