@@ -32,14 +32,14 @@ struct pl_entry {
     _Alignas(PL_CACHE_LINE) plait_object object;
     _Atomic uint64_t state;
     plait_destroy_fn *destroy;
-    unsigned forks; /* when it was made: a child never destroys its parent's object */
     const plait_error *error;
     pl_entry *outer; /* while it is being made: the entry whose initializer asked for it */
     uint64_t visit;  /* the latest search for a cycle that came by */
     _Atomic uint32_t making;
     unsigned flags;
-    bool listed; /* in the table, which then has one of the holds */
-    bool late;   /* made while the process was ending, and left alone so that it can end */
+    unsigned forks; /* when it was made: a child never destroys its parent's object */
+    bool listed;    /* in the table, which then has one of the holds */
+    bool late;      /* made while the process was ending, and left alone so that it can end */
 
     _Alignas(PL_CACHE_LINE) pl_entry *_Atomic next;
     _Atomic uint64_t hash;

@@ -26,8 +26,9 @@ static void after_fork(void)
     unlock_threads();
 }
 
-/* Early, so that these locks are taken after every other handler's, and given up first. */
-__attribute__((constructor(101))) static void install(void)
+/* These locks must be taken after every other handler's, so ours must be registered first. The
+ * runtime calls this as it starts, which is ahead of the constructors of libraries too. */
+__attribute__((visibility("default"))) const char *__lsan_default_options(void)
 {
 #if defined(__clang__) && __clang_major__ < 18
     if (lock_threads != NULL && lock_allocator != NULL && lock_stacks != NULL)
@@ -35,4 +36,5 @@ __attribute__((constructor(101))) static void install(void)
 #else
     (void)before_fork, (void)after_fork;
 #endif
+    return "";
 }
