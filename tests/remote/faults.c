@@ -131,6 +131,8 @@ Test(faults, an_empty_restart_costs_no_result_and_repeats_no_running_item)
     start_cluster(3);
     trial *held = trial_start(trial_new(2, (orders){.to = 2, .waits = 1}));
     cr_assert(test_await(&board->entered, 2));
+    /* A worker may start before the caller learns that its post arrived; it would post again. */
+    await_audits(2);
     rig_server_kill();
     rig_server_start("");
     await_audits(12);
