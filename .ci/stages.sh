@@ -96,7 +96,7 @@ stage_asan() {
 stage_fuzz() {
     build_dir=$source_dir/build-ci/gcc # `make fuzz` compiles what it needs, with clang
     [[ -f $build_dir/Makefile ]] || configure_tree "${everything[@]}" CC=gcc CXX=g++
-    sanitized_make fuzz FUZZ_SECONDS=5
+    sanitized_make fuzz FUZZ_SECONDS=5 FUZZ_SEED=1
 }
 
 # ThreadSanitizer cannot see how OpenMP, oneTBB and MPI synchronise, and Criterion does not start.

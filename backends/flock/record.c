@@ -19,6 +19,8 @@
 #define MAGIC FAMILY "1 "
 /* How long an open record is trusted to be the one at its path. */
 #define TRUSTED 0.1
+/* No honest count gets this high, so a record past it is garbled. */
+#define HIGHEST_TOKEN ((uint64_t)INT64_MAX)
 #define PATH_ROOM (PLAIT_LOCK_NAME_MAX + sizeof RECORD_SUFFIX)
 
 enum { STATE_AT = sizeof MAGIC - 1, TOKEN_AT = STATE_AT + 5, WHO_AT = TOKEN_AT + 21, SIZE = 256 };
@@ -41,8 +43,7 @@ static bool parse(const char line[SIZE], ssize_t size, record *found)
         length--;
     memcpy(found->who, line + WHO_AT, length);
     found->who[length] = '\0';
-    /* No honest count gets this high, and one that did could not go on rising. */
-    return found->token <= INT64_MAX;
+    return found->token <= HIGHEST_TOKEN;
 }
 
 bool record_peek(const char *lock_path, record *found)
@@ -51,8 +52,8 @@ bool record_peek(const char *lock_path, record *found)
     const int fd = file_open(path_of(path, lock_path), O_RDONLY);
     if (fd < 0)
         return false;
-    char line[SIZE];
-    const bool parsed = parse(line, pread(fd, line, SIZE, 0), found);
+    char line[SIZE + 1];
+    const bool parsed = parse(line, pread(fd, line, sizeof line, 0), found);
     close(fd);
     return parsed;
 }
@@ -87,8 +88,8 @@ static int check_garbled(int fd, const char *path, const char *line, ssize_t siz
 
 static int advance(int fd, const char *path, plait_lock_claim *claim)
 {
-    char line[SIZE + 1];
-    const ssize_t size = pread(fd, line, SIZE, 0);
+    char line[SIZE + 1]; /* one more, to see that the file ends there */
+    const ssize_t size = pread(fd, line, sizeof line, 0);
     if (size < 0)
         return file_fail(errno, "read", path);
     record last;
@@ -98,6 +99,9 @@ static int advance(int fd, const char *path, plait_lock_claim *claim)
             return code;
         last = (record){0};
     }
+    if (last.token == HIGHEST_TOKEN)
+        return flock_host->fail(PLAIT_ELIMIT, "%s has run out of tokens; delete %s", claim->name,
+                                path);
     claim->token = next_token(last.token);
     const int length = snprintf(line, SIZE, MAGIC "held %020" PRIu64 " %.*s", claim->token,
                                 SIZE - 1 - WHO_AT, claim->who);

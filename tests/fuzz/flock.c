@@ -25,8 +25,9 @@ static void take_over(const void *bytes, size_t size)
     plait_lock_claim first = {.name = "/fuzz", .who = "the first"};
     plait_lock_claim second = {.name = "/fuzz", .who = "the second"};
     if (record_begin(&file, &first) == PLAIT_OK) {
-        require(first.token > 0 && record_begin(&file, &second) == PLAIT_OK);
-        require(second.token > first.token || first.token >= INT64_MAX);
+        const int code = record_begin(&file, &second);
+        require(first.token > 0 && code == (first.token < INT64_MAX ? PLAIT_OK : PLAIT_ELIMIT));
+        require(code != PLAIT_OK || second.token > first.token);
     } else {
         char after[RECORD_SIZE];
         const size_t head = size < sizeof after ? size : sizeof after;

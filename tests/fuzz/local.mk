@@ -8,6 +8,8 @@
 # A dictionary tests/fuzz/NAME.dict is used if there is one. Both files are distributed.
 FUZZ_CC = clang
 FUZZ_SECONDS = 5
+# 0 picks a new one for each run.
+FUZZ_SEED = 0
 FUZZ_TARGETS = settings trace
 include tests/fuzz/dir.mk
 include tests/fuzz/flock.mk
@@ -41,7 +43,8 @@ $(fuzz_programs): $(fuzz_out)/%.fuzzer: tests/fuzz/%.c $(fuzz_out)/core.a \
 fuzz: $(fuzz_runs)
 $(fuzz_runs): fuzz-%: $(fuzz_out)/%.fuzzer
 	$(AM_V_at)$(MKDIR_P) $(fuzz_out)/$*.corpus && . $(top_srcdir)/tests/support/isolate.sh && \
-	{ $< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$(fuzz_out)/$*- \
+	{ $< -max_total_time=$(FUZZ_SECONDS) -seed=$(FUZZ_SEED) -timeout=20 \
+		-artifact_prefix=$(fuzz_out)/$*- \
 		$(addprefix -dict=,$(wildcard $(top_srcdir)/tests/fuzz/$*.dict)) \
 		$(fuzz_out)/$*.corpus 2>$(fuzz_out)/$*.log || ! tail -n 80 $(fuzz_out)/$*.log; } && \
 	echo "fuzz $*: $$(tail -n 1 $(fuzz_out)/$*.log)"

@@ -144,6 +144,26 @@ Test(flock, tokens_rise_past_a_bad_record_and_a_clock_that_went_back)
     cr_assert_eq(next_token(), tomorrow + 1);
 }
 
+Test(flock, the_highest_token_is_never_followed_by_a_lower_one)
+{
+    write_record("free", INT64_MAX - 1, "");
+    cr_assert_eq(next_token(), INT64_MAX);
+    plait_lock *lock = lock_open("a", PLAIT_REACH_HOST);
+    assert_code(plait_lock_acquire(lock, PLAIT_FOREVER), PLAIT_ELIMIT);
+    assert_message("run out of tokens; delete");
+    plait_lock_close(lock);
+}
+
+Test(flock, a_longer_file_that_starts_like_a_record_is_in_the_way)
+{
+    write_record("free", 7, "");
+    cr_assert_eq(truncate(RECORD, 257), 0);
+    plait_lock *lock = lock_open("a", PLAIT_REACH_HOST);
+    assert_code(plait_lock_acquire(lock, PLAIT_FOREVER), PLAIT_ESYSTEM);
+    assert_message("in the way");
+    plait_lock_close(lock);
+}
+
 Test(flock, another_processs_words_stay_text)
 {
     write_record("held", 7, "pid 1 on a_b c\n\033[2J");
