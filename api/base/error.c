@@ -127,6 +127,7 @@ int pl_fail_taking(const plait_error *error)
     plait_error_free(pl_self.error);
     pl_self.error = error;
     pl_self.errors++;
+    pl_stir();
     pl_at_thread_exit(PL_EXIT_ERROR, pl_error_clear);
     return error->code;
 }

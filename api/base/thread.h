@@ -5,6 +5,7 @@
 #include <plait/error.h>
 #include <plait/settings.h>
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 struct pl_held;    /* the locks that one holder has */
@@ -31,7 +32,8 @@ typedef struct pl_context {
     plait_scope *scope;    /* the innermost; NULL for the process's own settings */
     size_t pushed;         /* how many scopes this context may pop */
     struct pl_held *held;
-    pl_lineage lineage; /* starts as the frame's */
+    pl_lineage lineage;   /* starts as the frame's */
+    atomic_uint *stirred; /* in items: see pl_stir */
 } pl_context;
 
 typedef struct pl_thread {
@@ -42,6 +44,14 @@ typedef struct pl_thread {
 } pl_thread;
 
 extern _Thread_local pl_thread pl_self __attribute__((tls_model("initial-exec")));
+
+/* Must go with setting an error, pushing a scope or taking a lock. The loop that makes tiny calls
+ * then has one word to look at after each. */
+static inline void pl_stir(void)
+{
+    if (pl_self.context.stirred != NULL)
+        atomic_store_explicit(pl_self.context.stirred, 1, memory_order_relaxed);
+}
 
 /* In the order in which they run when a thread ends. */
 typedef enum pl_exit_stage {

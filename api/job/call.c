@@ -72,8 +72,11 @@ int plait_emit(const plait_call *call, const void *bytes, size_t size)
         if (executor->emitted.failed)
             code = pl_fail(PLAIT_ENOMEM, "no memory for %zu more bytes of its result", size);
     }
-    if (code != PLAIT_OK)
+    /* The item may have handed its call to another thread. */
+    if (code != PLAIT_OK) {
         atomic_store(&executor->spoiled, code);
+        atomic_store(&executor->stirred, 1);
+    }
     return code;
 }
 

@@ -27,10 +27,14 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
     executor->keep = NULL;
     executor->poll = NULL;
     executor->fold = job->pile != NULL ? pl_fold_new(executor) : NULL;
+    executor->plain =
+        job->spec.retries == 0 && job->spec.cancel == NULL && !job->emits && executor->fold == NULL;
 
     executor->outer = pl_self.context;
-    pl_self.context = (pl_context){
-        .frame = &job->frame, .scope = job->frame.scope, .lineage = job->frame.lineage};
+    pl_self.context = (pl_context){.frame = &job->frame,
+                                   .scope = job->frame.scope,
+                                   .lineage = job->frame.lineage,
+                                   .stirred = &executor->stirred};
     executor->outer_float_mode = job->starter == &pl_self ? job->float_mode : pl_float_mode();
     if (executor->outer_float_mode != job->float_mode)
         pl_float_mode_set(job->float_mode);
@@ -44,6 +48,7 @@ void pl_executor_leave(pl_executor *executor)
         pl_float_mode_set(executor->outer_float_mode);
     pl_tidy_context();
     pl_self.context = executor->outer;
+    pl_stir(); /* for the errors that were set in here */
     if (executor->said != NULL)
         plait_error_free(executor->said);
     if (executor->emitted.data != NULL || executor->original.data != NULL) {
@@ -151,47 +156,34 @@ static const plait_error *attempt_all(pl_executor *executor, const pl_block *blo
     }
 }
 
-/* For tiny items: makes calls while nothing at all has happened, with all that it needs in
- * registers or in the executor. Returns whether the cursor stopped it; if not, the call at `*at`
- * has returned
- * `*value`, and left something to look at. */
-__attribute__((noinline, aligned(PL_CACHE_LINE))) static bool
-sprint(pl_executor *executor, size_t *at, uint64_t mark, int *value)
-{
-    pl_cursor *const cursor = executor->cursor;
-    const _Atomic uint64_t *const note = executor->note;
-    const pl_thread *self = &pl_self;
-    __asm__("" : "+r"(self)); /* or the compiler looks it up again for each call */
-    plait_call *const call = &executor->call;
-    for (size_t next = *at + 1;; next++) {
-        if (__builtin_expect(!announce(cursor, next), 0)) {
-            *at = next - 1;
-            return true;
-        }
-        if (__builtin_expect(next == executor->stride.calls, 0))
-            call->count = executor->stride.last_count;
-        const unsigned returned = (unsigned)executor->stride.fn(call);
-        const uint64_t news =
-            (returned | (unsigned)atomic_load_explicit(&executor->spoiled, memory_order_relaxed)) |
-            atomic_load_explicit(note, memory_order_relaxed) | (uintptr_t)self->context.held |
-            self->context.pushed;
-        if (__builtin_expect(news != 0 || self->errors != mark, 0)) {
-            *at = next - 1;
-            *value = (int)returned;
-            return false;
-        }
-        call->in = (const void *)((uintptr_t)call->in + executor->stride.in);
-        call->out = (void *)((uintptr_t)call->out + executor->stride.out);
-        call->index += call->count;
-    }
-}
+/* What `sprint` gives when the cursor has stopped it. No call's value is this wide. */
+#define AT_LIMIT INT64_MAX
 
-static bool is_plain(const pl_executor *executor, const pl_block *block)
+/* For tiny items: makes calls while nothing at all has happened, with all that it needs in
+ * registers or in the executor. Unless the cursor stopped it, it returns the value of the call
+ * before the cursor's `next`, which has left something to look at. */
+__attribute__((noinline, aligned(PL_CACHE_LINE))) static int64_t sprint(pl_executor *executor,
+                                                                        size_t at)
 {
-    const pl_job *job = executor->job;
-    return job->spec.retries == 0 && job->spec.cancel == NULL && !job->emits &&
-           block->in_bytes == NULL && executor->fold == NULL &&
-           atomic_load_explicit(executor->note, memory_order_relaxed) == 0;
+    pl_cursor *cursor = executor->cursor;
+    const _Atomic uint64_t *const note = executor->note;
+    plait_call *const call = &executor->call;
+    uintptr_t in = (uintptr_t)call->in;
+    uintptr_t out = (uintptr_t)call->out;
+    while (__builtin_expect(announce(cursor, ++at), 1)) {
+        if (__builtin_expect(at == executor->stride.calls, 0))
+            call->count = executor->stride.last_count;
+        const int value = executor->stride.fn(call);
+        const unsigned own =
+            (unsigned)value | atomic_load_explicit(&executor->stirred, memory_order_relaxed);
+        if (__builtin_expect((own | atomic_load_explicit(note, memory_order_relaxed)) != 0, 0))
+            return value;
+        call->in = (const void *)(in += executor->stride.in);
+        call->out = (void *)(out += executor->stride.out);
+        call->index += call->count;
+        __asm__("" : "+r"(cursor)); /* or GCC spends a register on each of its members */
+    }
+    return AT_LIMIT;
 }
 
 __attribute__((noinline)) static const plait_error *execute_each(pl_executor *executor,
@@ -217,10 +209,11 @@ __attribute__((noinline)) static const plait_error *execute_each(pl_executor *ex
     return NULL;
 }
 
-const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size_t *at)
+static inline const plait_error *execute(pl_executor *executor, const pl_block *block, size_t *at)
 {
     const pl_job *job = executor->job;
-    if (*at >= block->calls || !is_plain(executor, block))
+    if (!executor->plain || *at >= block->calls || block->in_bytes != NULL ||
+        atomic_load_explicit(executor->note, memory_order_relaxed) != 0)
         return execute_each(executor, block, at);
     aim(executor, block, *at);
     executor->stride =
@@ -230,14 +223,21 @@ const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size
                     .calls = block->calls,
                     .last_count = block->count - (block->calls - 1) * job->spec.batch};
     const uint64_t mark = pl_self.errors;
-    int value = 0;
-    if (sprint(executor, at, mark, &value))
+    atomic_store_explicit(&executor->stirred, 0, memory_order_relaxed);
+    const int64_t value = sprint(executor, *at);
+    *at = atomic_load_explicit(&executor->cursor->next, memory_order_relaxed) - 1;
+    if (value == AT_LIMIT)
         return NULL;
     pl_tidy_context();
-    if (went_wrong(executor, value))
-        return pl_call_error(executor, value, mark, executor->call.count, "failed");
+    if (went_wrong(executor, (int)value))
+        return pl_call_error(executor, (int)value, mark, executor->call.count, "failed");
     ++*at;
     return execute_each(executor, block, at);
+}
+
+const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size_t *at)
+{
+    return execute(executor, block, at);
 }
 
 size_t pl_execute_here(pl_executor *executor, const pl_block *block, size_t at)
@@ -248,7 +248,7 @@ size_t pl_execute_here(pl_executor *executor, const pl_block *block, size_t at)
         pl_meter_follow(job->meter, executor->call.worker, executor->cursor, at);
     for (;;) {
         const size_t from = at;
-        const plait_error *error = pl_execute(executor, block, &at);
+        const plait_error *error = execute(executor, block, &at);
         if (block->status != NULL)
             pl_job_passed(job, block, from, at);
         if (error == NULL)

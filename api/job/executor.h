@@ -7,11 +7,14 @@
 
 /* Shows others how far a thread is, and lets them stop it. It stores `next` and only then looks at
  * `limit`, so whoever lowers the limit and fences that thread knows which calls it will not make.
- */
+ *
+ * Those two come last in their line, where a plait_call has nothing that is busy: a load that has
+ * the same offset in its page as a store just before it halves the speed of tiny calls. */
 typedef struct pl_cursor {
-    atomic_size_t next; /* one past the call that is being made */
+    _Alignas(PL_CACHE_LINE) _Atomic unsigned attempt;
+    char apart[offsetof(plait_call, count) - sizeof(unsigned)];
     atomic_size_t limit;
-    _Atomic unsigned attempt;
+    atomic_size_t next; /* one past the call that is being made */
 } pl_cursor;
 
 /* How one call leads to the next. */
@@ -30,6 +33,8 @@ typedef struct pl_executor {
     pl_cursor *cursor;
     const _Atomic uint64_t *note;
     unsigned first_attempt;
+    bool plain;                      /* the job needs nothing done between calls that succeed */
+    atomic_uint stirred;             /* the latest call may have left something to look at */
     _Atomic int spoiled;             /* the code that the call fails with, whatever it returns */
     const plait_error *_Atomic said; /* by plait_fail, perhaps in an earlier call */
     pl_buffer emitted;

@@ -61,6 +61,7 @@ static inline int keep(pl_held *held)
 {
     held->next = pl_self.context.held;
     pl_self.context.held = held;
+    pl_stir();
     return PLAIT_OK;
 }
 

@@ -79,6 +79,7 @@ static int enter(plait_scope *scope)
     }
     context->scope = scope;
     context->pushed++;
+    pl_stir();
     return scope->error != NULL ? pl_fail_with(scope->error) : PLAIT_OK;
 }
 

@@ -22,7 +22,7 @@
 #define LONGEST_NAP 1e-3
 
 typedef struct pl_seat {
-    _Alignas(PL_CACHE_LINE) pl_cursor cursor;
+    pl_cursor cursor;
     /* Written under the lock. A seat that nobody has is empty. */
     _Alignas(PL_CACHE_LINE) pl_spin lock;
     atomic_size_t claim_end;

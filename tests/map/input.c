@@ -2,6 +2,7 @@
 #include "map/items.h"
 
 #include <math.h>
+#include <pthread.h>
 
 static int no_source(plait_feed *feed, void *context)
 {
@@ -83,12 +84,30 @@ static int emit_anyway(const plait_call *call)
     return 0;
 }
 
+static void *emit_for(void *call)
+{
+    emit_anyway(call);
+    return NULL;
+}
+
+static int emit_from_a_thread(const plait_call *call)
+{
+    pthread_t thread;
+    if (call->index != 4)
+        return 0;
+    if (pthread_create(&thread, NULL, emit_for, (void *)call) != 0)
+        return plait_fail(call, "no thread");
+    return pthread_join(thread, NULL);
+}
+
 Test(input, emitting_in_a_job_of_fixed_results_fails_the_item)
 {
     EACH_BACKEND(backend, test_backends, "workers=2")
     {
         assert_code(plait_map(&(plait_job){.fn = emit_anyway, .count = 9}), PLAIT_EFAILED);
         assert_message("item 0 failed: plait_emit is for");
+        assert_code(plait_map(&(plait_job){.fn = emit_from_a_thread, .count = 9}), PLAIT_EFAILED);
+        assert_message("item 4 failed");
     }
 }
 
