@@ -2,7 +2,7 @@
 
 #include "cli.h"
 
-#include <plait/plugin.h>
+#include <plait.h>
 
 #include <errno.h>
 #include <getopt.h>
@@ -20,33 +20,17 @@ enum { MOST_WORKERS = 4096, MOST_FAILURES = 5 };
 #define STEADY_SECONDS 10.0
 #define LEAVING_SECONDS 5.0
 
-static unsigned usable_cpus;
-
-static void ignore_event(const plait_event *event)
-{
-    (void)event;
-}
-
-/* Only plugins are told how many CPUs the affinity, the cgroup and Slurm allow. */
-static const plait_plugin *count_cpus(const plait_host *host)
-{
-    static const plait_plugin idle = {.size = sizeof idle, .name = "crew", .observe = ignore_event};
-    usable_cpus = host->cpus();
-    return &idle;
-}
-
 /* Settles what the workers need before the first is started. */
 static int consult_library(cli_crew *crew)
 {
     plait_value value;
     if (plait_setting_get("remote.url", &value) != PLAIT_OK ||
-        plait_setting_get("log", &value) != PLAIT_OK ||
-        (crew->count == 0 && plait_plugin_register(count_cpus) != PLAIT_OK))
+        plait_setting_get("log", &value) != PLAIT_OK)
         return cli_fail("%s", plait_last_error()->message);
     /* Or a worker that cannot start would not say why. */
     crew->log = strcmp(value.origin, "default") == 0 ? "warning" : getenv("PLAIT_LOG");
     if (crew->count == 0)
-        crew->count = usable_cpus;
+        crew->count = plait_cpus();
     return CLI_OK;
 }
 

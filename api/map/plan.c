@@ -23,7 +23,7 @@ static int make_plan(plait_scope *scope, pl_plan *plan)
                            "backend \"%s\" (from %s) cannot run maps: it is a lock or an observer",
                            plugin->name, origin);
     }
-    plan->workers = pl_scope_workers(scope, pl_cpus());
+    plan->workers = pl_scope_workers(scope, plait_cpus());
     plan->most = pl_scope_workers(scope, PL_MAX_WORKERS);
     plan->own_stack_size = strcmp(scope->core[PL_SET_STACK_SIZE].origin, "default") != 0;
     return PLAIT_OK;

@@ -27,7 +27,7 @@ static unsigned lesser(unsigned one, unsigned other)
     return one < other ? one : other;
 }
 
-unsigned pl_cpus(void)
+unsigned plait_cpus(void)
 {
     const unsigned allowed = pl_affinity_count();
     if (allowed == 1)

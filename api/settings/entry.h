@@ -54,7 +54,7 @@ plait_scope *pl_scope_exhausted(void);
 
 /* Made by the first call of a process, and the same in those that are forked from it later. */
 uint64_t pl_family_key(void);
-/* Has pl_cpus read the quota and the allocation again. */
+/* Has plait_cpus read the quota and the allocation again. */
 void pl_cpus_forget(void);
 
 /* One value that pl_setting has read in a scope. */

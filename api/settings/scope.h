@@ -73,7 +73,4 @@ void pl_scope_export(const plait_scope *scope, pl_buffer *out);
 void pl_scope_export_to_forks(const plait_scope *scope, pl_buffer *out);
 int pl_scope_import(plait_scope **scope, plait_bytes exported);
 
-/* The least of the CPU affinity, the cgroup quota and the Slurm allocation; at least 1. */
-unsigned pl_cpus(void);
-
 #endif

@@ -79,19 +79,19 @@ Test(cpus, a_container_may_have_only_its_own_part_mounted)
 
 Test(cpus, slurm_and_the_affinity_only_lower_the_count)
 {
-    const unsigned all = pl_cpus();
+    const unsigned all = plait_cpus();
     use_variable("SLURM_CPUS_ON_NODE", "1");
-    cr_assert_eq(pl_cpus(), 1);
+    cr_assert_eq(plait_cpus(), 1);
     use_variable("SLURM_CPUS_PER_TASK", "4(x2)");
-    cr_assert_eq(pl_cpus(), 1);
+    cr_assert_eq(plait_cpus(), 1);
     use_variable("SLURM_CPUS_PER_TASK", "100000");
-    cr_assert_eq(pl_cpus(), all);
+    cr_assert_eq(plait_cpus(), all);
 
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET((size_t)sched_getcpu(), &one);
     cr_assert_eq(sched_setaffinity(0, sizeof one, &one), 0);
-    cr_assert_eq(pl_cpus(), 1);
+    cr_assert_eq(plait_cpus(), 1);
 }
 
 Test(cpus, workers_may_be_relative_to_what_is_there)

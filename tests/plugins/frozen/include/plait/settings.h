@@ -33,6 +33,10 @@ PLAIT_API void plait_scope_free(plait_scope *scope);
 /* Reads the environment and the files again. They are otherwise read once, on first use. */
 PLAIT_API int plait_settings_reload(void);
 
+/* What `workers=auto` means on this thread: the least of its CPU affinity, the cgroup quota and the
+ * Slurm allocation, and at least 1. */
+PLAIT_API unsigned plait_cpus(void);
+
 /* A setting's value. Its strings last as long as the scope that it was read in. */
 typedef struct plait_value {
     const char *text;
