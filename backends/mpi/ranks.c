@@ -89,8 +89,9 @@ bool pl_ranks_stop(void)
     }
     for (int rank = 1; rank < pl_world.size; rank++) {
         if (!peers[rank].stopped) {
-            pl_host->log(PLAIT_LOG_ERROR, "rank %d did not stop within %g s (mpi.timeout)", rank,
-                         pl_world.timeout);
+            pl_world_break(PLAIT_ETIMEOUT, "rank %d did not stop within %g s (mpi.timeout)", rank,
+                           pl_world.timeout);
+            pl_host->log(PLAIT_LOG_ERROR, "%s", pl_host->last_error()->message);
             return false;
         }
     }

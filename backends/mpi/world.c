@@ -79,48 +79,65 @@ void pl_world_unlock(void)
     pthread_mutex_unlock(&mutex);
 }
 
+static bool may_call_here(void)
+{
+    int allowed = thread_level == MPI_THREAD_MULTIPLE;
+    if (!allowed)
+        MPI_Is_thread_main(&allowed);
+    return allowed;
+}
+
 int pl_world_check_thread(void)
 {
-    int is_main = 0;
-    if (thread_level == MPI_THREAD_MULTIPLE)
-        return PLAIT_OK;
     if (thread_level == MPI_THREAD_SINGLE)
         return pl_host->fail(PLAIT_EUNSUPPORTED,
                              "the program started MPI with MPI_THREAD_SINGLE; ask MPI_Init_thread "
                              "for MPI_THREAD_FUNNELED, or for MPI_THREAD_MULTIPLE to use futures "
                              "or other threads");
-    MPI_Is_thread_main(&is_main);
-    if (is_main)
+    if (may_call_here())
         return PLAIT_OK;
     return pl_host->fail(PLAIT_EUNSUPPORTED,
                          "the program's MPI serves only the thread that started it; ask "
                          "MPI_Init_thread for MPI_THREAD_MULTIPLE to use futures or other threads");
 }
 
-static void leave(void)
+/* Ends Plait's part. False if some rank may never come to MPI_Finalize. */
+static bool part(void)
 {
+    static bool agreed;
     if (member != getpid() || pthread_mutex_lock(&mutex) != 0)
-        return;
-    if (failure == PLAIT_OK) {
+        return true;
+    /* Any thread may call exit, while the program's own is in a call to MPI. */
+    if (failure == PLAIT_OK && may_call_here()) {
         if (pl_world.rank == 0)
             pl_deal_cancel_all();
-        /* MPI_Finalize would wait for a rank that does not answer. Without it, the launcher ends
-         * them all. */
-        const bool agreed = pl_world.rank == 0 ? pl_ranks_stop() : pl_serve_leave();
+        agreed = pl_world.rank == 0 ? pl_ranks_stop() : pl_serve_leave();
         if (agreed && keeper.running) {
             sem_post(&keeper.finish);
             pthread_join(keeper.thread, NULL);
         }
         pl_world_break(PLAIT_ESTATE, "the mpi backend cannot be used after exit or MPI_Finalize");
     }
+    const bool parted = agreed;
     pthread_mutex_unlock(&mutex);
+    return parted;
 }
 
+/* If the ranks do not agree, this one ends without MPI_Finalize, and the launcher ends them all. */
+static void leave(void)
+{
+    part();
+}
+
+/* Here it is too late for that, and the program would wait for ever. */
 static int leave_at_finalize(MPI_Comm comm, int key, void *value, void *context)
 {
     (void)comm, (void)key, (void)value, (void)context;
-    leave();
-    return MPI_SUCCESS;
+    if (part())
+        return MPI_SUCCESS;
+    fprintf(stderr, "plait: ending the run in MPI_Finalize: %s\n", failure_text);
+    fflush(NULL);
+    return MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
 }
 
 static void *keep_mpi(void *unused)
@@ -164,14 +181,15 @@ static int alone(void)
 /* Without a launcher MPI would start daemons of its own, only to find itself alone. */
 static int start_mpi(double deadline)
 {
-    static const char *const ranks[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", NULL};
-    static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS",
+    static const char *const ranks[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PMI_ID",
                                         NULL};
-    static const char *const tasks[] = {"SLURM_PROCID", NULL};
-    const int size = launcher_number(sizes);
+    static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", NULL};
     int rank = launcher_number(ranks);
-    if (rank < 0 && size > 0)
-        rank = launcher_number(tasks);
+    int size = launcher_number(sizes);
+    /* Slurm's count only if it is the launcher: another may run inside a step of one task. */
+    if (rank < 0 &&
+        (size = launcher_number((const char *const[]){"SLURM_STEP_NUM_TASKS", NULL})) > 0)
+        rank = launcher_number((const char *const[]){"SLURM_PROCID", NULL});
     if (rank < 0)
         return pl_world_break(PLAIT_EBACKEND, "the mpi backend found no MPI launcher; %s",
                               HOW_TO_LAUNCH);

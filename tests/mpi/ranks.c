@@ -94,6 +94,31 @@ static int funneled(void)
     return one_job();
 }
 
+/* The module's calls come here first. */
+int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
+{
+    int level = 0;
+    int is_main = 0;
+    MPI_Query_thread(&level);
+    MPI_Is_thread_main(&is_main);
+    if (level == MPI_THREAD_FUNNELED && !is_main)
+        _exit(2);
+    return PMPI_Iprobe(source, tag, comm, flag, status);
+}
+
+static void *exit_at_once(void *unused)
+{
+    exit_early();
+    return unused;
+}
+
+static int exit_on_another_thread(void)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, exit_at_once, NULL) == 0);
+    return hang();
+}
+
 static int multiple(void)
 {
     check_callers();
@@ -124,6 +149,8 @@ static const scenario scenarios[] = {
     {"workers-hang", one_job, hang, PLAITS_MPI},
     {"own-multiple", multiple, serve, MPI_THREAD_MULTIPLE},
     {"own-funneled", funneled, serve, MPI_THREAD_FUNNELED},
+    {"own-hang", one_job, hang, MPI_THREAD_FUNNELED},
+    {"own-exit", exit_on_another_thread, serve, MPI_THREAD_FUNNELED},
     {"own-single", one_job, serve, MPI_THREAD_SINGLE},
 };
 

@@ -26,9 +26,12 @@ expect_failure 1 "an item may not call exit" launch 3 "$ranks" item-exits
 
 served 3 "$ranks" own-multiple
 served 3 "$ranks" own-funneled
+expect_failure 3 "" launch 2 "$ranks" own-exit
 expect_failure 1 "ask MPI_Init_thread for MPI_THREAD_FUNNELED" launch 2 "$ranks" own-single
 
 expect_failure 1 "found no MPI launcher" "$ranks" one-job
+expect_failure 1 "only one rank" env PMI_ID=0 PMI_SIZE=1 "$ranks" one-job
+expect_failure 1 "only one rank" env SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1 "$ranks" one-job
 expect_failure 1 "only one rank" launch 1 "$ranks" one-job
 expect_failure 1 'begin main with "if (plait_is_worker())' launch 2 "$ranks" never-asks
 expect_failure 1 "runs the program instead of serving" launch 3 "$ranks" workers-map
@@ -37,4 +40,5 @@ expect_failure 1 "ended without serving" launch 3 "$ranks" workers-leave
 # A timeout this short can also end the start itself, on a loaded machine.
 export PLAIT_MPI_TIMEOUT=1s
 expect_failure 1 "within 1 s (mpi.timeout)" launch 2 "$ranks" workers-hang
+expect_failure 1 "ending the run in MPI_Finalize: " launch 2 "$ranks" own-hang
 expect_failure 1 "not every rank called plait_is_worker" launch 1 "$ranks" one-job : -n 1 sleep 600
