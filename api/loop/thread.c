@@ -167,24 +167,20 @@ static int init_uv(plait_loop *loop)
 }
 
 /* libuv aborts if it cannot open its first pipe, or if it later closes a descriptor below 3. So
- * make sure that there are enough, and keep any that the host has closed filled meanwhile. */
+ * make sure that there are enough, and fill for good any that the host has closed: libuv opens more
+ * for the first socket, and in every forked child. Reads and writes on these fail as before. */
 static int open_uv(plait_loop *loop)
 {
     int fds[STANDARD_STREAMS + DESCRIPTORS_NEEDED];
     size_t count = 0;
     int status = 0;
     for (; status == 0 && count < sizeof fds / sizeof *fds; count++)
-        if ((fds[count] = open("/", O_RDONLY | O_CLOEXEC)) < 0)
+        if ((fds[count] = open("/", O_PATH | O_CLOEXEC)) < 0)
             status = uv_translate_sys_error(errno);
     for (size_t i = 0; i < count; i++)
         if (fds[i] >= STANDARD_STREAMS)
             close(fds[i]);
-    if (status == 0)
-        status = init_uv(loop);
-    for (size_t i = 0; i < count; i++)
-        if (fds[i] >= 0 && fds[i] < STANDARD_STREAMS)
-            close(fds[i]);
-    return status;
+    return status == 0 ? init_uv(loop) : status;
 }
 
 /* The host's signals are not for this thread, and a write to a closed socket is only an error. */

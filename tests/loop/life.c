@@ -1,8 +1,9 @@
 /* Starting, filling, draining and ending a loop. */
 #include "loop/tasks.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <sys/resource.h>
+#include <uv.h>
 
 TestSuite(loop, .init = make_loop, .fini = free_loop, .timeout = 120);
 
@@ -123,12 +124,41 @@ Test(loop, loops_leave_no_descriptor_behind)
     cr_assert_eq(test_fd_count(), before);
 }
 
+static void end_task(uv_handle_t *socket)
+{
+    plait_loop_finish(socket->data, NULL);
+}
+
+static int open_a_socket(plait_loop_task *task, void *context)
+{
+    uv_tcp_t *socket = context;
+    if (uv_tcp_init_ex(plait_loop_uv(task), socket, AF_INET) != 0)
+        return PLAIT_EFAILED;
+    socket->data = task;
+    uv_close((uv_handle_t *)socket, end_task);
+    return PLAIT_OK;
+}
+
+static int exit_normally(void *unused)
+{
+    (void)unused;
+    exit(0);
+}
+
 static int without_standard_streams(void *unused)
 {
     for (int fd = 0; fd < 3; fd++)
         close(fd);
-    const int code = use_another_loop(unused);
-    return fcntl(0, F_GETFD) + fcntl(1, F_GETFD) + fcntl(2, F_GETFD) == -3 ? code : PLAIT_EFAILED;
+    plait_loop *other = NULL;
+    uv_tcp_t socket;
+    int code = plait_loop_new(&other, 1);
+    if (code == PLAIT_OK && (code = plait_loop_start(other)) == PLAIT_OK)
+        code = plait_loop_run(other, open_a_socket, &socket, NULL);
+    plait_loop_free(other);
+    for (int fd = 0; fd < 3; fd++)
+        if (write(fd, "x", 1) != -1 || read(fd, &(char){0}, 1) != -1 || errno != EBADF)
+            return PLAIT_EFAILED;
+    return code == PLAIT_OK ? in_child(exit_normally, unused) : code;
 }
 
 Test(loop, works_with_the_standard_streams_closed)

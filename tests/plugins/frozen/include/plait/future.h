@@ -62,7 +62,8 @@ PLAIT_API void plait_future_cancel(plait_future *future);
 /* Lets go. Unfinished work goes on, and so do its continuations. */
 PLAIT_API void plait_future_free(plait_future *future);
 
-/* A descriptor that is readable from the future's end on. Only poll it; the future closes it. */
+/* A descriptor that is readable from the future's end on. Only poll it, and stop before
+ * plait_future_free, which may close it. */
 PLAIT_API int plait_future_fd(plait_future *future, int *fd);
 
 /* Ends a future from any thread: the bridge from another library's completion callback. */
