@@ -101,8 +101,13 @@ static bool launch_server(cluster *self)
                     "--maxclients",
                     "20000",
                     NULL};
-    const cli_launch launch = {
-        .argv = argv, .detached = true, .orphan_signal = SIGKILL, .output_fd = self->log};
+    /* From 7.2 on, Redis does not start in a locale that is not installed. */
+    const char *const environment[] = {"LC_ALL", "C", NULL};
+    const cli_launch launch = {.argv = argv,
+                               .environment = environment,
+                               .detached = true,
+                               .orphan_signal = SIGKILL,
+                               .output_fd = self->log};
     self->server = cli_launch_program(&launch);
     if (self->server < 0 && errno == ENOENT) {
         argv[0] = "valkey-server";

@@ -5,6 +5,7 @@
  * Opening a file costs more than locking it, so a few bids are set aside after a release too. */
 #include "module.h"
 
+#include "../common/forks.h"
 #include "../common/timed.h"
 
 #include <errno.h>
@@ -33,7 +34,7 @@ struct bid {
 
 /* A forked child shares descriptions, and would keep a dead parent's locks alive. It closes all
  * that are listed here; `opening` keeps forks from coming between an open and the list. */
-static pthread_rwlock_t opening = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static pthread_rwlock_t opening = FORK_BAR_INITIALIZER;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static bid *bids;
 static size_t unwanted;
@@ -63,9 +64,7 @@ static void in_child(void)
     unwanted = 0;
     watching = true;
     pthread_mutex_unlock(&mutex);
-    pthread_rwlock_unlock(&opening); /* for ThreadSanitizer, which cannot see the reset */
-    /* glibc knows a writer by its thread id, which has changed. */
-    opening = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    fork_bar_lift_in_child(&opening);
 }
 
 /* A child that is forked in the middle of this runs it again. */

@@ -1,6 +1,7 @@
 plugin_LTLIBRARIES += modules/plait-flock.la
 modules_plait_flock_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_plait_flock_la_SOURCES = \
+	backends/common/forks.h \
 	backends/common/timed.h \
 	backends/flock/bid.c \
 	backends/flock/file.c \

@@ -119,7 +119,14 @@ void rm_dial(rm_conn *conn)
     }
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", server->url.path);
-    try_next_address(conn, start(conn, (struct sockaddr *)&address, sizeof address));
+    const int number = start(conn, (struct sockaddr *)&address, sizeof address);
+    if (number != EAGAIN) {
+        try_next_address(conn, number);
+        return;
+    }
+    /* Where TCP would wait, a Unix socket refuses. */
+    conn->reached = true;
+    rm_conn_fail(conn, PLAIT_AGAIN, "too many connections are waiting for it to accept them");
 }
 
 void rm_dial_continue(rm_conn *conn, bool timed_out)
@@ -158,6 +165,9 @@ void rm_dial_greeted(rm_conn *conn, const redisReply *reply)
     if (reply->type != REDIS_REPLY_ERROR) {
         if (to_hello)
             check_server(conn, reply);
+    } else if (rm_begins(reply->str, "BUSY ")) {
+        conn->reached = true;
+        rm_conn_refused(conn, reply->str);
     } else if (!to_hello) {
         rm_conn_fail(conn, PLAIT_ECONFIG, "it refused the database in remote.url: %.200s",
                      reply->str);
@@ -170,7 +180,8 @@ void rm_dial_greeted(rm_conn *conn, const redisReply *reply)
                      "it needs a password; set remote.password or remote.password_file");
     } else if (rm_begins(reply->str, "DENIED")) {
         rm_conn_fail(conn, PLAIT_ECONFIG,
-                     "it is in protected mode, which bars other hosts; give it a password");
+                     "it is in protected mode, which bars other hosts; give its default user a "
+                     "password too (requirepass)");
     } else if (rm_begins(reply->str, "ERR max number of clients")) {
         rm_conn_fail(conn, PLAIT_AGAIN, "it has too many clients; raise its maxclients");
     } else {

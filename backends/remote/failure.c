@@ -28,6 +28,9 @@ void rm_conn_fail(rm_conn *conn, int code, const char *format, ...)
     conn->retry_at = now + rm_min(FIRST_PAUSE * ((1U << doublings) - 1), LONGEST_PAUSE);
     conn->failures++;
 
+    /* It may have turned down our certificate, which may have been renewed since it was read. */
+    if (conn->greetings > 0 && conn->tls.answered)
+        rm_tls_free(&conn->tls);
     /* Commands that the kernel still holds must not arrive after their replacements. */
     if (conn->fd >= 0)
         setsockopt(conn->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
@@ -44,8 +47,12 @@ void rm_conn_baffled(rm_conn *conn)
 void rm_conn_refused(rm_conn *conn, const char *error)
 {
     /* The last two: a queue has vanished, and the next heartbeat makes it again. */
-    static const char *const passing[] = {"LOADING",  "BUSY ",   "MASTERDOWN", "READONLY",
+    static const char *const passing[] = {"LOADING",  "BUSY ",   "MASTERDOWN",
+                                          "READONLY", "MISCONF", "NOREPLICAS",
                                           "TRYAGAIN", "NOGROUP", "UNBLOCKED"};
+    static const char discarded[] = "EXECABORT Transaction discarded because of: ";
+    if (rm_begins(error, discarded))
+        error += sizeof discarded - 1;
     for (size_t i = 0; i < sizeof passing / sizeof *passing; i++)
         if (rm_begins(error, passing[i])) {
             rm_conn_fail(conn, PLAIT_AGAIN, "it answered: %.300s", error);

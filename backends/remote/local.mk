@@ -4,6 +4,7 @@ REMOTE_INCLUDES = $(patsubst -I%,-isystem %,$(REMOTE_CFLAGS))
 if HAVE_REMOTE
 plugin_LTLIBRARIES += modules/plait-remote.la
 modules_plait_remote_la_SOURCES = \
+	backends/common/forks.h \
 	backends/remote/args.c \
 	backends/remote/args.h \
 	backends/remote/audit.c \
@@ -29,6 +30,8 @@ modules_plait_remote_la_SOURCES = \
 	backends/remote/module.c \
 	backends/remote/module.h \
 	backends/remote/monitor.c \
+	backends/remote/openssl.c \
+	backends/remote/openssl.h \
 	backends/remote/plugin.c \
 	backends/remote/pool.c \
 	backends/remote/pool.h \

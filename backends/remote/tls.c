@@ -1,17 +1,13 @@
 #include "tls.h"
 
+#include "openssl.h"
+
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { RECORDS_SIZE = 1 << 17 };
-
-bool rm_openssl_ready(void)
-{
-    /* Locks are released after the exit handlers have run. */
-    return OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL) == 1;
-}
 
 static int fail(rm_tls *tls, int code, const char *what, const char *subject, const char *advice)
 {
@@ -43,7 +39,9 @@ static int load_files(rm_tls *tls, SSL_CTX *context, const rm_server *server)
     if (SSL_CTX_use_certificate_chain_file(context, server->cert_file) != 1)
         return fail(tls, PLAIT_ECONFIG, "cannot load remote.cert_file ", server->cert_file, "");
     const char *key = server->key_file[0] != '\0' ? server->key_file : server->cert_file;
-    if (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1)
+    /* A key of another algorithm loads well, and then no certificate would be sent. */
+    if (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 ||
+        SSL_CTX_check_private_key(context) != 1)
         return fail(tls, PLAIT_ECONFIG, "cannot load a private key from ", key,
                     "; remote.key_file must be the certificate's, and not encrypted");
     return PLAIT_OK;
@@ -65,19 +63,25 @@ static int make_context(rm_tls *tls, const rm_server *server)
     return PLAIT_OK;
 }
 
-static bool expect_host(SSL *session, const char *host)
+static bool expect_host(SSL *session, const rm_url *url)
 {
     /* An address is matched as one, and is not sent as the server's name. */
-    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), host) == 1)
+    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), url->host) == 1)
         return true;
     ERR_clear_error();
     SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    return SSL_set1_host(session, host) == 1 && SSL_set_tlsext_host_name(session, host) == 1;
+    /* Certificates leave out the dot that ends an absolute name. */
+    char name[sizeof url->host];
+    const size_t length = strlen(url->host);
+    snprintf(name, sizeof name, "%.*s", (int)length - (length > 1 && url->host[length - 1] == '.'),
+             url->host);
+    return SSL_set1_host(session, name) == 1 && SSL_set_tlsext_host_name(session, name) == 1;
 }
 
 int rm_tls_begin(rm_tls *tls, const rm_server *server)
 {
-    if (!rm_openssl_ready())
+    RM_WITH_OPENSSL(ready);
+    if (!ready)
         return shut_down(tls);
     ERR_clear_error();
     const int code = tls->context != NULL ? PLAIT_OK : make_context(tls, server);
@@ -89,7 +93,7 @@ int rm_tls_begin(rm_tls *tls, const rm_server *server)
         SSL_set_connect_state(tls->session);
     }
     if (tls->session == NULL || SSL_get_rbio(tls->session) == NULL ||
-        SSL_get_wbio(tls->session) == NULL || !expect_host(tls->session, server->url.host))
+        SSL_get_wbio(tls->session) == NULL || !expect_host(tls->session, &server->url))
         return fail(tls, PLAIT_EBACKEND, "cannot set up TLS", "", "");
     return PLAIT_OK;
 }
@@ -103,8 +107,11 @@ static int judge(rm_tls *tls, int result)
         return PLAIT_OK;
     const long verdict = SSL_get_verify_result(tls->session);
     if (verdict == X509_V_OK)
-        return fail(tls, PLAIT_AGAIN, "TLS failed", "",
-                    "; check that the port speaks TLS, and whether it needs remote.cert_file");
+        return fail(
+            tls, PLAIT_AGAIN, "TLS failed", "",
+            SSL_get_certificate(tls->session) != NULL
+                ? "; check that the port speaks TLS, and that it accepts remote.cert_file"
+                : "; check that the port speaks TLS, and whether it needs remote.cert_file");
     ERR_clear_error();
     snprintf(tls->why, sizeof tls->why,
              "its certificate was refused: %s; check remote.ca_file and the host in remote.url",
@@ -114,7 +121,8 @@ static int judge(rm_tls *tls, int result)
 
 int rm_tls_encrypt(rm_tls *tls, rm_queue *plain, rm_queue *wire)
 {
-    if (!rm_openssl_ready())
+    RM_WITH_OPENSSL(ready);
+    if (!ready)
         return shut_down(tls);
     ERR_clear_error();
     int result = SSL_do_handshake(tls->session);
@@ -137,6 +145,10 @@ int rm_tls_encrypt(rm_tls *tls, rm_queue *plain, rm_queue *wire)
 
 int rm_tls_feed(rm_tls *tls, const void *wire, size_t size)
 {
+    RM_WITH_OPENSSL(ready);
+    if (!ready)
+        return shut_down(tls);
+    tls->answered = true;
     if (BIO_write(SSL_get_rbio(tls->session), wire, (int)size) != (int)size)
         return fail(tls, PLAIT_ENOMEM, "out of memory for TLS", "", "");
     return PLAIT_OK;
@@ -144,6 +156,9 @@ int rm_tls_feed(rm_tls *tls, const void *wire, size_t size)
 
 int rm_tls_decrypt(rm_tls *tls, void *plain, size_t *size)
 {
+    RM_WITH_OPENSSL(ready);
+    if (!ready)
+        return shut_down(tls);
     ERR_clear_error();
     const int result = SSL_read(tls->session, plain, (int)*size);
     *size = result > 0 ? (size_t)result : 0;
@@ -152,15 +167,22 @@ int rm_tls_decrypt(rm_tls *tls, void *plain, size_t *size)
 
 void rm_tls_end(rm_tls *tls)
 {
-    if (tls->session != NULL && rm_openssl_ready())
+    if (tls->session == NULL)
+        return;
+    RM_WITH_OPENSSL(ready);
+    if (ready)
         SSL_free(tls->session);
     tls->session = NULL;
+    tls->answered = false;
 }
 
 void rm_tls_free(rm_tls *tls)
 {
     rm_tls_end(tls);
-    if (tls->context != NULL && rm_openssl_ready())
+    if (tls->context == NULL)
+        return;
+    RM_WITH_OPENSSL(ready);
+    if (ready)
         SSL_CTX_free(tls->context);
     tls->context = NULL;
 }

@@ -21,6 +21,14 @@ expect_failure 1 'no status to show' "$plait" status serial
 # A private cluster, whatever the settings say of another server.
 PLAIT_REMOTE_URL=unix://$scratch/absent PLAIT_REMOTE_USER=me PLAIT_REMOTE_PASSWORD_FILE=absent \
     "$plait" cluster -j 3 -- "$sample" 1 | diff expected -
+# Some servers do not start in a locale that is not installed.
+mkdir picky
+cat >picky/redis-server <<END
+#!/bin/sh
+[ "\$LC_ALL" = C ] && exec "$(command -v redis-server)" "\$@"
+END
+chmod +x picky/redis-server
+env PATH="$scratch/picky:$PATH" LANG=xx_XX.UTF-8 LC_ALL= "$plait" cluster -- "$sample" 1 | diff expected -
 status=0
 "$plait" cluster -- "$sample" 99 || status=$?
 [[ $status = 2 ]] || fail "the program's status became $status"

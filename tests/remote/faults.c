@@ -1,6 +1,8 @@
 /* Workers, callers, connections and servers that fail in the middle of a job. */
 #include "suite.h"
 
+#include <sys/stat.h>
+
 SUITE(faults);
 
 static trial *start_held(size_t count, unsigned running)
@@ -183,6 +185,46 @@ Test(faults, a_server_that_stays_away_ends_the_job)
     cr_assert_eq(trial_join(held), PLAIT_EBACKEND);
     cr_assert(strstr(held->error->message, "did not come back within 0.3 s"), "%s",
               held->error->message);
+}
+
+/* A job outlasts a short refusal of writes. A long one ends it, but not the worker. */
+static void ride_out(void (*refuse)(void), const char *relent, const char *error)
+{
+    start_cluster(1);
+    trial *held = start_held(100, 1);
+    refuse();
+    test_signal(&board->gate);
+    {
+        PLAIT_SCOPE("remote.reconnect=300ms");
+        assert_code(trial_run(trial_new(1, (orders){0})), PLAIT_EBACKEND);
+        assert_message("did not come back within 0.3 s");
+        assert_message(error);
+    }
+    rig_command(relent);
+    finish_held(held);
+}
+
+static void want_a_replica(void)
+{
+    rig_command("CONFIG SET min-replicas-to-write 1");
+}
+
+Test(faults, a_lack_of_replicas_costs_no_result)
+{
+    ride_out(want_a_replica, "CONFIG SET min-replicas-to-write 0", "NOREPLICAS");
+}
+
+static void fail_a_snapshot(void)
+{
+    RIG_CHECK(mkdir(rig_path("dump.rdb"), S_IRWXU) == 0);
+    rig_command("CONFIG SET save %s", "3600 1");
+    rig_command("BGSAVE");
+    RIG_AWAIT(strstr(rig_command("INFO persistence")->str, "rdb_last_bgsave_status:err") != NULL);
+}
+
+Test(faults, a_failed_snapshot_costs_no_result)
+{
+    ride_out(fail_a_snapshot, "CONFIG SET stop-writes-on-bgsave-error no", "MISCONF");
 }
 
 Test(faults, the_last_worker_leaving_ends_the_job)

@@ -210,15 +210,21 @@ Test(refusals, malformed_messages_harm_no_worker_and_fail_only_their_job)
     assert_map_works(10);
 }
 
-/* A server of our own, which says this to each connection. */
-static pid_t start_mock(const char *answer)
+static int listen_as_server(int backlog)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%.100s", rig_path("socket"));
     unlink(address.sun_path);
     const int listener = socket(AF_UNIX, SOCK_STREAM, 0);
     RIG_CHECK(bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
-              listen(listener, 8) == 0);
+              listen(listener, backlog) == 0);
+    return listener;
+}
+
+/* A server of our own, which says this to each connection. */
+static pid_t start_mock(const char *answer)
+{
+    const int listener = listen_as_server(8);
     const pid_t pid = rig_fork();
     while (pid == 0) {
         const int fd = accept(listener, NULL, NULL);
@@ -246,4 +252,30 @@ Test(refusals, the_server_is_not_one_that_we_can_use)
         cr_assert_null(strstr(plait_last_error()->message, "hunter2"));
         rig_end(mock, SIGKILL);
     }
+}
+
+#define HELLO "*4\r\n$7\r\nversion\r\n$1\r\n7\r\n$4\r\nmode\r\n$10\r\nstandalone\r\n"
+
+Test(refusals, a_server_that_is_busy_is_waited_for)
+{
+    rig_set("PLAIT_REMOTE_URL", "unix://%s?db=1", rig_path("socket"));
+    rig_set("PLAIT_REMOTE_RECONNECT", "100ms");
+    const pid_t mock = start_mock(HELLO "-BUSY Redis is busy running a script.\r\n");
+    assert_refused(PLAIT_EBACKEND, "within 0.1 s (remote.reconnect): it answered: BUSY");
+    rig_end(mock, SIGKILL);
+
+    /* The first connection, which nobody accepts, fills the queue. */
+    const int listener = listen_as_server(0);
+    PLAIT_SCOPE("remote.timeout=50ms");
+    assert_refused(PLAIT_EBACKEND, "remote.");
+    assert_refused(PLAIT_EBACKEND, "within 0.1 s (remote.reconnect): too many connections");
+    close(listener);
+}
+
+Test(refusals, the_server_fills_up_within_a_transaction)
+{
+    const pid_t mock =
+        start_mock(HELLO "-EXECABORT Transaction discarded because of: OOM command\r\n");
+    assert_refused(PLAIT_ELIMIT, "it is full");
+    rig_end(mock, SIGKILL);
 }

@@ -1,7 +1,9 @@
 /* Passwords, ACLs and TLS. */
 #include "suite.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define PASSWORD "s3cr3t/@%"
 #define ESCAPED "s3cr3t%2F%40%25"
@@ -209,7 +211,70 @@ Test(security, tls_matches_an_address_and_shows_a_client_certificate)
     assert_refused(PLAIT_EBACKEND, "remote.cert_file");
     rig_set("PLAIT_REMOTE_CERT_FILE", "%s", rig_path("client.pem"));
     assert_refused(PLAIT_ECONFIG, "remote.key_file");
+    RIG_CHECK(rig_run((const char *[]){"openssl", "genpkey", "-algorithm", "ed25519", "-out",
+                                       rig_path("other.key"), NULL}));
+    rig_set("PLAIT_REMOTE_KEY_FILE", "%s", rig_path("other.key"));
+    assert_refused(PLAIT_ECONFIG, "remote.key_file must be the certificate's");
     rig_set("PLAIT_REMOTE_KEY_FILE", "%s", rig_path("client.key"));
     rig_worker(NULL);
     assert_map_works(100);
+}
+
+Test(security, a_renewed_client_certificate_is_taken_up)
+{
+    const unsigned port = start_tls_server("IP:127.0.0.1", "yes");
+    rig_set("PLAIT_REMOTE_URL", "rediss://127.0.0.1:%u", port);
+    rig_set("PLAIT_REMOTE_CA_FILE", "%s", rig_path("server.pem"));
+    rig_set("PLAIT_REMOTE_CERT_FILE", "%s", rig_path("client.pem"));
+    rig_set("PLAIT_REMOTE_KEY_FILE", "%s", rig_path("client.key"));
+    rig_worker(NULL);
+    assert_map_works(10);
+
+    make_certificate("client", "DNS:client");
+    RIG_CHECK(symlink("client.pem", rig_path("renewed.pem")) == 0);
+    rig_command("CONFIG SET tls-ca-cert-file %s", rig_path("renewed.pem"));
+    cr_assert_gt(rig_command("CLIENT KILL TYPE normal")->integer, 0);
+    PLAIT_SCOPE("remote.wait=60s");
+    assert_map_works(10);
+}
+
+static atomic_int forker;
+static atomic_bool forked;
+
+static void *fork_once(void *unused)
+{
+    forker = gettid();
+    const pid_t child = rig_fork();
+    if (child == 0)
+        _exit(0);
+    forked = true;
+    rig_end(child, 0);
+    return unused;
+}
+
+static bool is_asleep(pid_t thread)
+{
+    char text[512] = "";
+    snprintf(text, sizeof text, "/proc/self/task/%d/stat", thread);
+    FILE *stat = fopen(text, "re");
+    const bool read = stat != NULL && fgets(text, sizeof text, stat) != NULL;
+    RIG_CHECK(stat == NULL || fclose(stat) == 0);
+    return read && strstr(text, ") S ") != NULL;
+}
+
+/* The child would find OpenSSL's locks held for ever. A pipe keeps a thread in there. */
+Test(security, a_fork_waits_for_a_thread_that_is_in_openssl)
+{
+    RIG_CHECK(mkfifo(rig_path("authorities"), S_IRWXU) == 0);
+    rig_set("PLAIT_REMOTE_URL", "rediss://127.0.0.1:%u", free_port());
+    rig_set("PLAIT_REMOTE_CA_FILE", "%s", rig_path("authorities"));
+    trial *stuck = trial_start(trial_new(1, (orders){0}));
+    const int authorities = open(rig_path("authorities"), O_WRONLY | O_CLOEXEC);
+    pthread_t thread;
+    RIG_CHECK(authorities >= 0 && pthread_create(&thread, NULL, fork_once, NULL) == 0);
+    RIG_AWAIT(forked || is_asleep(forker));
+    cr_assert_not(forked);
+    close(authorities);
+    pthread_join(thread, NULL);
+    cr_assert_eq(trial_join(stuck), PLAIT_ECONFIG);
 }
