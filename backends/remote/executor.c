@@ -243,7 +243,7 @@ static int recover(executor *self)
 static int work(executor *self)
 {
     rm_worker *worker = self->worker;
-    for (;;) {
+    for (int drain = worker->drain[0];;) {
         const int code = self->conn.code == PLAIT_OK ? PLAIT_OK : recover(self);
         const bool draining = atomic_load(&worker->slate->draining);
         if (code != PLAIT_OK || (draining && !has_answer(self)))
@@ -255,10 +255,11 @@ static int work(executor *self)
                 ask_for_chunk(self);
         }
         rm_tag tag;
-        redisReply *reply =
-            rm_conn_await(&self->conn, &tag, PLAIT_FOREVER, draining ? -1 : worker->drain[0]);
+        redisReply *reply = rm_conn_await(&self->conn, &tag, PLAIT_FOREVER, draining ? -1 : drain);
         if (reply != NULL)
             take_reply(self, tag, reply);
+        else if (self->conn.code == PLAIT_OK && rm_conn_pending(&self->conn) > 0)
+            drain = -1; /* it is ready for good, also if an item has closed it */
         rm_reply_free(reply);
     }
 }

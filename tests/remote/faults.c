@@ -269,3 +269,21 @@ Test(faults, an_executor_dies_with_its_monitor)
     rig_end(worker, SIGKILL);
     RIG_AWAIT(strstr(rig_command("CLIENT LIST")->str, "cmd=xreadgroup") == NULL);
 }
+
+static int close_everything(const plait_call *call)
+{
+    (void)call;
+    closefrom(STDERR_FILENO + 1);
+    return 0;
+}
+PLAIT_TASK(close_everything);
+
+Test(faults, a_worker_whose_item_closed_its_descriptors_still_works_sleeps_and_drains)
+{
+    start_cluster(0);
+    const pid_t worker = rig_worker(NULL);
+    assert_ok(plait_map(&(plait_job){.fn = close_everything, .count = 1}));
+    assert_map_works(1);
+    RIG_AWAIT(rig_is_asleep(board->pids[0]));
+    cr_assert_eq(rig_end(worker, SIGTERM), 0);
+}

@@ -221,3 +221,13 @@ pid_t rig_worker(const char *program)
     close(ends[0]);
     return pid;
 }
+
+bool rig_is_asleep(pid_t id)
+{
+    char text[512];
+    snprintf(text, sizeof text, "/proc/%d/task/%d/stat", id, id);
+    FILE *stat = fopen(text, "re");
+    const bool read = stat != NULL && fgets(text, sizeof text, stat) != NULL;
+    RIG_CHECK(stat == NULL || fclose(stat) == 0);
+    return read && strstr(text, ") S ") != NULL;
+}

@@ -61,6 +61,8 @@ pid_t rig_fork(void);
 bool rig_run(const char *const *argv);
 /* Starts a worker and waits until it is ready. `program` is NULL for this one. */
 pid_t rig_worker(const char *program);
+/* Whether a process or a thread is waiting in the kernel. */
+bool rig_is_asleep(pid_t id);
 /* Signals a child, unless with 0, and returns its wait status. */
 int rig_end(pid_t pid, int signal);
 

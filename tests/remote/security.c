@@ -252,16 +252,6 @@ static void *fork_once(void *unused)
     return unused;
 }
 
-static bool is_asleep(pid_t thread)
-{
-    char text[512] = "";
-    snprintf(text, sizeof text, "/proc/self/task/%d/stat", thread);
-    FILE *stat = fopen(text, "re");
-    const bool read = stat != NULL && fgets(text, sizeof text, stat) != NULL;
-    RIG_CHECK(stat == NULL || fclose(stat) == 0);
-    return read && strstr(text, ") S ") != NULL;
-}
-
 /* The child would find OpenSSL's locks held for ever. A pipe keeps a thread in there. */
 Test(security, a_fork_waits_for_a_thread_that_is_in_openssl)
 {
@@ -272,7 +262,7 @@ Test(security, a_fork_waits_for_a_thread_that_is_in_openssl)
     const int authorities = open(rig_path("authorities"), O_WRONLY | O_CLOEXEC);
     pthread_t thread;
     RIG_CHECK(authorities >= 0 && pthread_create(&thread, NULL, fork_once, NULL) == 0);
-    RIG_AWAIT(forked || is_asleep(forker));
+    RIG_AWAIT(forked || rig_is_asleep(forker));
     cr_assert_not(forked);
     close(authorities);
     pthread_join(thread, NULL);
