@@ -156,14 +156,17 @@ static const plait_error *attempt_all(pl_executor *executor, const pl_block *blo
     }
 }
 
-/* What `sprint` gives when the cursor has stopped it. No call's value is this wide. */
-#define AT_LIMIT INT64_MAX
+typedef struct halt {
+    size_t next; /* as it was last announced */
+    int value;
+    bool made; /* the call before `next`, which returned `value` and left something to look at */
+} halt;
 
 /* For tiny items: makes calls while nothing at all has happened, with all that it needs in
- * registers or in the executor. Unless the cursor stopped it, it returns the value of the call
- * before the cursor's `next`, which has left something to look at. */
-__attribute__((noinline, aligned(PL_CACHE_LINE))) static int64_t sprint(pl_executor *executor,
-                                                                        size_t at)
+ * registers or in the executor. It never reads the cursor's `next`, which an item's forked child
+ * may move. */
+__attribute__((noinline, aligned(PL_CACHE_LINE))) static halt sprint(pl_executor *executor,
+                                                                     size_t at)
 {
     pl_cursor *cursor = executor->cursor;
     const _Atomic uint64_t *const note = executor->note;
@@ -177,13 +180,13 @@ __attribute__((noinline, aligned(PL_CACHE_LINE))) static int64_t sprint(pl_execu
         const unsigned own =
             (unsigned)value | atomic_load_explicit(&executor->stirred, memory_order_relaxed);
         if (__builtin_expect((own | atomic_load_explicit(note, memory_order_relaxed)) != 0, 0))
-            return value;
+            return (halt){at, value, true};
         call->in = (const void *)(in += executor->stride.in);
         call->out = (void *)(out += executor->stride.out);
         call->index += call->count;
         __asm__("" : "+r"(cursor)); /* or GCC spends a register on each of its members */
     }
-    return AT_LIMIT;
+    return (halt){.next = at};
 }
 
 __attribute__((noinline)) static const plait_error *execute_each(pl_executor *executor,
@@ -224,13 +227,13 @@ static inline const plait_error *execute(pl_executor *executor, const pl_block *
                     .last_count = block->count - (block->calls - 1) * job->spec.batch};
     const uint64_t mark = pl_self.errors;
     atomic_store_explicit(&executor->stirred, 0, memory_order_relaxed);
-    const int64_t value = sprint(executor, *at);
-    *at = atomic_load_explicit(&executor->cursor->next, memory_order_relaxed) - 1;
-    if (value == AT_LIMIT)
+    const halt end = sprint(executor, *at);
+    *at = end.next - 1;
+    if (!end.made)
         return NULL;
     pl_tidy_context();
-    if (went_wrong(executor, (int)value))
-        return pl_call_error(executor, (int)value, mark, executor->call.count, "failed");
+    if (went_wrong(executor, end.value))
+        return pl_call_error(executor, end.value, mark, executor->call.count, "failed");
     ++*at;
     return execute_each(executor, block, at);
 }

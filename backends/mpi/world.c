@@ -102,13 +102,13 @@ int pl_world_check_thread(void)
 }
 
 /* Ends Plait's part. False if some rank may never come to MPI_Finalize. */
-static bool part(void)
+static bool part(bool finalizing)
 {
     static bool agreed;
     if (member != getpid() || pthread_mutex_lock(&mutex) != 0)
         return true;
     /* Any thread may call exit, while the program's own is in a call to MPI. */
-    if (failure == PLAIT_OK && may_call_here()) {
+    if (failure == PLAIT_OK && (finalizing || may_call_here())) {
         if (pl_world.rank == 0)
             pl_deal_cancel_all();
         agreed = pl_world.rank == 0 ? pl_ranks_stop() : pl_serve_leave();
@@ -126,14 +126,14 @@ static bool part(void)
 /* If the ranks do not agree, this one ends without MPI_Finalize, and the launcher ends them all. */
 static void leave(void)
 {
-    part();
+    part(false);
 }
 
-/* Here it is too late for that, and the program would wait for ever. */
+/* Here it is too late for that, and the program could wait for ever. */
 static int leave_at_finalize(MPI_Comm comm, int key, void *value, void *context)
 {
     (void)comm, (void)key, (void)value, (void)context;
-    if (part())
+    if (part(true))
         return MPI_SUCCESS;
     fprintf(stderr, "plait: ending the run in MPI_Finalize: %s\n", failure_text);
     fflush(NULL);

@@ -8,6 +8,7 @@
 
 #define FIRST_PAUSE 0.005
 #define LONGEST_PAUSE 0.5
+#define PAUSE_AFTER_REFUSAL 0.05
 
 void rm_conn_fail(rm_conn *conn, int code, const char *format, ...)
 {
@@ -29,8 +30,7 @@ void rm_conn_fail(rm_conn *conn, int code, const char *format, ...)
     conn->failures++;
 
     /* It may have turned down our certificate, which may have been renewed since it was read. */
-    if (conn->greetings > 0 && conn->tls.answered)
-        rm_tls_free(&conn->tls);
+    conn->tls.stale |= conn->greetings > 0 && conn->tls.answered;
     /* Commands that the kernel still holds must not arrive after their replacements. */
     if (conn->fd >= 0)
         setsockopt(conn->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
@@ -56,6 +56,9 @@ void rm_conn_refused(rm_conn *conn, const char *error)
     for (size_t i = 0; i < sizeof passing / sizeof *passing; i++)
         if (rm_begins(error, passing[i])) {
             rm_conn_fail(conn, PLAIT_AGAIN, "it answered: %.300s", error);
+            /* Reads may still succeed, and each would make this look like a first failure. */
+            const double soonest = rm_host->now() + PAUSE_AFTER_REFUSAL;
+            conn->retry_at = conn->retry_at > soonest ? conn->retry_at : soonest;
             return;
         }
     if (rm_begins(error, "OOM"))

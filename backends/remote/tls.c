@@ -59,7 +59,9 @@ static int make_context(rm_tls *tls, const rm_server *server)
     }
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_free(tls->context);
     tls->context = context;
+    tls->stale = false;
     return PLAIT_OK;
 }
 
@@ -84,8 +86,9 @@ int rm_tls_begin(rm_tls *tls, const rm_server *server)
     if (!ready)
         return shut_down(tls);
     ERR_clear_error();
-    const int code = tls->context != NULL ? PLAIT_OK : make_context(tls, server);
-    if (code != PLAIT_OK)
+    const int code = tls->context == NULL || tls->stale ? make_context(tls, server) : PLAIT_OK;
+    /* A stale one serves while the files are halfway through a renewal. */
+    if (tls->context == NULL)
         return code;
     tls->session = SSL_new(tls->context);
     if (tls->session != NULL) {

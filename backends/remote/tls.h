@@ -10,6 +10,7 @@ typedef struct rm_tls {
     SSL_CTX *context; /* outlives a connection: loading certificates is slow */
     SSL *session;
     bool answered; /* the server has said something in this session */
+    bool stale;    /* the next session reads the certificates again */
     char why[400]; /* after a failure */
 } rm_tls;
 
@@ -22,7 +23,6 @@ int rm_tls_feed(rm_tls *tls, const void *wire, size_t size);
 /* `*size` is the room in `plain`, and becomes what was put there: 0 if there is no more. */
 int rm_tls_decrypt(rm_tls *tls, void *plain, size_t *size);
 
-/* Ends the session. The second also has the next one read the certificates again. */
 void rm_tls_end(rm_tls *tls);
 void rm_tls_free(rm_tls *tls);
 

@@ -196,6 +196,28 @@ Test(crashes, a_death_is_seen_while_the_items_own_child_lives)
     test_signal(&board->go);
 }
 
+/* The child returns too, as after an exec that failed, and goes on with the chunk. */
+static int fail_after_a_stray_child(const plait_call *call)
+{
+    if (call->index % 5000 != 0)
+        return 0;
+    const pid_t child = fork();
+    return child > 0 && waitpid(child, NULL, 0) == child;
+}
+
+Test(crashes, an_items_child_that_returns_moves_no_failure)
+{
+    enum { COUNT = 100000 };
+    static int status[COUNT];
+    assert_code(
+        plait_map(&(plait_job){
+            .fn = fail_after_a_stray_child, .count = COUNT, .status = status, .keep_going = 1}),
+        PLAIT_EFAILED);
+    for (size_t i = 0; i < COUNT; i++)
+        if (status[i] != (i % 5000 == 0 ? PLAIT_EFAILED : PLAIT_OK))
+            cr_assert_fail("item %zu has status %d", i, status[i]);
+}
+
 static int close_everything(const plait_call *call)
 {
     (void)call;

@@ -1,6 +1,7 @@
 /* Workers, callers, connections and servers that fail in the middle of a job. */
 #include "suite.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 
 SUITE(faults);
@@ -212,6 +213,35 @@ static void want_a_replica(void)
 Test(faults, a_lack_of_replicas_costs_no_result)
 {
     ride_out(want_a_replica, "CONFIG SET min-replicas-to-write 0", "NOREPLICAS");
+}
+
+static long connections(void)
+{
+    static const char field[] = "total_connections_received:";
+    return strtol(strstr(rig_command("INFO stats")->str, field) + sizeof field - 1, NULL, 10);
+}
+
+Test(faults, a_caller_that_can_read_but_not_write_pauses_between_tries)
+{
+    start_cluster(1);
+    const pid_t caller = rig_fork();
+    if (caller == 0)
+        _exit(trial_run(trial_new(100, (orders){.to = 100, .waits = 1})));
+    cr_assert(test_await(&board->entered, 1));
+    RIG_CHECK(kill(caller, SIGSTOP) == 0 && waitpid(caller, NULL, WUNTRACED) == caller);
+    const long posted = rig_calls("xack");
+    test_signal(&board->gate);
+    RIG_AWAIT(rig_calls("xack") > posted);
+    want_a_replica();
+
+    /* Four connections, each at most 20 times a second; a slow machine only adds to the time. */
+    const double start = rig_now();
+    const long before = connections();
+    RIG_CHECK(kill(caller, SIGCONT) == 0);
+    RIG_AWAIT(connections() >= before + 50);
+    cr_assert_gt(rig_now() - start, 0.4);
+    rig_command("CONFIG SET min-replicas-to-write 0");
+    cr_assert_eq(rig_end(caller, 0), 0);
 }
 
 static void fail_a_snapshot(void)

@@ -230,10 +230,17 @@ Test(security, a_renewed_client_certificate_is_taken_up)
     rig_worker(NULL);
     assert_map_works(10);
 
-    make_certificate("client", "DNS:client");
-    RIG_CHECK(symlink("client.pem", rig_path("renewed.pem")) == 0);
-    rig_command("CONFIG SET tls-ca-cert-file %s", rig_path("renewed.pem"));
+    make_certificate("renewed", "DNS:client");
+    RIG_CHECK(link(rig_path("renewed.pem"), rig_path("authority.pem")) == 0);
+    RIG_CHECK(rename(rig_path("renewed.pem"), rig_path("client.pem")) == 0);
+    rig_command("CONFIG SET tls-ca-cert-file %s", rig_path("authority.pem"));
     cr_assert_gt(rig_command("CLIENT KILL TYPE normal")->integer, 0);
+    {
+        /* The key does not match yet, which must end nobody's wait. */
+        PLAIT_SCOPE("remote.reconnect=300ms");
+        assert_refused(PLAIT_EBACKEND, "did not come back");
+    }
+    RIG_CHECK(rename(rig_path("renewed.key"), rig_path("client.key")) == 0);
     PLAIT_SCOPE("remote.wait=60s");
     assert_map_works(10);
 }
