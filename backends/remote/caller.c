@@ -46,10 +46,13 @@ static int recover(rm_job *job, rm_conn *conn)
     if (conn == &client->waits) {
         client->reading = false;
     } else {
-        job->upload.active = job->ready = false;
+        job->upload.active = false;
         job->asking = 0;
-        job->ask_at = job->alone_since = 0;
+        job->alone_since = 0;
     }
+    /* Nothing is posted until an audit passes, or refusals would use up a chunk's postings. */
+    job->ready = false;
+    job->ask_at = 0;
     rm_audit_unsettle(job);
     int code = PLAIT_OK;
     if (!job->closing) {
