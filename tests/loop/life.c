@@ -2,6 +2,7 @@
 #include "loop/tasks.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <uv.h>
 
@@ -147,6 +148,7 @@ static int exit_normally(void *unused)
 
 static int without_standard_streams(void *unused)
 {
+    const size_t threads = test_thread_count();
     for (int fd = 0; fd < 3; fd++)
         close(fd);
     plait_loop *other = NULL;
@@ -158,6 +160,9 @@ static int without_standard_streams(void *unused)
     for (int fd = 0; fd < 3; fd++)
         if (write(fd, "x", 1) != -1 || read(fd, &(char){0}, 1) != -1 || errno != EBADF)
             return PLAIT_EFAILED;
+    /* A child would take what the loop's thread still has for a leak. */
+    for (alarm(60); test_thread_count() > threads;)
+        sched_yield();
     return code == PLAIT_OK ? in_child(exit_normally, unused) : code;
 }
 
