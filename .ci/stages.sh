@@ -61,9 +61,9 @@ sanitized_tree() {
         clang -O1 -fPIC -c "$source_dir/tests/support/asan_fork.c" -o "$build_dir/asan_fork.o"
         ldflags+=" -Wl,$build_dir/asan_fork.o"
     fi
-    [[ -f $build_dir/Makefile ]] || configure_tree "${everything[@]}" "${@:3}" \
+    [[ -f $build_dir/Makefile ]] || configure_tree "${everything[@]}" \
         CC=clang CXX=clang++ CFLAGS="$cflags" CXXFLAGS="$cflags -fno-sanitize=vptr,function" \
-        LDFLAGS="$ldflags"
+        LDFLAGS="$ldflags" "${@:3}"
     build_tree
 }
 
@@ -100,8 +100,9 @@ stage_fuzz() {
 }
 
 # ThreadSanitizer cannot see how OpenMP, oneTBB and MPI synchronise, and Criterion does not start.
+# Before clang 19, it does not hold its allocator's locks across a fork, so a child may hang.
 stage_tsan() {
-    sanitized_tree tsan thread --without-{openmp,tbb,mpi,criterion}
+    sanitized_tree tsan thread --without-{openmp,tbb,mpi,criterion} CC=clang-19 CXX=clang++-19
     sanitized_make check-threads
     expect_no_reports
 }
