@@ -163,7 +163,7 @@ static void take_entries(executor *self, const redisReply *reply, bool looked_ba
         stream++;
     if (stream == rm_reply_count(reply)) {
         if (looked_back)
-            self->look_back_at = rm_host->now() + BLOCK_SECONDS;
+            self->look_back_at = rm_host->now() + (double)BLOCK_SECONDS;
         return;
     }
     if (rm_reply_count(reply) > 1)
