@@ -79,6 +79,9 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    /* One write a line, since the programs that we start write there too. */
+    static char line[1 << 16];
+    setvbuf(stderr, line, _IOLBF, sizeof line);
     const int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         cli_fail("cannot write to standard output: %s", strerror(errno));

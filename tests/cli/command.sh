@@ -43,6 +43,13 @@ run 2
 has err "Usage: plait"
 run 2 $'frob\e[2J'
 has err 'unknown command "frob\x1b[2J"'
+/usr/bin/python3 - "$plait" <<'END' || fail "a message takes several writes"
+import socket, subprocess, sys
+ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+subprocess.run([sys.argv[1], "frob"], stderr=theirs)
+first = ours.recv(4096)
+assert first.startswith(b"plait: unknown command") and first.endswith(b"\n"), first
+END
 run 2 config --jsno
 run 2 config get
 run 2 config set workers
