@@ -43,7 +43,7 @@ run 2
 has err "Usage: plait"
 run 2 $'frob\e[2J'
 has err 'unknown command "frob\x1b[2J"'
-/usr/bin/python3 - "$plait" <<'END' || fail "a message takes several writes"
+python3 - "$plait" <<'END' || fail "a message takes several writes"
 import socket, subprocess, sys
 ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
 subprocess.run([sys.argv[1], "frob"], stderr=theirs)
