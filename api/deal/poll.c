@@ -7,11 +7,6 @@
 
 #include <errno.h>
 
-static double least(double a, double b)
-{
-    return a < b ? a : b;
-}
-
 static void listen_to(pl_buffer *fds, int fd)
 {
     pl_buffer_add(fds, &(struct pollfd){.fd = fd, .events = POLLIN}, sizeof(struct pollfd));
@@ -42,7 +37,7 @@ int pl_dealer_poll(plait_session *session, struct pollfd *fds, size_t count, dou
     }
 
     struct pollfd *polled = (struct pollfd *)(void *)all->data;
-    timeout = least(timeout, least(dealer->wake_in, ask_in));
+    timeout = pl_sooner(timeout, pl_sooner(dealer->wake_in, ask_in));
     if (pl_poll(polled, all->size / sizeof *polled, !dealer->active && timeout > 0 ? timeout : 0) <
         0) {
         pl_fail_errno(errno, "cannot wait for workers");

@@ -91,17 +91,16 @@ static int send_piece(pl_dealer *dealer, pl_piece *piece)
     const size_t count = pl_items_before(job, block, piece->to) - before;
     const bool inherited = session->inherit && block == &job->items;
     const bool varies = !inherited && block->in_bytes != NULL;
-    const pl_wire_chunk head = {
-        .tag = PL_WIRE_TAG('C'),
-        .flags = (inherited ? PL_CHUNK_INHERITED : 0U) | (varies ? PL_CHUNK_VARIES : 0U) |
-                 (dealer->fruitless > 0 ? PL_CHUNK_INSISTS : 0U),
-        .ticket = piece->ticket,
-        .index = block->index + before,
-        .count = count,
-        .attempt = piece->attempt,
-        .worker = piece->worker,
-        .budget = session->chunk_seconds < PL_LONGEST_BUDGET ? session->chunk_seconds
-                                                             : PL_LONGEST_BUDGET};
+    const pl_wire_chunk head = {.tag = PL_WIRE_TAG('C'),
+                                .flags = (inherited ? PL_CHUNK_INHERITED : 0U) |
+                                         (varies ? PL_CHUNK_VARIES : 0U) |
+                                         (dealer->fruitless > 0 ? PL_CHUNK_INSISTS : 0U),
+                                .ticket = piece->ticket,
+                                .index = block->index + before,
+                                .count = count,
+                                .attempt = piece->attempt,
+                                .worker = piece->worker,
+                                .budget = pl_sooner(session->chunk_seconds, PL_LONGEST_BUDGET)};
     pl_buffer_add(&piece->head, &head, sizeof head);
 
     plait_chunk chunk = {.ticket = piece->ticket,

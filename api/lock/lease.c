@@ -53,11 +53,6 @@ static double keeper_wakes; /* 0 if there is no keeper */
 static unsigned sleepers;
 static _Atomic uint32_t changes;
 
-static double least(double a, double b)
-{
-    return a < b ? a : b;
-}
-
 static void enter(void)
 {
     pl_global_lock(PL_GLOBAL_LOCKS);
@@ -141,7 +136,7 @@ static void renew(pl_lease *lease)
         atomic_store(&lease->lost, plait_error_keep(error));
         add_news(lease, LOST, error);
     } else {
-        lease->due = pl_elapsed() + least(lease->period / 4, PATIENCE);
+        lease->due = pl_elapsed() + pl_sooner(lease->period / 4, PATIENCE);
         add_news(lease, FAILING, new_error(lease, PLAIT_EBACKEND, "missed a heartbeat: ", why));
     }
     lease->busy = false;
@@ -195,14 +190,14 @@ static void (*next_task(pl_lease *lease, double now, double *wake))(void *)
         if (now >= lease->expires)
             add_news(lease, EXPIRED, expiry(lease));
         else
-            *wake = least(*wake, lease->expires);
+            *wake = pl_sooner(*wake, lease->expires);
     }
     if (!lost && !lease->busy) {
         if (now >= lease->due) {
             lease->busy = true;
             return beat;
         }
-        *wake = least(*wake, lease->due);
+        *wake = pl_sooner(*wake, lease->due);
     }
     if (lease->telling || oldest_news(lease) == NULL)
         return NULL;
@@ -273,7 +268,7 @@ static bool is_leased(const pl_lease *lease)
 int pl_lease_start(pl_lease *lease, double asked)
 {
     lease->length = is_leased(lease) ? lease->claim->lease : PLAIT_FOREVER;
-    lease->period = is_leased(lease) ? least(lease->length / 3, LONGEST_PERIOD) : PATIENCE;
+    lease->period = is_leased(lease) ? pl_sooner(lease->length / 3, LONGEST_PERIOD) : PATIENCE;
     lease->due = asked + lease->period;
     lease->expires = asked + lease->length;
     /* A grant with no time limit is watched only for the sake of a callback. */

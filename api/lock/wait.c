@@ -38,11 +38,6 @@ typedef struct waiter {
     char owner[PLAIT_LOCK_TEXT_MAX]; /* the last one logged */
 } waiter;
 
-static double least(double a, double b)
-{
-    return a < b ? a : b;
-}
-
 static void report(waiter *w, double now)
 {
     if (now < w->next_report)
@@ -73,17 +68,17 @@ static int timed_out(const waiter *w)
 
 static double next_slice(const waiter *w, double now)
 {
-    double slice = least(w->deadline - now, w->cancel != NULL ? CANCELLABLE_SLICE : SLICE);
+    double slice = pl_sooner(w->deadline - now, w->cancel != NULL ? CANCELLABLE_SLICE : SLICE);
     /* A lease is counted from the start of the call that got it. */
     if (w->lock->entry->backend.flags & PLAIT_LOCK_LEASED)
-        slice = least(slice, w->claim->lease / 3);
-    return w->next_report > now ? least(slice, w->next_report - now) : slice;
+        slice = pl_sooner(slice, w->claim->lease / 3);
+    return w->next_report > now ? pl_sooner(slice, w->next_report - now) : slice;
 }
 
 static void pause_until(const waiter *w, double end)
 {
     for (double now; (now = pl_now()) < end && !pl_cancel_triggered(w->cancel);)
-        pl_retry_sleep(least(end - now, CANCELLABLE_SLICE));
+        pl_retry_sleep(pl_sooner(end - now, CANCELLABLE_SLICE));
 }
 
 static int ask(waiter *w, double slice)
@@ -122,7 +117,7 @@ static int persist_until(waiter *w, int code, double until)
             report(w, now);
             /* It came back early, so it is a backend that cannot block. */
             if (now < began + slice * 0.9)
-                pause_until(w, least(now + pl_retry_next_pause(&w->polls), w->deadline));
+                pause_until(w, pl_sooner(now + pl_retry_next_pause(&w->polls), w->deadline));
             now = pl_now();
         }
         began = now;

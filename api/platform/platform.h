@@ -16,6 +16,12 @@
 /* Seconds on a monotonic clock. */
 double pl_now(void);
 
+/* Of two times, or two durations. */
+static inline double pl_sooner(double a, double b)
+{
+    return a < b ? a : b;
+}
+
 /* Sleeps while *word is `expected`, for at most `timeout` seconds. It may wake for no reason. */
 void pl_futex_wait(_Atomic uint32_t *word, uint32_t expected, double timeout);
 void pl_futex_wake(_Atomic uint32_t *word, int count);
