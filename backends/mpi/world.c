@@ -184,12 +184,15 @@ static int start_mpi(double deadline)
     static const char *const ranks[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PMI_ID",
                                         NULL};
     static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", NULL};
+    static const char *const slurm_rank[] = {"SLURM_PROCID", NULL};
+    static const char *const slurm_size[] = {"SLURM_STEP_NUM_TASKS", NULL};
     int rank = launcher_number(ranks);
     int size = launcher_number(sizes);
     /* Slurm's count only if it is the launcher: another may run inside a step of one task. */
-    if (rank < 0 &&
-        (size = launcher_number((const char *const[]){"SLURM_STEP_NUM_TASKS", NULL})) > 0)
-        rank = launcher_number((const char *const[]){"SLURM_PROCID", NULL});
+    if (rank < 0) {
+        size = launcher_number(slurm_size);
+        rank = size > 0 ? launcher_number(slurm_rank) : -1;
+    }
     if (rank < 0)
         return pl_world_break(PLAIT_EBACKEND, "the mpi backend found no MPI launcher; %s",
                               HOW_TO_LAUNCH);
