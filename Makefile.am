@@ -1,7 +1,7 @@
 # One Makefile for the whole tree. Each folder adds to these lists in its own local.mk.
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/api/include
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/api/include
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNINGS) -Wstrict-prototypes \
 	-Wmissing-prototypes
 AM_LDFLAGS = -pthread

@@ -37,19 +37,18 @@ check-threads:
 	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(TSAN_TESTS)'
 
 include tests/support/local.mk
-include tests/base/local.mk
-include tests/settings/local.mk
-include tests/map/local.mk
-include tests/fork/local.mk
-include tests/trace/local.mk
-include tests/lock/local.mk
-include tests/dir/local.mk
-include tests/store/local.mk
-include tests/async/local.mk
-include tests/loop/local.mk
-include tests/tree/local.mk
-include tests/remote/local.mk
-include tests/mpi/local.mk
+include tests/api/settings/local.mk
+include tests/api/map/local.mk
+include tests/backends/fork/local.mk
+include tests/api/trace/local.mk
+include tests/api/lock/local.mk
+include tests/backends/dir/local.mk
+include tests/api/store/local.mk
+include tests/api/async/local.mk
+include tests/api/loop/local.mk
+include tests/api/tree/local.mk
+include tests/backends/remote/local.mk
+include tests/backends/mpi/local.mk
 include tests/plugins/local.mk
 include tests/cli/local.mk
 include tests/examples/local.mk

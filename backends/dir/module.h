@@ -1,5 +1,5 @@
 /* The dir backend: a lease on a shared file system. docs/lock-format.md has the protocol, and
- * tests/dir/protocol.pml its model. */
+ * tests/backends/dir/protocol.pml its model. */
 #ifndef PL_DIR_MODULE_H
 #define PL_DIR_MODULE_H
 

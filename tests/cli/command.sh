@@ -86,7 +86,7 @@ PLAIT_LOCK_DIR=$'"\\\n\e\xff\xc3\xa9' run 0 config --json
 json 'rows["lock.dir"]["value"] == "\"\\\n\x1b\ufffd\xe9"'
 
 mkdir "$work/plugins"
-cp "$TOP_BUILDDIR/tests/settings/.libs/fixture.so" "$work/plugins/plait-demo.so"
+cp "$TOP_BUILDDIR/tests/api/settings/.libs/fixture.so" "$work/plugins/plait-demo.so"
 echo text >"$work/plugins/plait-broken.so"
 cat >"$work/test.conf" <<END
 plugin_path = $work/plugins

@@ -1,0 +1,201 @@
+/* Threads use the store, runners, futures and a loop all at once. A plain program, so that it also
+ * runs under ThreadSanitizer. */
+#include "api/async/check.h"
+
+#ifdef WITH_LOOP
+#include <plait/loop.h>
+#endif
+
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+enum { THREADS = 4, ROUNDS = 100, KEYS = 5 };
+
+static plait_store *store;
+static atomic_long objects;
+
+static int init(void **value, void *key)
+{
+    long *made = malloc(sizeof *made);
+    CHECK(made != NULL);
+    *made = (long)key;
+    *value = made;
+    objects++;
+    return 0;
+}
+
+static void destroy(void *value)
+{
+    *(long *)value = -1;
+    free(value);
+    objects--;
+}
+
+static void use_store(long round)
+{
+    for (long i = round; i < round + 200; i++) {
+        const long key = i % KEYS;
+        const plait_recipe recipe = {.id = (uint64_t)key,
+                                     .name = key % 2 ? "named" : NULL,
+                                     .init = init,
+                                     .destroy = destroy,
+                                     .context = (void *)key,
+                                     .flags = key == 0 ? PLAIT_STORE_PER_WORKER : 0};
+        const plait_object *object;
+        OK(plait_store_get(store, &recipe, &object));
+        if (i % 7 == 0)
+            plait_store_remove(store, recipe.name, recipe.id);
+        CHECK(*(long *)object->value == key);
+        plait_store_release(object);
+    }
+}
+
+static long value_of(plait_future *future)
+{
+    plait_bytes value;
+    return plait_future_get(future, &value) == PLAIT_OK ? *(const long *)value.data : -1;
+}
+
+static int count_down(const plait_call *call);
+
+static plait_future *submit(long depth)
+{
+    plait_future *future;
+    OK(plait_submit(&future, &(plait_job){.fn = count_down,
+                                          .in = &depth,
+                                          .in_size = sizeof depth,
+                                          .out_size = sizeof depth}));
+    return future;
+}
+
+static int count_down(const plait_call *call)
+{
+    const long depth = *(const long *)call->in;
+    plait_future *deeper = depth > 0 ? submit(depth - 1) : NULL;
+    *(long *)call->out = depth > 0 ? value_of(deeper) + 1 : 0;
+    plait_future_free(deeper);
+    return 0;
+}
+
+static int forward(plait_future *ended, plait_promise *next, void *bridge)
+{
+    const long value = value_of(ended);
+    OK(plait_promise_resolve(bridge, &value, sizeof value));
+    plait_promise_free(bridge);
+    return plait_promise_resolve(next, &value, sizeof value);
+}
+
+static void use_futures(long round)
+{
+    const long depth = round % 4;
+    plait_promise *bridge;
+    plait_future *futures[4] = {submit(depth), submit(depth)};
+    OK(plait_promise_new(&bridge, &futures[2]));
+    OK(plait_future_then(futures[0], forward, bridge, &futures[3]));
+    plait_future_cancel(futures[1]);
+    size_t first;
+    OK(plait_future_wait_any(futures, 4, PLAIT_FOREVER, &first));
+    plait_future_wait(futures[3], 1e-5);
+    struct pollfd watched = {.events = POLLIN};
+    OK(plait_future_fd(futures[2], &watched.fd));
+    CHECK(poll(&watched, 1, -1) == 1);
+    for (size_t i = 0; i < 4; i++) {
+        CHECK(value_of(futures[i]) == depth ||
+              (i == 1 && plait_last_error()->code == PLAIT_ECANCELLED));
+        plait_future_free(futures[i]);
+    }
+}
+
+static int run(plait_runner *runner, void **value, void *round)
+{
+    if ((long)round % 2) {
+        plait_fail(NULL, "odd");
+        OK(plait_runner_report(runner, plait_last_error()));
+    }
+    *value = round;
+    return 0;
+}
+
+static void use_runner(long round)
+{
+    plait_runner *runner;
+    OK(plait_runner_new(&runner));
+    OK(plait_runner_run(runner, run, (void *)round));
+    while (plait_runner_running(runner) && plait_runner_error(runner) == NULL)
+        sched_yield();
+    void *value;
+    CHECK(plait_runner_value(runner, &value) == (round % 2 ? PLAIT_EFAILED : PLAIT_OK));
+    CHECK(value == (round % 2 ? NULL : (void *)round));
+    plait_runner_free(runner);
+}
+
+#ifdef WITH_LOOP
+enum { TASKS = 8 };
+static plait_loop *loop;
+static long concluded; /* not atomic: only the loop's thread counts */
+
+static int finish(plait_loop_task *task, void *future)
+{
+    plait_future_free(future);
+    return plait_loop_finish(task, NULL);
+}
+
+static int await(plait_loop_task *task, void *future)
+{
+    return plait_loop_await(task, future, finish);
+}
+
+static int count(void *value, const plait_error *error, void *context)
+{
+    (void)context;
+    concluded += value == NULL && error == NULL;
+    return 0;
+}
+
+static void use_loop(void)
+{
+    OK(plait_loop_start(loop));
+    OK(plait_loop_add(loop, await, count, submit(1), PLAIT_FOREVER));
+    for (int i = 1; i < TASKS; i++)
+        while (plait_loop_add(loop, finish, count, NULL, 1e-4) != PLAIT_OK)
+            CHECK(plait_last_error()->code == PLAIT_ETIMEOUT);
+    OK(plait_loop_run(loop, await, submit(0), NULL));
+    OK(plait_loop_wait(loop, PLAIT_FOREVER));
+}
+#endif
+
+static void *use_everything(void *unused)
+{
+    PLAIT_SCOPE("backend=pthreads workers=2 stack_size=1MiB");
+    for (long round = 0; round < ROUNDS; round++) {
+        use_store(round);
+        use_futures(round);
+        use_runner(round);
+#ifdef WITH_LOOP
+        use_loop();
+#endif
+    }
+    return unused;
+}
+
+int main(void)
+{
+    OK(plait_store_new(&store));
+#ifdef WITH_LOOP
+    OK(plait_loop_new(&loop, 3));
+#endif
+    pthread_t threads[THREADS];
+    for (size_t i = 0; i < THREADS; i++)
+        CHECK(pthread_create(&threads[i], NULL, use_everything, NULL) == 0);
+    for (size_t i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+#ifdef WITH_LOOP
+    plait_loop_free(loop);
+    CHECK(concluded == THREADS * ROUNDS * TASKS);
+#endif
+    plait_store_free(store);
+    CHECK(objects == 0);
+    return 0;
+}

@@ -1,0 +1,11 @@
+# shellcheck shell=bash
+# The backend passes the conformance suite, and its lock the stress test.
+# shellcheck source=tests/backends/remote/server.sh
+. "$TOP_SRCDIR/tests/backends/remote/server.sh"
+ulimit -c 0
+
+start_server --loglevel warning
+start env PLAIT_LOCK_CLUSTER=remote PLAIT_LOCK_LEASE=200ms "$TOP_BUILDDIR/tests/api/lock/stress" cluster
+stress=$!
+"$plait" cluster -j 3 -- "$plait" check remote
+wait "$stress" || fail "the lock failed the stress test"
