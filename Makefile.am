@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/api/include
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNINGS) -Wstrict-prototypes \
 	-Wmissing-prototypes
-AM_LDFLAGS = -pthread
+AM_LDFLAGS = -pthread -Wl,--gc-sections
 
 plugindir = $(libdir)/plait
 MODULE_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
@@ -33,8 +33,8 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy .flake8 .mypy.ini
 
+include common/local.mk
 include api/local.mk
-include api/platform/local.mk
 include api/base/local.mk
 include api/settings/local.mk
 include api/loader/local.mk

@@ -17,6 +17,8 @@ PKG_INSTALLDIR
 
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([timer_create], [rt])
+PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [],
+                  [AC_MSG_ERROR([xxHash was not found; on Debian and Ubuntu it is libxxhash-dev])])
 PKG_CHECK_MODULES([INIH], [inih], [],
                   [AC_MSG_ERROR([inih was not found; on Debian and Ubuntu it is libinih-dev])])
 

@@ -2,13 +2,14 @@ plugin_LTLIBRARIES += modules/plait-trace.la
 modules_plait_trace_la_SOURCES = plugins/trace/escape.c plugins/trace/plugin.c \
 	plugins/trace/summary.c plugins/trace/timeline.c plugins/trace/trace.h
 modules_plait_trace_la_LDFLAGS = $(MODULE_LDFLAGS)
+modules_plait_trace_la_LIBADD = $(COMMON)
 
 if HAVE_TBB
 plugin_LTLIBRARIES += modules/plait-tbb.la
 modules_plait_tbb_la_SOURCES = plugins/tbb/plugin.cpp
 modules_plait_tbb_la_CXXFLAGS = -std=c++17 -pthread -fvisibility=hidden $(WARNINGS) $(TBB_CFLAGS)
 modules_plait_tbb_la_LDFLAGS = $(MODULE_LDFLAGS)
-modules_plait_tbb_la_LIBADD = $(TBB_LIBS)
+modules_plait_tbb_la_LIBADD = $(COMMON) $(TBB_LIBS)
 endif
 
 CHECK_SUITE = \

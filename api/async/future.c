@@ -4,7 +4,7 @@
 #include "async/lanes.h"
 #include "base/error.h"
 #include "base/global.h"
-#include "platform/platform.h"
+#include "common/fd.h"
 
 #include <errno.h>
 #include <stdlib.h>

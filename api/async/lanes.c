@@ -9,7 +9,7 @@
 #include "base/background.h"
 #include "base/error.h"
 #include "base/global.h"
-#include "platform/platform.h"
+#include "common/clock.h"
 #include "settings/scope.h"
 
 #include <stdlib.h>

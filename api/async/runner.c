@@ -2,7 +2,7 @@
 #include "async/work.h"
 #include "base/error.h"
 #include "base/global.h"
-#include "platform/platform.h"
+#include "common/thread.h"
 #include "settings/log.h"
 
 #include <plait/runner.h>

@@ -3,7 +3,7 @@
 #include "async/tokens.h"
 
 #include "async/lanes.h"
-#include "platform/platform.h"
+#include "common/fd.h"
 
 #define PERIOD 0.05
 

@@ -4,7 +4,8 @@
 #include "base/error.h"
 #include "base/global.h"
 #include "base/thread.h"
-#include "platform/platform.h"
+#include "common/clock.h"
+#include "common/futex.h"
 
 #include <stdlib.h>
 

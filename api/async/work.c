@@ -1,8 +1,8 @@
 #include "async/work.h"
 
 #include "base/error.h"
+#include "common/float.h"
 #include "lock/jobs.h"
-#include "platform/platform.h"
 #include "settings/scope.h"
 
 static _Thread_local plait_future *current;

@@ -3,7 +3,8 @@
 #include "base/error.h"
 #include "base/global.h"
 #include "base/thread.h"
-#include "platform/platform.h"
+#include "common/futex.h"
+#include "common/thread.h"
 
 #include <stdlib.h>
 

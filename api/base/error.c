@@ -1,10 +1,9 @@
 #include "base/error.h"
 
-#include "base/buffer.h"
 #include "base/thread.h"
+#include "common/buffer.h"
 #include "trace/trace.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -153,22 +152,6 @@ int pl_fail(int code, const char *format, ...)
 }
 
 int plait_error_set(int code, const char *format, ...) __attribute__((alias("pl_fail")));
-
-int pl_fail_errno(int number, const char *format, ...)
-{
-    pl_buffer what = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    pl_buffer_vprintf(&what, format, arguments);
-    va_end(arguments);
-    char reason[128];
-    const int code = what.failed
-                         ? pl_fail_memory()
-                         : pl_fail(number == ENOMEM ? PLAIT_ENOMEM : PLAIT_ESYSTEM, "%s: %s",
-                                   what.data, strerror_r(number, reason, sizeof reason));
-    pl_buffer_free(&what);
-    return code;
-}
 
 uint64_t pl_error_mark(void)
 {

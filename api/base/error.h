@@ -2,6 +2,8 @@
 #ifndef PL_ERROR_H
 #define PL_ERROR_H
 
+#include "common/errors.h"
+
 #include <plait/error.h>
 
 #include <stdarg.h>
@@ -11,7 +13,7 @@
  * are escaped. Arguments may point into the error that is replaced. */
 int pl_fail(int code, const char *format, ...) PLAIT_PRINTF(2, 3);
 /* Appends ": " and the errno value's text; the code is PLAIT_ENOMEM or PLAIT_ESYSTEM. */
-int pl_fail_errno(int number, const char *format, ...) PLAIT_PRINTF(2, 3);
+#define pl_fail_errno(...) pl_fail_errno_by(pl_fail, __VA_ARGS__)
 int pl_fail_memory(void);
 /* The first takes a reference of its own; the second takes over the caller's. */
 int pl_fail_with(const plait_error *error);

@@ -2,15 +2,12 @@ api_libplait_la_SOURCES += \
 	api/base/arguments.c \
 	api/base/background.c \
 	api/base/background.h \
-	api/base/buffer.c \
-	api/base/buffer.h \
 	api/base/cancel.c \
 	api/base/cancel.h \
 	api/base/error.c \
 	api/base/error.h \
 	api/base/global.c \
 	api/base/global.h \
-	api/base/size.h \
 	api/base/thread.c \
 	api/base/thread.h \
 	api/base/version.c

@@ -1,6 +1,7 @@
 #include "deal/dealer.h"
 
 #include "base/error.h"
+#include "common/hash.h"
 #include "deal/stream.h"
 #include "job/meter.h"
 

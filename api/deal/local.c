@@ -2,6 +2,8 @@
 #include "deal/dealer.h"
 
 #include "base/error.h"
+#include "common/clock.h"
+#include "common/fd.h"
 #include "deal/stream.h"
 #include "job/executor.h"
 #include "team/gate.h"

@@ -3,6 +3,8 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
+#include "common/clock.h"
+#include "common/fd.h"
 #include "deal/stream.h"
 
 #include <errno.h>

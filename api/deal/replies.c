@@ -2,6 +2,9 @@
 #include "deal/transport.h"
 
 #include "base/error.h"
+#include "common/clock.h"
+#include "common/memory.h"
+#include "common/thread.h"
 #include "deal/stream.h"
 #include "job/fold.h"
 #include "job/meter.h"

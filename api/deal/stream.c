@@ -1,6 +1,8 @@
 #include "deal/stream.h"
 
 #include "base/error.h"
+#include "common/clock.h"
+#include "common/futex.h"
 #include "job/meter.h"
 
 #include <stdlib.h>

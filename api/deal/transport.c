@@ -1,6 +1,7 @@
 #include "deal/transport.h"
 
 #include "base/error.h"
+#include "common/clock.h"
 #include "lock/jobs.h"
 #include "worker/guard.h"
 

@@ -1,9 +1,10 @@
 /* The table of functions that plugins are given. */
 #include "base/error.h"
 #include "base/global.h"
+#include "common/clock.h"
+#include "common/thread.h"
 #include "deal/transport.h"
 #include "loader/loader.h"
-#include "platform/platform.h"
 #include "settings/log.h"
 #include "team/gate.h"
 #include "worker/desk.h"

@@ -1,4 +1,5 @@
 /* The progress bar's text. It runs on a library thread, where a closed pipe raises no signal. */
+#include "common/fd.h"
 #include "job/meter.h"
 
 #include <string.h>

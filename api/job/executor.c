@@ -2,6 +2,9 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
+#include "common/clock.h"
+#include "common/float.h"
+#include "common/futex.h"
 #include "job/fold.h"
 #include "job/meter.h"
 

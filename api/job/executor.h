@@ -2,6 +2,7 @@
 #ifndef PL_EXECUTOR_H
 #define PL_EXECUTOR_H
 
+#include "common/futex.h"
 #include "job/job.h"
 #include "lock/jobs.h"
 

@@ -1,6 +1,7 @@
 #include "job/fold.h"
 
 #include "base/error.h"
+#include "common/futex.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,9 +2,9 @@
 #ifndef PL_JOB_H
 #define PL_JOB_H
 
-#include "base/size.h"
+#include "common/futex.h"
+#include "common/size.h"
 #include "loader/observe.h"
-#include "platform/platform.h"
 
 typedef enum pl_kind { PL_MAP, PL_REDUCE, PL_STREAM } pl_kind;
 

@@ -2,6 +2,8 @@
 
 #include "base/background.h"
 #include "base/error.h"
+#include "common/clock.h"
+#include "common/futex.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,6 +3,8 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
+#include "common/clock.h"
+#include "common/futex.h"
 
 #include <limits.h>
 #include <stdlib.h>

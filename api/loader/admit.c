@@ -1,8 +1,8 @@
 #include "loader/admit.h"
 
 #include "base/error.h"
+#include "common/library.h"
 #include "loader/search.h"
-#include "platform/library.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "loader/search.h"
 
-#include "platform/library.h"
+#include "common/library.h"
 
 #include <dirent.h>
 #include <errno.h>

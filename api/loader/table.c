@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/global.h"
+#include "common/cpus.h"
 #include "loader/admit.h"
-#include "platform/cpus.h"
 #include "settings/log.h"
 
 #include <limits.h>

@@ -2,10 +2,10 @@
 
 #include "base/error.h"
 #include "base/global.h"
+#include "common/hash.h"
 #include "lock/callers.h"
 #include "lock/jobs.h"
 #include "lock/name.h"
-#include "platform/platform.h"
 
 #include <stdlib.h>
 #include <string.h>

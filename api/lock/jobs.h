@@ -2,8 +2,8 @@
 #ifndef PL_LOCK_JOBS_H
 #define PL_LOCK_JOBS_H
 
-#include "base/buffer.h"
 #include "base/thread.h"
+#include "common/buffer.h"
 
 /* In the caller, before workers are forked: loads and sets up what they must inherit. */
 int pl_locks_prepare(plait_scope *scope);

@@ -4,8 +4,8 @@
 
 #include "base/background.h"
 #include "base/error.h"
-#include "platform/platform.h"
-#include "platform/suspend.h"
+#include "common/clock.h"
+#include "common/futex.h"
 #include "settings/log.h"
 
 #include <limits.h>

@@ -3,6 +3,7 @@
 #ifndef PL_LOCK_LEASE_H
 #define PL_LOCK_LEASE_H
 
+#include "common/clock.h"
 #include "lock/handle.h"
 
 typedef struct pl_lease pl_lease;

@@ -1,7 +1,9 @@
 #include "lock/retry.h"
 
 #include "base/error.h"
-#include "platform/platform.h"
+#include "common/clock.h"
+#include "common/futex.h"
+#include "common/hash.h"
 #include "settings/log.h"
 
 #include <inttypes.h>

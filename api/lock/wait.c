@@ -3,13 +3,12 @@
 #include "async/blocked.h"
 #include "base/cancel.h"
 #include "base/error.h"
+#include "common/clock.h"
 #include "loader/observe.h"
 #include "lock/lease.h"
 #include "lock/owner.h"
 #include "lock/path.h"
 #include "lock/retry.h"
-#include "platform/platform.h"
-#include "platform/suspend.h"
 #include "settings/log.h"
 
 #include <string.h>

@@ -11,7 +11,7 @@ api_libplait_loop_la_SOURCES = \
 	api/loop/thread.c \
 	api/loop/waiters.c
 api_libplait_loop_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIBUV_CFLAGS)
-api_libplait_loop_la_LIBADD = api/libplait.la $(LIBUV_LIBS)
+api_libplait_loop_la_LIBADD = $(COMMON) api/libplait.la $(LIBUV_LIBS)
 # nodelete: a loop's thread outlives a dlclose.
 api_libplait_loop_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN' \
 	-Wl,-Bsymbolic-functions -Wl,--version-script=$(top_srcdir)/api/loop/libplait-loop.sym

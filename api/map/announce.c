@@ -1,6 +1,7 @@
 #include "map/announce.h"
 
 #include "base/error.h"
+#include "common/clock.h"
 
 #define SLICES_SHOWN 64U
 

@@ -1,4 +1,6 @@
 /* A job from the caller's struct to its result. */
+#include "common/clock.h"
+#include "common/float.h"
 #include "deal/dealer.h"
 #include "job/fold.h"
 #include "job/meter.h"

@@ -1,5 +1,6 @@
 /* plait_workers_share: leaves a file with a random name, and has every worker look for it. */
 #include "base/error.h"
+#include "common/hash.h"
 #include "map/plan.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* How many CPUs this process may use. */
 #include "settings/entry.h"
 
-#include "platform/cpus.h"
+#include "common/cpus.h"
 
 #include <limits.h>
 #include <stdlib.h>

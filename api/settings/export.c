@@ -3,7 +3,7 @@
 #include "settings/entry.h"
 
 #include "base/error.h"
-#include "platform/platform.h"
+#include "common/hash.h"
 
 #include <string.h>
 

@@ -2,6 +2,7 @@
 #include "settings/entry.h"
 
 #include "base/error.h"
+#include "common/errors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,7 +51,6 @@ static const plait_error *read_file(pl_entry **list, const char *path, bool name
     pl_buffer bytes = {0};
     const int number = read_whole(path, &bytes);
     const plait_error *error = NULL;
-    char text[128];
     if (number == 0)
         error = pl_parse_ini(list, (pl_span){bytes.data, bytes.data + bytes.size}, path);
     else if (number == ENOMEM)
@@ -59,9 +59,9 @@ static const plait_error *read_file(pl_entry **list, const char *path, bool name
         error = pl_error_new(&(plait_error){.code = PLAIT_ESYSTEM, .index = PLAIT_NO_INDEX},
                              (plait_bytes){0}, "no descriptor is left to read %s", path);
     else if (named || !is_absent(path, number))
-        error = pl_config_error(
-            "cannot read the config file %s%s: %s", path, named ? " (from PLAIT_CONFIG)" : "",
-            number == EFBIG ? "it is larger than 1 MiB" : strerror_r(number, text, sizeof text));
+        error = pl_config_error("cannot read the config file %s%s: %s", path,
+                                named ? " (from PLAIT_CONFIG)" : "",
+                                number == EFBIG ? "it is larger than 1 MiB" : pl_strerror(number));
     pl_buffer_free(&bytes);
     return error;
 }

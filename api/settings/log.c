@@ -1,6 +1,7 @@
 #include "settings/log.h"
 
 #include "base/global.h"
+#include "common/fd.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -37,7 +38,7 @@ static void write_to_stderr(plait_log_level level, const char *message)
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
     sigpending(&pending);
-    if (TEMP_FAILURE_RETRY(writev(STDERR_FILENO, parts, 3)) < 0 && errno == EPIPE &&
+    if (PL_RETRY(writev(STDERR_FILENO, parts, 3)) < 0 && errno == EPIPE &&
         !sigismember(&pending, SIGPIPE))
         sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -2,8 +2,8 @@
 #ifndef PL_SCOPE_H
 #define PL_SCOPE_H
 
-#include "base/buffer.h"
 #include "base/thread.h"
+#include "common/buffer.h"
 
 #include <plait/plugin.h>
 

@@ -2,7 +2,7 @@
 #ifndef PL_TEXT_H
 #define PL_TEXT_H
 
-#include "base/buffer.h"
+#include "common/buffer.h"
 
 typedef struct pl_span {
     const char *at;

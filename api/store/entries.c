@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/global.h"
 #include "base/thread.h"
+#include "common/futex.h"
 #include "store/wait.h"
 #include "store/worker.h"
 

@@ -1,5 +1,7 @@
 #include "store/table.h"
 
+#include "common/futex.h"
+
 #include <stdlib.h>
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef PL_STORE_TABLE_H
 #define PL_STORE_TABLE_H
 
-#include "platform/platform.h"
+#include "common/futex.h"
 
 #include <plait/error.h>
 #include <plait/store.h>

@@ -3,6 +3,7 @@
 #include "async/blocked.h"
 #include "base/global.h"
 #include "base/thread.h"
+#include "common/futex.h"
 
 typedef struct waiter {
     const pl_entry *making; /* this and its outer entries cannot finish before `wanted` does */

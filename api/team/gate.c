@@ -2,6 +2,9 @@
 
 #include "base/error.h"
 #include "base/global.h"
+#include "common/clock.h"
+#include "common/futex.h"
+#include "common/thread.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,6 +2,7 @@
 #ifndef PL_GATE_H
 #define PL_GATE_H
 
+#include "common/futex.h"
 #include "job/job.h"
 
 /* Runs once on the thread that opens the gate, as member 0, and once on each that gets in. Member

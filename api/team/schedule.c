@@ -8,6 +8,9 @@
 #include "team/team.h"
 
 #include "base/error.h"
+#include "common/clock.h"
+#include "common/futex.h"
+#include "common/thread.h"
 #include "job/executor.h"
 #include "team/gate.h"
 

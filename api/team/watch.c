@@ -1,5 +1,6 @@
 #include "team/team.h"
 
+#include "common/futex.h"
 #include "job/meter.h"
 
 static void drive(void *argument)

@@ -1,7 +1,7 @@
 /* Walks the stack. Nothing here allocates or locks: it runs in signal handlers and after fork. */
 #include "trace/trace.h"
 
-#include "platform/image.h"
+#include "common/image.h"
 #include "trace/record.h"
 
 #include <plait/trace.h>

@@ -7,7 +7,7 @@
 #ifdef HAVE_LIBDW
 
 #include "base/global.h"
-#include "platform/image.h"
+#include "common/image.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>

@@ -1,7 +1,7 @@
 /* Finds an object's file and reads its symbols. The file may be anything, so trust no offset. */
 #include "trace/file.h"
 
-#include "platform/image.h"
+#include "common/image.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Turns a trace's records into text. */
 #include "trace/trace.h"
 
-#include "base/buffer.h"
 #include "base/global.h"
+#include "common/buffer.h"
 #include "trace/file.h"
 
 #include <inttypes.h>

@@ -1,8 +1,4 @@
 api_libplait_la_SOURCES += \
-	api/platform/image.c \
-	api/platform/image.h \
-	api/platform/process.c \
-	api/platform/process.h \
 	api/trace/capture.c \
 	api/trace/dwarf.c \
 	api/trace/elf.c \

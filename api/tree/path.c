@@ -1,7 +1,7 @@
 #include "tree/path.h"
 
-#include "base/buffer.h"
 #include "base/error.h"
+#include "common/buffer.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,8 @@
 #include "worker/desk.h"
 
+#include "common/clock.h"
+#include "common/futex.h"
+
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>

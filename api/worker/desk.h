@@ -4,6 +4,7 @@
 #ifndef PL_DESK_H
 #define PL_DESK_H
 
+#include "common/futex.h"
 #include "job/executor.h"
 #include "worker/guard.h"
 #include "worker/wire.h"

@@ -3,11 +3,12 @@
 
 #include "base/error.h"
 #include "base/global.h"
-#include "platform/platform.h"
-#include "platform/process.h"
+#include "common/clock.h"
+#include "common/process.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,6 +2,7 @@
 #include "worker/worker.h"
 
 #include "base/error.h"
+#include "common/futex.h"
 #include "job/executor.h"
 #include "lock/jobs.h"
 #include "worker/guard.h"

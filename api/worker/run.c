@@ -3,6 +3,8 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
+#include "common/futex.h"
+#include "common/memory.h"
 #include "lock/jobs.h"
 #include "store/worker.h"
 #include "worker/desk.h"

@@ -1,9 +1,9 @@
 #include "worker/tasks.h"
 
-#include "base/buffer.h"
 #include "base/error.h"
 #include "base/global.h"
-#include "platform/image.h"
+#include "common/buffer.h"
+#include "common/image.h"
 #include "trace/record.h"
 
 #include <stdatomic.h>

@@ -5,24 +5,24 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LONGEST_BASE (NAME_MAX - (sizeof PL_ARBITER_SUFFIX - 1))
+#define LONGEST_BASE (NAME_MAX - (sizeof DIR_ARBITER_SUFFIX - 1))
 
-const plait_host *pl_host;
+const plait_host *dir_host;
 
 static int check_name(const char *name, const char *base)
 {
     if (*base == '\0')
-        return pl_host->fail(PLAIT_EINVAL, "%s cannot be a dir lock; name a path below it", name);
+        return dir_host->fail(PLAIT_EINVAL, "%s cannot be a dir lock; name a path below it", name);
     if (strlen(base) > LONGEST_BASE)
-        return pl_host->fail(PLAIT_ELIMIT,
-                             "the last part of a dir lock's path may have %zu bytes, not %zu",
-                             LONGEST_BASE, strlen(base));
+        return dir_host->fail(PLAIT_ELIMIT,
+                              "the last part of a dir lock's path may have %zu bytes, not %zu",
+                              LONGEST_BASE, strlen(base));
     const char *dot = strrchr(base, '.');
-    if (dot != NULL && strcmp(dot, PL_ARBITER_SUFFIX) == 0)
-        return pl_host->fail(PLAIT_EINVAL,
-                             "%s cannot be a dir lock, since names that end in " PL_ARBITER_SUFFIX
-                             " hold the state of other locks; choose another name",
-                             name);
+    if (dot != NULL && strcmp(dot, DIR_ARBITER_SUFFIX) == 0)
+        return dir_host->fail(PLAIT_EINVAL,
+                              "%s cannot be a dir lock, since names that end in " DIR_ARBITER_SUFFIX
+                              " hold the state of other locks; choose another name",
+                              name);
     return PLAIT_OK;
 }
 
@@ -30,21 +30,21 @@ static int open_lock(void **opened, const char *name)
 {
     const char *slash = strrchr(name, '/');
     if (slash == NULL)
-        return pl_host->fail(PLAIT_EINVAL, "a dir lock needs a path, not \"%s\"", name);
+        return dir_host->fail(PLAIT_EINVAL, "a dir lock needs a path, not \"%s\"", name);
     const char *base = slash + 1;
     const int code = check_name(name, base);
     if (code != PLAIT_OK)
         return code;
-    pl_lock *lock = calloc(1, sizeof *lock + (size_t)(base - name) + 1);
+    dir_lock *lock = calloc(1, sizeof *lock + (size_t)(base - name) + 1);
     if (lock == NULL)
-        return pl_host->fail(PLAIT_ENOMEM, "out of memory for the lock %s", name);
+        return dir_host->fail(PLAIT_ENOMEM, "out of memory for the lock %s", name);
     lock->name = name;
     lock->base = base;
     memcpy(lock->parent, name, (size_t)(base - name));
-    snprintf(lock->arbiter, sizeof lock->arbiter, "%s" PL_ARBITER_SUFFIX, base);
+    snprintf(lock->arbiter, sizeof lock->arbiter, "%s" DIR_ARBITER_SUFFIX, base);
     if (gethostname(lock->host, sizeof lock->host) != 0)
         lock->host[0] = '\0';
-    lock->self = pl_process_self(lock->host);
+    lock->self = dir_process_self(lock->host);
     pthread_mutex_init(&lock->mutex, NULL);
     *opened = lock;
     return PLAIT_OK;
@@ -52,7 +52,7 @@ static int open_lock(void **opened, const char *name)
 
 static void close_lock(void *opened)
 {
-    pl_lock *lock = opened;
+    dir_lock *lock = opened;
     pthread_mutex_destroy(&lock->mutex);
     free(lock);
 }
@@ -68,14 +68,14 @@ static const plait_lock_backend backend = {
     .size = sizeof backend,
     .extent = PLAIT_LOCK_CLUSTER,
     .flags = PLAIT_LOCK_FILES | PLAIT_LOCK_LEASED,
-    .acquire = pl_dir_acquire,
-    .release = pl_dir_release,
-    .withdraw = pl_dir_withdraw,
-    .renew = pl_dir_renew,
+    .acquire = dir_dir_acquire,
+    .release = dir_dir_release,
+    .withdraw = dir_dir_withdraw,
+    .renew = dir_dir_renew,
     .open = open_lock,
     .close = close_lock,
-    .owner = pl_dir_owner,
-    .evict = pl_dir_evict,
+    .owner = dir_dir_owner,
+    .evict = dir_dir_evict,
 };
 
 static const plait_plugin plugin = {
@@ -88,6 +88,6 @@ static const plait_plugin plugin = {
 
 const plait_plugin *plait_plugin_init(const plait_host *host)
 {
-    pl_host = host;
+    dir_host = host;
     return &plugin;
 }

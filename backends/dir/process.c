@@ -16,7 +16,7 @@
 enum { FIELD_STATE = 3, FIELD_THREADS = 20, FIELD_START = 22 };
 
 /* FNV-1a, with its offset basis folded in so that a hash can start from 0. */
-uint64_t pl_hash(uint64_t hash, const void *bytes, size_t size)
+uint64_t dir_hash(uint64_t hash, const void *bytes, size_t size)
 {
     const uint64_t basis = 0xcbf29ce484222325U;
     hash ^= basis;
@@ -25,7 +25,7 @@ uint64_t pl_hash(uint64_t hash, const void *bytes, size_t size)
     return hash ^ basis;
 }
 
-uint64_t pl_nonce(void)
+uint64_t dir_nonce(void)
 {
     static _Atomic uint64_t drawn;
     uint64_t nonce = 0;
@@ -35,7 +35,7 @@ uint64_t pl_nonce(void)
     clock_gettime(CLOCK_REALTIME, &now);
     const uint64_t parts[] = {(uint64_t)now.tv_sec, (uint64_t)now.tv_nsec, (uint64_t)getpid(),
                               (uintptr_t)&now, drawn++};
-    return pl_hash(0, parts, sizeof parts);
+    return dir_hash(0, parts, sizeof parts);
 }
 
 static bool read_text(const char *path, char *text, size_t size)
@@ -91,17 +91,17 @@ static uint64_t read_domain(const char *host)
     char text[256];
     const int length = snprintf(text, sizeof text, "%.36s %ju %ju %.64s", boot,
                                 (uintmax_t)pids.st_ino, (uintmax_t)times.st_ino, host);
-    return pl_hash(0, text, (size_t)length);
+    return dir_hash(0, text, (size_t)length);
 }
 
-pl_process pl_process_self(const char *host)
+dir_process dir_process_self(const char *host)
 {
     bool ended = false;
     const uint64_t pid = (uint64_t)getpid();
-    return (pl_process){pid, proc_is_ours() ? read_start(pid, &ended) : 0, read_domain(host)};
+    return (dir_process){pid, proc_is_ours() ? read_start(pid, &ended) : 0, read_domain(host)};
 }
 
-bool pl_process_is_dead(const pl_process *self, const pl_process *other)
+bool dir_process_is_dead(const dir_process *self, const dir_process *other)
 {
     if (self->domain == 0 || other->domain != self->domain || other->pid == 0)
         return false;

@@ -13,9 +13,9 @@
 static const char hex[] = "0123456789abcdef";
 static const char *const states[] = {"held", "free", "left"};
 
-static const char *work_prefix(pl_entry kind)
+static const char *work_prefix(dir_entry kind)
 {
-    return kind == PL_ENTRY_WORK ? "work." : "trash.";
+    return kind == DIR_ENTRY_WORK ? "work." : "trash.";
 }
 
 static int hex_value(char digit)
@@ -50,12 +50,12 @@ static bool take_pid(const char **at, uint64_t *pid)
     return digits > 0 && take(at, "_");
 }
 
-pl_name pl_baton_name(const pl_baton *baton)
+dir_name dir_baton_name(const dir_baton *baton)
 {
-    pl_name name;
+    dir_name name;
     const int length = snprintf(name.text, sizeof name.text, VERSION "%" PRIx64 ".%" PRIx64 ".%s",
                                 baton->series, baton->generation, states[baton->state]);
-    if (baton->state == PL_BATON_HELD)
+    if (baton->state == DIR_BATON_HELD)
         snprintf(name.text + length, sizeof name.text - (size_t)length,
                  ".%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64,
                  baton->beat, baton->nonce, baton->lease_ms, baton->holder.pid, baton->holder.start,
@@ -63,66 +63,67 @@ pl_name pl_baton_name(const pl_baton *baton)
     return name;
 }
 
-pl_name pl_work_name(const pl_baton *baton, pl_entry kind)
+dir_name dir_work_name(const dir_baton *baton, dir_entry kind)
 {
-    pl_name name;
+    dir_name name;
     snprintf(name.text, sizeof name.text, "%s%" PRIx64 ".%" PRIx64, work_prefix(kind),
              baton->generation, baton->nonce);
     return name;
 }
 
-static bool parse_baton(const char *at, pl_baton *baton)
+static bool parse_baton(const char *at, dir_baton *baton)
 {
     if (!take(&at, VERSION) || !take_hex(&at, 1, &baton->series, ".") ||
         !take_hex(&at, 1, &baton->generation, "."))
         return false;
     if (!take(&at, "held.")) {
-        baton->state = take(&at, states[PL_BATON_LEFT]) ? PL_BATON_LEFT : PL_BATON_FREE;
+        baton->state = take(&at, states[DIR_BATON_LEFT]) ? DIR_BATON_LEFT : DIR_BATON_FREE;
         return true;
     }
-    baton->state = PL_BATON_HELD;
+    baton->state = DIR_BATON_HELD;
     return take_hex(&at, 1, &baton->beat, ".") && take_hex(&at, 1, &baton->nonce, ".") &&
            take_hex(&at, 1, &baton->lease_ms, ".") && take_hex(&at, 1, &baton->holder.pid, ".") &&
            take_hex(&at, 1, &baton->holder.start, ".") &&
            take_hex(&at, 1, &baton->holder.domain, "");
 }
 
-static bool parse_work(const char *name, pl_entry kind, pl_baton *baton)
+static bool parse_work(const char *name, dir_entry kind, dir_baton *baton)
 {
     const char *at = name;
     return take(&at, work_prefix(kind)) && take_hex(&at, 1, &baton->generation, ".") &&
-           take_hex(&at, 1, &baton->nonce, "") && strcmp(pl_work_name(baton, kind).text, name) == 0;
+           take_hex(&at, 1, &baton->nonce, "") &&
+           strcmp(dir_work_name(baton, kind).text, name) == 0;
 }
 
 /* Only the spelling that we would write counts, since we make paths from the fields. The limits
  * keep every baton that follows from this one within a name. */
-pl_entry pl_entry_parse(const char *name, pl_baton *baton)
+dir_entry dir_entry_parse(const char *name, dir_baton *baton)
 {
-    *baton = (pl_baton){0};
+    *baton = (dir_baton){0};
     if (parse_baton(name, baton) && baton->series <= UINT32_MAX && baton->beat <= UINT32_MAX &&
-        baton->holder.pid <= INT32_MAX && strcmp(pl_baton_name(baton).text, name) == 0)
-        return PL_ENTRY_BATON;
-    if (parse_work(name, PL_ENTRY_WORK, baton))
-        return PL_ENTRY_WORK;
-    if (parse_work(name, PL_ENTRY_TRASH, baton))
-        return PL_ENTRY_TRASH;
+        baton->holder.pid <= INT32_MAX && strcmp(dir_baton_name(baton).text, name) == 0)
+        return DIR_ENTRY_BATON;
+    if (parse_work(name, DIR_ENTRY_WORK, baton))
+        return DIR_ENTRY_WORK;
+    if (parse_work(name, DIR_ENTRY_TRASH, baton))
+        return DIR_ENTRY_TRASH;
     const size_t digits = name[0] == 'v' ? strspn(name + 1, "0123456789") : 0;
     if (digits > 0 && name[1 + digits] == '.' && !take(&name, VERSION))
-        return PL_ENTRY_NEWER;
-    return PL_ENTRY_OTHER;
+        return DIR_ENTRY_NEWER;
+    return DIR_ENTRY_OTHER;
 }
 
-bool pl_baton_is_later(const pl_baton *baton, const pl_baton *than)
+bool dir_baton_is_later(const dir_baton *baton, const dir_baton *than)
 {
     if (baton->generation != than->generation)
         return baton->generation > than->generation;
-    return than->state == PL_BATON_HELD &&
-           (baton->state != PL_BATON_HELD || baton->beat > than->beat);
+    return than->state == DIR_BATON_HELD &&
+           (baton->state != DIR_BATON_HELD || baton->beat > than->beat);
 }
 
-bool pl_baton_same_grant(const pl_baton *one, const pl_baton *other)
+bool dir_baton_same_grant(const dir_baton *one, const dir_baton *other)
 {
-    return one->state == PL_BATON_HELD && other->state == PL_BATON_HELD &&
+    return one->state == DIR_BATON_HELD && other->state == DIR_BATON_HELD &&
            one->series == other->series && one->generation == other->generation &&
            one->nonce == other->nonce;
 }
@@ -145,7 +146,7 @@ static size_t escape(char *to, const char *text, size_t most, const char *also)
     return size;
 }
 
-void pl_record_make(pl_record *record, const pl_baton *baton, const char *host, const char *who)
+void dir_record_make(dir_record *record, const dir_baton *baton, const char *host, const char *who)
 {
     char safe_host[3 * HOST_MAX + 1];
     char safe_who[3 * WHO_MAX + 1];
@@ -158,7 +159,7 @@ void pl_record_make(pl_record *record, const pl_baton *baton, const char *host, 
                                     safe_host, baton->series, safe_who);
 }
 
-void pl_record_set_beat(pl_record *record, uint64_t beat)
+void dir_record_set_beat(dir_record *record, uint64_t beat)
 {
     char *digits = record->text + strcspn(record->text, "-") + 1;
     for (int i = DIGITS; i-- > 0; beat >>= 4)
@@ -166,9 +167,9 @@ void pl_record_set_beat(pl_record *record, uint64_t beat)
 }
 
 /* Returns the second line. */
-static const char *parse_line(const char *at, pl_baton *baton)
+static const char *parse_line(const char *at, dir_baton *baton)
 {
-    *baton = (pl_baton){.state = PL_BATON_HELD};
+    *baton = (dir_baton){.state = DIR_BATON_HELD};
     if (!take_pid(&at, &baton->holder.pid) || !take_hex(&at, DIGITS, &baton->generation, "-") ||
         !take_hex(&at, DIGITS, &baton->beat, "-") || !take_hex(&at, DIGITS, &baton->nonce, "_"))
         return NULL;
@@ -176,7 +177,7 @@ static const char *parse_line(const char *at, pl_baton *baton)
     return take(&at, TAG) && take_hex(&at, 8, &baton->series, "\n") ? at : NULL;
 }
 
-bool pl_record_parse(const pl_record *record, pl_baton *baton)
+bool dir_record_parse(const dir_record *record, dir_baton *baton)
 {
     return parse_line(record->text, baton) != NULL;
 }
@@ -197,9 +198,9 @@ static void unescape_line(char *to, size_t size, const char *at)
     to[length] = '\0';
 }
 
-void pl_record_describe(const pl_record *record, char *text, size_t size)
+void dir_record_describe(const dir_record *record, char *text, size_t size)
 {
-    pl_baton baton;
+    dir_baton baton;
     const char *who = parse_line(record->text, &baton);
     if (who != NULL && *who != '\0' && *who != '\n') {
         unescape_line(text, size, who);

@@ -1,71 +1,71 @@
 /* The names and lines that a dir lock keeps on disk. See docs/lock-format.md. */
-#ifndef PL_DIR_RECORD_H
-#define PL_DIR_RECORD_H
+#ifndef DIR_DIR_RECORD_H
+#define DIR_DIR_RECORD_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define PL_ARBITER_SUFFIX ".plait"
-#define PL_RECORD_FILE "lock"
-#define PL_RECORD_MAX 4096U /* a longer file is not a lock's */
+#define DIR_ARBITER_SUFFIX ".plait"
+#define DIR_RECORD_FILE "lock"
+#define DIR_RECORD_MAX 4096U /* a longer file is not a lock's */
 
 /* Some file systems allow names of only 143 bytes. */
-typedef struct pl_name {
+typedef struct dir_name {
     char text[144];
-} pl_name;
+} dir_name;
 
-typedef struct pl_process {
+typedef struct dir_process {
     uint64_t pid;
     uint64_t start;  /* in clock ticks since boot; 0 if unknown */
     uint64_t domain; /* equal where `pid` and `start` mean the same; 0 if unknown */
-} pl_process;
+} dir_process;
 
-typedef enum pl_baton_state {
-    PL_BATON_HELD,
-    PL_BATON_FREE,
-    PL_BATON_LEFT /* free, but its last holder never released it */
-} pl_baton_state;
+typedef enum dir_baton_state {
+    DIR_BATON_HELD,
+    DIR_BATON_FREE,
+    DIR_BATON_LEFT /* free, but its last holder never released it */
+} dir_baton_state;
 
-typedef struct pl_baton {
-    pl_baton_state state;
+typedef struct dir_baton {
+    dir_baton_state state;
     uint64_t series; /* drawn when the arbiter is made */
     uint64_t generation;
     /* Only while it is held. */
     uint64_t beat;
     uint64_t nonce;
     uint64_t lease_ms; /* 0 for never */
-    pl_process holder;
-} pl_baton;
+    dir_process holder;
+} dir_baton;
 
-typedef enum pl_entry {
-    PL_ENTRY_BATON,
-    PL_ENTRY_WORK,
-    PL_ENTRY_TRASH,
-    PL_ENTRY_NEWER, /* of a later version of the format */
-    PL_ENTRY_OTHER
-} pl_entry;
+typedef enum dir_entry {
+    DIR_ENTRY_BATON,
+    DIR_ENTRY_WORK,
+    DIR_ENTRY_TRASH,
+    DIR_ENTRY_NEWER, /* of a later version of the format */
+    DIR_ENTRY_OTHER
+} dir_entry;
 
-pl_name pl_baton_name(const pl_baton *baton);
-/* `kind` is PL_ENTRY_WORK or PL_ENTRY_TRASH. */
-pl_name pl_work_name(const pl_baton *baton, pl_entry kind);
+dir_name dir_baton_name(const dir_baton *baton);
+/* `kind` is DIR_ENTRY_WORK or DIR_ENTRY_TRASH. */
+dir_name dir_work_name(const dir_baton *baton, dir_entry kind);
 /* Classifies a name in the arbiter, and fills in as much of `baton` as it tells. */
-pl_entry pl_entry_parse(const char *name, pl_baton *baton);
-bool pl_baton_is_later(const pl_baton *baton, const pl_baton *than);
-bool pl_baton_same_grant(const pl_baton *one, const pl_baton *other);
+dir_entry dir_entry_parse(const char *name, dir_baton *baton);
+bool dir_baton_is_later(const dir_baton *baton, const dir_baton *than);
+bool dir_baton_same_grant(const dir_baton *one, const dir_baton *other);
 
 /* The bytes of a lock file, and a NUL. */
-typedef struct pl_record {
+typedef struct dir_record {
     size_t size;
-    char text[PL_RECORD_MAX + 1];
-} pl_record;
+    char text[DIR_RECORD_MAX + 1];
+} dir_record;
 
-void pl_record_make(pl_record *record, const pl_baton *baton, const char *host, const char *who);
-/* Changes the beat of a record that pl_record_parse accepts, and not its size. */
-void pl_record_set_beat(pl_record *record, uint64_t beat);
+void dir_record_make(dir_record *record, const dir_baton *baton, const char *host, const char *who);
+/* Changes the beat of a record that dir_record_parse accepts, and not its size. */
+void dir_record_set_beat(dir_record *record, uint64_t beat);
 /* False unless Plait wrote it. Fills in the series, generation, beat, nonce and pid. */
-bool pl_record_parse(const pl_record *record, pl_baton *baton);
+bool dir_record_parse(const dir_record *record, dir_baton *baton);
 /* Says whose any record is, without control characters. `size` is at least 1. */
-void pl_record_describe(const pl_record *record, char *text, size_t size);
+void dir_record_describe(const dir_record *record, char *text, size_t size);
 
 #endif

@@ -12,9 +12,9 @@
 
 #define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
 
-pl_path pl_path_join(const char *directory, const char *name)
+dir_path dir_path_join(const char *directory, const char *name)
 {
-    pl_path path;
+    dir_path path;
     snprintf(path.text, sizeof path.text, "%s%s%s", directory, *name != '\0' ? "/" : "", name);
     return path;
 }
@@ -32,7 +32,7 @@ static int open_at(int directory, const char *path, int flags)
     return lifted;
 }
 
-bool pl_site_open(pl_site *site, pl_lock *lock)
+bool dir_site_open(dir_site *site, dir_lock *lock)
 {
     site->lock = lock;
     site->code = PLAIT_OK;
@@ -40,20 +40,20 @@ bool pl_site_open(pl_site *site, pl_lock *lock)
     if (site->fd >= 0 && fstat(site->fd, &site->info) == 0)
         return true;
     if (errno == ENOENT)
-        pl_site_refuse(site, PLAIT_ENOTFOUND, "the directory %s does not exist", lock->parent);
+        dir_site_refuse(site, PLAIT_ENOTFOUND, "the directory %s does not exist", lock->parent);
     else
-        pl_site_fail(site, errno, "open", "");
+        dir_site_fail(site, errno, "open", "");
     return false;
 }
 
-int pl_site_close(pl_site *site, int otherwise)
+int dir_site_close(dir_site *site, int otherwise)
 {
     if (site->fd >= 0)
         close(site->fd);
-    return site->code != PLAIT_OK ? pl_host->fail(site->code, "%s", site->message) : otherwise;
+    return site->code != PLAIT_OK ? dir_host->fail(site->code, "%s", site->message) : otherwise;
 }
 
-pl_outcome pl_site_refuse(pl_site *site, int code, const char *format, ...)
+dir_outcome dir_site_refuse(dir_site *site, int code, const char *format, ...)
 {
     if (site->code == PLAIT_OK) {
         va_list arguments;
@@ -62,7 +62,7 @@ pl_outcome pl_site_refuse(pl_site *site, int code, const char *format, ...)
         va_end(arguments);
         site->code = code;
     }
-    return PL_FAILED;
+    return DIR_FAILED;
 }
 
 static int code_of(int error)
@@ -106,22 +106,22 @@ static const char *advice_for(int error)
     }
 }
 
-pl_outcome pl_site_fail(pl_site *site, int error, const char *verb, const char *path)
+dir_outcome dir_site_fail(dir_site *site, int error, const char *verb, const char *path)
 {
     char text[128];
-    return pl_site_refuse(site, code_of(error), "cannot %s %s%s: %s%s", verb, site->lock->parent,
-                          path, strerror_r(error, text, sizeof text), advice_for(error));
+    return dir_site_refuse(site, code_of(error), "cannot %s %s%s: %s%s", verb, site->lock->parent,
+                           path, strerror_r(error, text, sizeof text), advice_for(error));
 }
 
-pl_outcome pl_site_miss(pl_site *site, int error, const char *verb, const char *path)
+dir_outcome dir_site_miss(dir_site *site, int error, const char *verb, const char *path)
 {
     if (error == 0)
-        return PL_DONE;
-    return error == ENOENT ? PL_RACED : pl_site_fail(site, error, verb, path);
+        return DIR_DONE;
+    return error == ENOENT ? DIR_RACED : dir_site_fail(site, error, verb, path);
 }
 
-int pl_site_list(const pl_site *site, const char *path,
-                 void (*each)(const char *name, void *context), void *context)
+int dir_site_list(const dir_site *site, const char *path,
+                  void (*each)(const char *name, void *context), void *context)
 {
     const int fd = open_at(site->fd, path, O_RDONLY | O_DIRECTORY | OPEN_FLAGS);
     if (fd < 0)
@@ -147,7 +147,7 @@ int pl_site_list(const pl_site *site, const char *path,
     return error;
 }
 
-int pl_site_read(const pl_site *site, const char *path, pl_record *record)
+int dir_site_read(const dir_site *site, const char *path, dir_record *record)
 {
     record->size = 0;
     record->text[0] = '\0';
@@ -155,8 +155,8 @@ int pl_site_read(const pl_site *site, const char *path, pl_record *record)
     if (fd < 0)
         return errno;
     ssize_t got = 1;
-    while (got > 0 && record->size < PL_RECORD_MAX) {
-        got = read(fd, record->text + record->size, PL_RECORD_MAX - record->size);
+    while (got > 0 && record->size < DIR_RECORD_MAX) {
+        got = read(fd, record->text + record->size, DIR_RECORD_MAX - record->size);
         record->size += got > 0 ? (size_t)got : 0;
     }
     const int error = got < 0 ? errno : 0;
@@ -165,7 +165,7 @@ int pl_site_read(const pl_site *site, const char *path, pl_record *record)
     return error;
 }
 
-int pl_site_write(const pl_site *site, const char *path, const pl_record *record, bool create)
+int dir_site_write(const dir_site *site, const char *path, const dir_record *record, bool create)
 {
     const int fd = open_at(site->fd, path, O_WRONLY | OPEN_FLAGS | (create ? O_CREAT | O_EXCL : 0));
     if (fd < 0)
@@ -188,7 +188,7 @@ int pl_site_write(const pl_site *site, const char *path, const pl_record *record
 }
 
 /* As far as we may: only root can give a directory away, and only a member to a group. */
-static int share(const pl_site *site, const char *path, mode_t mode)
+static int share(const dir_site *site, const char *path, mode_t mode)
 {
     struct stat info;
     const int fd = open_at(site->fd, path, O_RDONLY | O_DIRECTORY | OPEN_FLAGS);
@@ -208,30 +208,30 @@ static int share(const pl_site *site, const char *path, mode_t mode)
     return error;
 }
 
-int pl_site_mkdir(const pl_site *site, const char *path)
+int dir_site_mkdir(const dir_site *site, const char *path)
 {
     const mode_t mode = (site->info.st_mode & (S_ISGID | S_IRWXG | S_IRWXO)) | S_IRWXU;
     return mkdirat(site->fd, path, mode) == 0 ? share(site, path, mode) : errno;
 }
 
-int pl_site_rename(const pl_site *site, const char *from, const char *to)
+int dir_site_rename(const dir_site *site, const char *from, const char *to)
 {
     return renameat(site->fd, from, site->fd, to) == 0 ? 0 : errno;
 }
 
-int pl_site_unlink(const pl_site *site, const char *path)
+int dir_site_unlink(const dir_site *site, const char *path)
 {
     return unlinkat(site->fd, path, 0) == 0 ? 0 : errno;
 }
 
-int pl_site_rmdir(const pl_site *site, const char *path)
+int dir_site_rmdir(const dir_site *site, const char *path)
 {
     if (unlinkat(site->fd, path, AT_REMOVEDIR) == 0)
         return 0;
     return errno == EEXIST ? ENOTEMPTY : errno;
 }
 
-int pl_site_stat(const pl_site *site, const char *path, struct stat *info)
+int dir_site_stat(const dir_site *site, const char *path, struct stat *info)
 {
     return fstatat(site->fd, path, info, AT_SYMLINK_NOFOLLOW) == 0 ? 0 : errno;
 }

@@ -1,5 +1,6 @@
 plugin_LTLIBRARIES += modules/plait-flock.la
 modules_plait_flock_la_LDFLAGS = $(MODULE_LDFLAGS)
+modules_plait_flock_la_LIBADD = $(COMMON)
 modules_plait_flock_la_SOURCES = \
 	backends/common/forks.h \
 	backends/common/timed.h \

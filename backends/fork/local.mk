@@ -1,5 +1,6 @@
 plugin_LTLIBRARIES += modules/plait-fork.la
 modules_plait_fork_la_LDFLAGS = $(MODULE_LDFLAGS)
+modules_plait_fork_la_LIBADD = $(COMMON)
 modules_plait_fork_la_SOURCES = \
 	backends/fork/channel.c \
 	backends/fork/channel.h \
@@ -24,4 +25,5 @@ modules_plait_fork_la_SOURCES = \
 	backends/fork/worker.c \
 	backends/fork/worker.h
 
-include backends/fork/lock.mk
+modules_plait_fork_la_SOURCES += backends/fork/lock.c backends/fork/lock.h \
+	backends/fork/lock_table.c backends/fork/lock_table.h backends/common/timed.h

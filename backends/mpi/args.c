@@ -7,8 +7,8 @@
 #define SMALLEST ((size_t)16 << 10)
 #define MOST 16
 
-struct pl_arg {
-    pl_arg *next; /* less recently used */
+struct mpi_arg {
+    mpi_arg *next; /* less recently used */
     uint64_t name;
     size_t users; /* jobs, and messages on their way */
     size_t size;
@@ -17,14 +17,14 @@ struct pl_arg {
     bool sent[];   /* by rank */
 };
 
-static pl_arg *cached;
+static mpi_arg *cached;
 static uint64_t last_name;
 
-static void forget(pl_arg *arg)
+static void forget(mpi_arg *arg)
 {
-    for (int rank = 1; rank < pl_world.size; rank++)
+    for (int rank = 1; rank < mpi_world.size; rank++)
         if (arg->sent[rank])
-            pl_wire_tell(rank, (pl_header){.kind = PL_FORGET, .value = arg->name}, NULL);
+            mpi_wire_tell(rank, (mpi_header){.kind = MESSAGE_FORGET, .value = arg->name}, NULL);
     free(arg->data);
     free(arg);
 }
@@ -32,10 +32,10 @@ static void forget(pl_arg *arg)
 static bool make_room(size_t size, size_t capacity)
 {
     for (;;) {
-        pl_arg **oldest = NULL;
+        mpi_arg **oldest = NULL;
         size_t total = size;
         size_t count = 0;
-        for (pl_arg **at = &cached; *at != NULL; at = &(*at)->next) {
+        for (mpi_arg **at = &cached; *at != NULL; at = &(*at)->next) {
             total += (*at)->size;
             count++;
             if ((*at)->users == 0)
@@ -45,16 +45,16 @@ static bool make_room(size_t size, size_t capacity)
             return true;
         if (oldest == NULL)
             return false;
-        pl_arg *arg = *oldest;
+        mpi_arg *arg = *oldest;
         *oldest = arg->next;
         forget(arg);
     }
 }
 
-static pl_arg *unlist(plait_bytes bytes)
+static mpi_arg *unlist(plait_bytes bytes)
 {
-    for (pl_arg **at = &cached; *at != NULL; at = &(*at)->next) {
-        pl_arg *arg = *at;
+    for (mpi_arg **at = &cached; *at != NULL; at = &(*at)->next) {
+        mpi_arg *arg = *at;
         if (!arg->doubtful && arg->size == bytes.size &&
             memcmp(arg->data, bytes.data, bytes.size) == 0) {
             *at = arg->next;
@@ -64,9 +64,9 @@ static pl_arg *unlist(plait_bytes bytes)
     return NULL;
 }
 
-static pl_arg *copy(plait_bytes bytes)
+static mpi_arg *copy(plait_bytes bytes)
 {
-    pl_arg *arg = calloc(1, sizeof *arg + (size_t)pl_world.size * sizeof(bool));
+    mpi_arg *arg = calloc(1, sizeof *arg + (size_t)mpi_world.size * sizeof(bool));
     void *data = malloc(bytes.size);
     if (arg == NULL || data == NULL) {
         free(arg);
@@ -79,11 +79,11 @@ static pl_arg *copy(plait_bytes bytes)
     return arg;
 }
 
-pl_arg *pl_arg_use(plait_bytes bytes, size_t capacity)
+mpi_arg *mpi_arg_use(plait_bytes bytes, size_t capacity)
 {
     if (bytes.size < SMALLEST || bytes.size > capacity)
         return NULL;
-    pl_arg *arg = unlist(bytes);
+    mpi_arg *arg = unlist(bytes);
     if (arg == NULL && make_room(bytes.size, capacity))
         arg = copy(bytes);
     if (arg != NULL) {
@@ -94,19 +94,19 @@ pl_arg *pl_arg_use(plait_bytes bytes, size_t capacity)
     return arg;
 }
 
-int pl_arg_send(pl_arg *arg, int rank, uint64_t *name)
+int mpi_arg_send(mpi_arg *arg, int rank, uint64_t *name)
 {
     *name = arg->name;
     if (arg->sent[rank])
         return PLAIT_OK;
     const int code =
-        pl_wire_post(rank, (pl_header){.kind = PL_ARG, .value = arg->name},
-                     (plait_bytes){arg->data, arg->size}, (plait_bytes){0}, &arg->users);
+        mpi_wire_post(rank, (mpi_header){.kind = MESSAGE_ARG, .value = arg->name},
+                      (plait_bytes){arg->data, arg->size}, (plait_bytes){0}, &arg->users);
     arg->sent[rank] = code == PLAIT_OK;
     return code;
 }
 
-void pl_arg_done(pl_arg *arg, bool doubtful)
+void mpi_arg_done(mpi_arg *arg, bool doubtful)
 {
     if (arg == NULL)
         return;

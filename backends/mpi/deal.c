@@ -9,13 +9,13 @@
 
 typedef struct reply {
     struct reply *next;
-    pl_message message;
+    mpi_message message;
 } reply;
 
 typedef struct job {
     struct job *next;
     uint64_t name;
-    pl_arg *arg;
+    mpi_arg *arg;
     unsigned workers;
     int *ranks;    /* by worker */
     unsigned *ids; /* by rank: its worker number plus 1, once it has the job */
@@ -32,11 +32,12 @@ typedef struct job {
 static job *jobs;
 static uint64_t last_name;
 
-static void note_fault(job *self, const pl_message *message)
+static void note_fault(job *self, const mpi_message *message)
 {
     if (self->fault != PLAIT_OK)
         return;
-    if (message->header.kind == PL_FAULT && message->data != NULL && message->header.value != 0) {
+    if (message->header.kind == MESSAGE_FAULT && message->data != NULL &&
+        message->header.value != 0) {
         self->fault = (int)message->header.value;
         snprintf(self->fault_text, sizeof self->fault_text, "rank %d %.*s", message->rank,
                  (int)message->header.size, message->data);
@@ -48,18 +49,18 @@ static void note_fault(job *self, const pl_message *message)
     }
 }
 
-static int sort_reply(const pl_message *message)
+static int sort_reply(const mpi_message *message)
 {
     job *self = jobs;
     while (self != NULL && self->name != message->header.job)
         self = self->next;
     if (self == NULL || self->unanswered == 0 || self->ids[message->rank] == 0) {
         free(message->data);
-        return pl_world_break(PLAIT_EBACKEND, "rank %d answered a chunk that it was never sent",
-                              message->rank);
+        return mpi_world_break(PLAIT_EBACKEND, "rank %d answered a chunk that it was never sent",
+                               message->rank);
     }
     self->unanswered--;
-    const bool whole = message->header.kind == PL_REPLY && message->data != NULL;
+    const bool whole = message->header.kind == MESSAGE_REPLY && message->data != NULL;
     reply *kept = whole ? malloc(sizeof *kept) : NULL;
     if (kept == NULL) {
         note_fault(self, message);
@@ -75,10 +76,10 @@ static int sort_reply(const pl_message *message)
 /* With the lock. Stops at this job's first reply, so that its rank soon has more work. */
 static int look(job *self)
 {
-    int code = pl_wire_push(&self->active);
+    int code = mpi_wire_push(&self->active);
     while (code == PLAIT_OK && self->replies == NULL) {
-        pl_message message;
-        code = pl_ranks_take(&message);
+        mpi_message message;
+        code = mpi_ranks_take(&message);
         if (code != PLAIT_OK || message.rank < 0)
             break;
         code = sort_reply(&message);
@@ -118,40 +119,41 @@ static void free_job(job *self)
 /* Returns with the lock if every rank serves. */
 static int await_ranks(job *self, plait_session *session)
 {
-    const double began = pl_host->now();
+    const double began = mpi_host->now();
     for (;;) {
         int waited = 0;
-        int code = pl_world_lock();
+        int code = mpi_world_lock();
         if (code != PLAIT_OK)
             return code;
-        code = pl_world_check_thread();
+        code = mpi_world_check_thread();
         if (code == PLAIT_OK)
-            code = pl_world.rank == 0 ? look(self) : pl_serve_refuse();
+            code = mpi_world.rank == 0 ? look(self) : mpi_serve_refuse();
         if (code == PLAIT_OK)
-            code = pl_ranks_check(&waited);
+            code = mpi_ranks_check(&waited);
         if (code == PLAIT_OK && waited == 0)
             return PLAIT_OK;
-        pl_world_unlock();
+        mpi_world_unlock();
         if (code != PLAIT_OK)
             return code;
-        if (pl_host->now() - began > pl_world.timeout)
-            return pl_host->fail(PLAIT_ETIMEOUT,
-                                 "rank %d did not call plait_serve within %g s (mpi.timeout); call "
-                                 "it when plait_is_worker returns 1",
-                                 waited, pl_world.timeout);
-        if (pl_host->transport->poll(session, NULL, 0, pl_wire_nap(began, false)) < 0)
-            return pl_host->last_error()->code;
+        if (mpi_host->now() - began > mpi_world.timeout)
+            return mpi_host->fail(
+                PLAIT_ETIMEOUT,
+                "rank %d did not call plait_serve within %g s (mpi.timeout); call "
+                "it when plait_is_worker returns 1",
+                waited, mpi_world.timeout);
+        if (mpi_host->transport->poll(session, NULL, 0, mpi_wire_nap(began, false)) < 0)
+            return mpi_host->last_error()->code;
     }
 }
 
-int pl_deal_open(plait_session *session)
+int mpi_deal_open(plait_session *session)
 {
     plait_value capacity;
     job *self = calloc(1, sizeof *self);
     if (self == NULL)
-        return pl_host->fail(PLAIT_ENOMEM, "out of memory for a job on mpi");
+        return mpi_host->fail(PLAIT_ENOMEM, "out of memory for a job on mpi");
     self->replies_end = &self->replies;
-    int code = pl_host->setting("mpi.arg_cache", &capacity);
+    int code = mpi_host->setting("mpi.arg_cache", &capacity);
     if (code == PLAIT_OK)
         code = await_ranks(self, session);
     if (code != PLAIT_OK) {
@@ -159,21 +161,21 @@ int pl_deal_open(plait_session *session)
         return code;
     }
 
-    const unsigned serving = (unsigned)pl_world.size - 1;
-    self->workers = pl_host->transport->workers(session, serving);
+    const unsigned serving = (unsigned)mpi_world.size - 1;
+    self->workers = mpi_host->transport->workers(session, serving);
     self->ranks = calloc(self->workers, sizeof *self->ranks);
-    self->ids = calloc((size_t)pl_world.size, sizeof *self->ids);
+    self->ids = calloc((size_t)mpi_world.size, sizeof *self->ids);
     if (self->ranks == NULL || self->ids == NULL) {
-        pl_world_unlock();
+        mpi_world_unlock();
         free_job(self);
-        return pl_host->fail(PLAIT_ENOMEM, "out of memory for a job on mpi");
+        return mpi_host->fail(PLAIT_ENOMEM, "out of memory for a job on mpi");
     }
-    pl_ranks_lend(self->ranks, self->workers);
+    mpi_ranks_lend(self->ranks, self->workers);
     self->name = ++last_name;
-    self->arg = pl_arg_use(session->arg, (size_t)capacity.integer);
+    self->arg = mpi_arg_use(session->arg, (size_t)capacity.integer);
     self->next = jobs;
     jobs = self;
-    pl_world_unlock();
+    mpi_world_unlock();
 
     session->workers = self->workers;
     session->depth = DEPTH;
@@ -183,41 +185,41 @@ int pl_deal_open(plait_session *session)
 
 static int send_note(const job *self, int rank)
 {
-    return pl_wire_tell(rank, (pl_header){.kind = PL_NOTE, .job = self->name, .value = self->note},
-                        NULL);
+    return mpi_wire_tell(
+        rank, (mpi_header){.kind = MESSAGE_NOTE, .job = self->name, .value = self->note}, NULL);
 }
 
 static int send_job(const plait_session *session, unsigned worker)
 {
     job *self = session->state;
     const int rank = self->ranks[worker];
-    pl_header header = {.kind = PL_JOB, .job = self->name};
-    int code = self->arg != NULL ? pl_arg_send(self->arg, rank, &header.value) : PLAIT_OK;
+    mpi_header header = {.kind = MESSAGE_JOB, .job = self->name};
+    int code = self->arg != NULL ? mpi_arg_send(self->arg, rank, &header.value) : PLAIT_OK;
     if (code == PLAIT_OK)
-        code = pl_wire_post(rank, header, self->arg != NULL ? (plait_bytes){0} : session->arg,
-                            session->job, &self->borrowed);
+        code = mpi_wire_post(rank, header, self->arg != NULL ? (plait_bytes){0} : session->arg,
+                             session->job, &self->borrowed);
     if (code != PLAIT_OK)
         return code;
     self->ids[rank] = worker + 1;
     return self->note != 0 ? send_note(self, rank) : PLAIT_OK;
 }
 
-int pl_deal_send(plait_session *session, const plait_chunk *chunk)
+int mpi_deal_send(plait_session *session, const plait_chunk *chunk)
 {
     job *self = session->state;
     const int rank = self->ranks[chunk->worker];
-    int code = pl_world_lock();
+    int code = mpi_world_lock();
     if (code != PLAIT_OK)
         return code;
     if (self->ids[rank] == 0)
         code = send_job(session, chunk->worker);
     if (code == PLAIT_OK)
-        code = pl_wire_post(rank, (pl_header){.kind = PL_CHUNK, .job = self->name}, chunk->head,
-                            chunk->body, &self->borrowed);
+        code = mpi_wire_post(rank, (mpi_header){.kind = MESSAGE_CHUNK, .job = self->name},
+                             chunk->head, chunk->body, &self->borrowed);
     if (code == PLAIT_OK)
         self->unanswered++;
-    self->active = pl_host->now();
-    pl_world_unlock();
+    self->active = mpi_host->now();
+    mpi_world_unlock();
     return code;
 }
 
@@ -225,35 +227,36 @@ static int deliver(plait_session *session, reply *replies, int code)
 {
     job *self = session->state;
     for (; replies != NULL; replies = free_reply(replies)) {
-        const pl_message *message = &replies->message;
+        const mpi_message *message = &replies->message;
         if (code == PLAIT_OK)
-            code = pl_host->transport->deliver(
+            code = mpi_host->transport->deliver(
                 session, self->ids[message->rank] - 1,
                 (plait_bytes){message->data, (size_t)message->header.size});
     }
-    self->active = pl_host->now();
+    self->active = mpi_host->now();
     return code;
 }
 
-int pl_deal_wait(plait_session *session)
+int mpi_deal_wait(plait_session *session)
 {
     job *self = session->state;
     for (;;) {
-        int code = pl_world_lock();
+        int code = mpi_world_lock();
         if (code != PLAIT_OK)
             return code;
         code = look(self);
         reply *replies = take_replies(self);
         if (code == PLAIT_OK && replies == NULL && self->fault != PLAIT_OK)
-            code = pl_host->fail(self->fault, "%s", self->fault_text);
-        const double nap = pl_wire_nap(self->active, pl_wire_sending());
-        pl_world_unlock();
+            code = mpi_host->fail(self->fault, "%s", self->fault_text);
+        const double nap = mpi_wire_nap(self->active, mpi_wire_sending());
+        mpi_world_unlock();
         if (code != PLAIT_OK || replies != NULL)
             return deliver(session, replies, code);
         if (nap > 0)
-            return pl_host->transport->poll(session, NULL, 0, nap) < 0 ? pl_host->last_error()->code
-                                                                       : PLAIT_OK;
-        pl_wire_sleep(0);
+            return mpi_host->transport->poll(session, NULL, 0, nap) < 0
+                       ? mpi_host->last_error()->code
+                       : PLAIT_OK;
+        mpi_wire_sleep(0);
     }
 }
 
@@ -267,15 +270,15 @@ static void raise_note(job *self, uint64_t note)
             send_note(self, self->ranks[i]);
 }
 
-void pl_deal_notify(plait_session *session, uint64_t note)
+void mpi_deal_notify(plait_session *session, uint64_t note)
 {
-    if (pl_world_lock() != PLAIT_OK)
+    if (mpi_world_lock() != PLAIT_OK)
         return;
     raise_note(session->state, note);
-    pl_world_unlock();
+    mpi_world_unlock();
 }
 
-void pl_deal_cancel_all(void)
+void mpi_deal_cancel_all(void)
 {
     for (job *each = jobs; each != NULL; each = each->next)
         raise_note(each, PLAIT_NOTE_CANCEL);
@@ -284,34 +287,35 @@ void pl_deal_cancel_all(void)
 /* Returns with the lock once no rank runs the job's items, unless MPI is gone. */
 static bool await_answers(job *self)
 {
-    while (pl_world_lock() == PLAIT_OK) {
+    while (mpi_world_lock() == PLAIT_OK) {
         drop_replies(self);
         if (self->unanswered == 0 && self->borrowed == 0)
             return true;
         look(self);
-        const double nap = self->replies != NULL ? 0 : pl_wire_nap(self->active, pl_wire_sending());
-        pl_world_unlock();
-        pl_wire_sleep(nap);
+        const double nap =
+            self->replies != NULL ? 0 : mpi_wire_nap(self->active, mpi_wire_sending());
+        mpi_world_unlock();
+        mpi_wire_sleep(nap);
     }
     return false;
 }
 
-void pl_deal_close(plait_session *session)
+void mpi_deal_close(plait_session *session)
 {
     job *self = session->state;
     /* Once MPI is gone, nothing reads the list of jobs again. */
     if (await_answers(self)) {
         for (unsigned i = 0; i < self->workers; i++)
             if (self->ids[self->ranks[i]] != 0)
-                pl_wire_tell(self->ranks[i], (pl_header){.kind = PL_CLOSE, .job = self->name},
-                             NULL);
-        pl_ranks_return(self->ranks, self->workers);
-        pl_arg_done(self->arg, self->fault != PLAIT_OK);
+                mpi_wire_tell(self->ranks[i],
+                              (mpi_header){.kind = MESSAGE_CLOSE, .job = self->name}, NULL);
+        mpi_ranks_return(self->ranks, self->workers);
+        mpi_arg_done(self->arg, self->fault != PLAIT_OK);
         job **at = &jobs;
         while (*at != self)
             at = &(*at)->next;
         *at = self->next;
-        pl_world_unlock();
+        mpi_world_unlock();
     }
     drop_replies(self);
     free_job(self);

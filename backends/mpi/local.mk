@@ -5,5 +5,5 @@ modules_plait_mpi_la_SOURCES = backends/mpi/args.c backends/mpi/deal.c backends/
 	backends/mpi/world.c
 modules_plait_mpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 modules_plait_mpi_la_LDFLAGS = $(MODULE_LDFLAGS)
-modules_plait_mpi_la_LIBADD = $(MPI_LIBS)
+modules_plait_mpi_la_LIBADD = $(COMMON) $(MPI_LIBS)
 endif

@@ -1,127 +1,127 @@
 /* The mpi backend: rank 0 deals chunks out, and every other rank serves. */
-#ifndef PL_MPI_MODULE_H
-#define PL_MPI_MODULE_H
+#ifndef PLAIT_MPI_MODULE_H
+#define PLAIT_MPI_MODULE_H
 
 #include <plait/plugin.h>
 
 #include <mpi.h>
 #include <stdbool.h>
 
-extern const plait_host *pl_host;
+extern const plait_host *mpi_host;
 
 /* world.c: this process's place among the ranks. */
 
-typedef struct pl_mpi_world {
+typedef struct mpi_mpi_world {
     MPI_Comm comm; /* our own copy of MPI_COMM_WORLD */
     int rank;
     int size;
     double timeout;
-} pl_mpi_world;
+} mpi_mpi_world;
 
 /* Fixed once plait_is_worker has returned. */
-extern pl_mpi_world pl_world;
+extern mpi_mpi_world mpi_world;
 
-int pl_world_is_worker(void);
+int mpi_world_is_worker(void);
 /* Takes the lock that guards every MPI call and all of the module's state. It fails, without the
  * lock, if MPI cannot be used. */
-int pl_world_lock(void);
-void pl_world_unlock(void);
+int mpi_world_lock(void);
+void mpi_world_unlock(void);
 /* With the lock: fails unless the program's MPI allows calls from this thread. */
-int pl_world_check_thread(void);
+int mpi_world_check_thread(void);
 /* With the lock: passes on MPI's success, or gives up on MPI for good. */
-int pl_world_check(int result, const char *call);
-int pl_world_break(int code, const char *format, ...) PLAIT_PRINTF(2, 3);
+int mpi_world_check(int result, const char *call);
+int mpi_world_break(int code, const char *format, ...) PLAIT_PRINTF(2, 3);
 
 /* wire.c: messages of any size. All but the last two functions need the lock. */
 
-typedef enum pl_kind {
+typedef enum mpi_kind {
     /* To a worker. */
-    PL_ARG,    /* `value` names the bytes, which the rank keeps */
-    PL_FORGET, /* `value` names an ARG */
-    PL_JOB,    /* `value` names an ARG, or is 0 if the first `split` bytes are the arg */
-    PL_CHUNK,  /* has exactly one REPLY or FAULT */
-    PL_NOTE,   /* `value` is the note; it overtakes other messages */
-    PL_CLOSE,
-    PL_STOP, /* the last message; BYE answers it */
+    MESSAGE_ARG,    /* `value` names the bytes, which the rank keeps */
+    MESSAGE_FORGET, /* `value` names an ARG */
+    MESSAGE_JOB,    /* `value` names an ARG, or is 0 if the first `split` bytes are the arg */
+    MESSAGE_CHUNK,  /* has exactly one REPLY or FAULT */
+    MESSAGE_NOTE,   /* `value` is the note; it overtakes other messages */
+    MESSAGE_CLOSE,
+    MESSAGE_STOP, /* the last message; BYE answers it */
     /* To rank 0. */
-    PL_READY,
-    PL_AWAY, /* the rank will run no more items; the text says why */
-    PL_REPLY,
-    PL_FAULT, /* `value` is an error code, with a text */
-    PL_BYE
-} pl_kind;
+    MESSAGE_READY,
+    MESSAGE_AWAY, /* the rank will run no more items; the text says why */
+    MESSAGE_REPLY,
+    MESSAGE_FAULT, /* `value` is an error code, with a text */
+    MESSAGE_BYE
+} mpi_kind;
 
-typedef struct pl_header {
+typedef struct mpi_header {
     uint32_t version;
     uint32_t kind;
     uint64_t job;
     uint64_t value;
     uint64_t split; /* the size of the sender's first part */
     uint64_t size;  /* of both parts */
-} pl_header;
+} mpi_header;
 
-typedef struct pl_message {
-    pl_header header;
+typedef struct mpi_message {
+    mpi_header header;
     int rank;   /* the sender, or -1 if nothing has arrived */
     char *data; /* to be freed; aligned to 64; NULL if empty, or if there was no memory for it */
-} pl_message;
+} mpi_message;
 
 /* Starts sending `first` and then `second`. Large parts are borrowed while they count in
  * `*borrowed`. Only a large message can fail for want of memory. */
-int pl_wire_post(int rank, pl_header header, plait_bytes first, plait_bytes second,
-                 size_t *borrowed);
+int mpi_wire_post(int rank, mpi_header header, plait_bytes first, plait_bytes second,
+                  size_t *borrowed);
 /* Sends a message of no bytes, or of a line of text. */
-int pl_wire_tell(int rank, pl_header header, const char *text);
+int mpi_wire_tell(int rank, mpi_header header, const char *text);
 /* Moves the posted messages along. Sets `*active` to the time if a piece has left. */
-int pl_wire_push(double *active);
-bool pl_wire_sending(void);
+int mpi_wire_push(double *active);
+bool mpi_wire_sending(void);
 /* Receives one message, if any has begun to arrive. */
-int pl_wire_take(pl_message *message, bool notes_only);
+int mpi_wire_take(mpi_message *message, bool notes_only);
 
 /* How long to sleep before the next look, when nothing has happened since `active`. */
-double pl_wire_nap(double active, bool sending);
-void pl_wire_sleep(double seconds);
+double mpi_wire_nap(double active, bool sending);
+void mpi_wire_sleep(double seconds);
 
 /* args.c: rank 0's record of the large args that the ranks keep. All need the lock. */
 
-typedef struct pl_arg pl_arg;
+typedef struct mpi_arg mpi_arg;
 
 /* Returns NULL if the arg is to travel with its job instead. */
-pl_arg *pl_arg_use(plait_bytes bytes, size_t capacity);
+mpi_arg *mpi_arg_use(plait_bytes bytes, size_t capacity);
 /* Sends the arg unless the rank has it. */
-int pl_arg_send(pl_arg *arg, int rank, uint64_t *name);
+int mpi_arg_send(mpi_arg *arg, int rank, uint64_t *name);
 /* `doubtful` if a rank could not run the job. */
-void pl_arg_done(pl_arg *arg, bool doubtful);
+void mpi_arg_done(mpi_arg *arg, bool doubtful);
 
 /* ranks.c: rank 0's record of the others. All need the lock. */
 
-int pl_ranks_start(void);
+int mpi_ranks_start(void);
 /* Takes the next REPLY or FAULT that has arrived, and notes all else. */
-int pl_ranks_take(pl_message *message);
+int mpi_ranks_take(mpi_message *message);
 /* Sets `*waited` to a rank that has yet to serve, or 0. Fails if one never will. */
-int pl_ranks_check(int *waited);
+int mpi_ranks_check(int *waited);
 /* Lends the `count` ranks that have the fewest jobs. */
-void pl_ranks_lend(int *chosen, unsigned count);
-void pl_ranks_return(const int *chosen, unsigned count);
+void mpi_ranks_lend(int *chosen, unsigned count);
+void mpi_ranks_return(const int *chosen, unsigned count);
 /* Ends every rank's service. False if one did not answer in time. */
-bool pl_ranks_stop(void);
+bool mpi_ranks_stop(void);
 
 /* deal.c: jobs on rank 0. */
 
-int pl_deal_open(plait_session *session);
-int pl_deal_send(plait_session *session, const plait_chunk *chunk);
-int pl_deal_wait(plait_session *session);
-void pl_deal_close(plait_session *session);
-void pl_deal_notify(plait_session *session, uint64_t note);
+int mpi_deal_open(plait_session *session);
+int mpi_deal_send(plait_session *session, const plait_chunk *chunk);
+int mpi_deal_wait(plait_session *session);
+void mpi_deal_close(plait_session *session);
+void mpi_deal_notify(plait_session *session, uint64_t note);
 /* With the lock: cancels the jobs that are still open at the end. */
-void pl_deal_cancel_all(void);
+void mpi_deal_cancel_all(void);
 
 /* serve.c: the other ranks. The last two need the lock. */
 
-int pl_serve(void);
+int mpi_serve(void);
 /* The error for a job that starts on this rank. */
-int pl_serve_refuse(void);
+int mpi_serve_refuse(void);
 /* Answers rank 0 until it stops, unless it has. False if MPI failed. */
-bool pl_serve_leave(void);
+bool mpi_serve_leave(void);
 
 #endif

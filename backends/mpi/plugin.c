@@ -1,6 +1,6 @@
 #include "module.h"
 
-const plait_host *pl_host;
+const plait_host *mpi_host;
 
 static const plait_setting settings[] = {
     {"timeout", PLAIT_SETTING_DURATION, PLAIT_SETTING_LOCAL, "2m",
@@ -12,13 +12,13 @@ static const plait_setting settings[] = {
 
 static const plait_transport transport = {
     .size = sizeof transport,
-    .open = pl_deal_open,
-    .send = pl_deal_send,
-    .wait = pl_deal_wait,
-    .close = pl_deal_close,
-    .notify = pl_deal_notify,
-    .is_worker = pl_world_is_worker,
-    .serve = pl_serve,
+    .open = mpi_deal_open,
+    .send = mpi_deal_send,
+    .wait = mpi_deal_wait,
+    .close = mpi_deal_close,
+    .notify = mpi_deal_notify,
+    .is_worker = mpi_world_is_worker,
+    .serve = mpi_serve,
 };
 
 static const plait_plugin plugin = {
@@ -32,6 +32,6 @@ static const plait_plugin plugin = {
 
 const plait_plugin *plait_plugin_init(const plait_host *host)
 {
-    pl_host = host;
+    mpi_host = host;
     return &plugin;
 }

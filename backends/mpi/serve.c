@@ -49,12 +49,12 @@ static void drop(entry **at)
         return;
     *at = old->next;
     if (old->loaded != NULL)
-        pl_host->transport->job_free(old->loaded);
+        mpi_host->transport->job_free(old->loaded);
     free(old->data);
     free(old);
 }
 
-static entry *keep(entry **list, uint64_t name, pl_message *message)
+static entry *keep(entry **list, uint64_t name, mpi_message *message)
 {
     entry *kept = message->data != NULL ? add(list, name) : NULL;
     if (kept == NULL || kept->data != NULL)
@@ -65,9 +65,9 @@ static entry *keep(entry **list, uint64_t name, pl_message *message)
     return kept;
 }
 
-static void load_job(pl_message *message)
+static void load_job(mpi_message *message)
 {
-    const pl_header *header = &message->header;
+    const mpi_header *header = &message->header;
     const entry *arg = *find(&args, header->value);
     entry *job = header->value == 0 || arg != NULL ? keep(&jobs, header->job, message) : NULL;
     if (job == NULL)
@@ -75,12 +75,12 @@ static void load_job(pl_message *message)
     const size_t split = (size_t)header->split;
     job->arrived = true;
     /* If this fails, the replies carry the error. */
-    pl_host->transport->job_load(&job->loaded, (plait_bytes){job->data + split, job->size - split},
-                                 arg != NULL ? (plait_bytes){arg->data, arg->size}
-                                             : (plait_bytes){split > 0 ? job->data : NULL, split});
+    mpi_host->transport->job_load(&job->loaded, (plait_bytes){job->data + split, job->size - split},
+                                  arg != NULL ? (plait_bytes){arg->data, arg->size}
+                                              : (plait_bytes){split > 0 ? job->data : NULL, split});
 }
 
-static void keep_note(const pl_header *header)
+static void keep_note(const mpi_header *header)
 {
     entry *job = add(&jobs, header->job);
     if (job != NULL)
@@ -90,8 +90,8 @@ static void keep_note(const pl_header *header)
 static int take_notes(void)
 {
     for (;;) {
-        pl_message message;
-        const int code = pl_wire_take(&message, true);
+        mpi_message message;
+        const int code = mpi_wire_take(&message, true);
         if (code != PLAIT_OK || message.rank < 0)
             return code;
         keep_note(&message.header);
@@ -101,59 +101,59 @@ static int take_notes(void)
 
 static void poll_notes(plait_worker *worker)
 {
-    if (!pthread_equal(pthread_self(), server) || pl_world_lock() != PLAIT_OK)
+    if (!pthread_equal(pthread_self(), server) || mpi_world_lock() != PLAIT_OK)
         return;
     if (running != NULL && take_notes() == PLAIT_OK && running->note != 0)
-        pl_host->transport->note(worker->desk, running->note);
-    pl_world_unlock();
+        mpi_host->transport->note(worker->desk, running->note);
+    mpi_world_unlock();
 }
 
 static int fault(uint64_t job, int code, const char *text)
 {
-    return pl_wire_tell(0, (pl_header){.kind = PL_FAULT, .job = job, .value = (uint64_t)code},
-                        text);
+    return mpi_wire_tell(
+        0, (mpi_header){.kind = MESSAGE_FAULT, .job = job, .value = (uint64_t)code}, text);
 }
 
 /* Waits for a large reply to leave, since the next run overwrites it; or for all to leave. */
 static int flush(bool all)
 {
-    double active = pl_host->now();
+    double active = mpi_host->now();
     for (;;) {
-        const int code = pl_wire_push(&active);
-        if (code != PLAIT_OK || (all ? !pl_wire_sending() : borrowed == 0))
+        const int code = mpi_wire_push(&active);
+        if (code != PLAIT_OK || (all ? !mpi_wire_sending() : borrowed == 0))
             return code;
-        pl_wire_sleep(pl_wire_nap(active, true));
+        mpi_wire_sleep(mpi_wire_nap(active, true));
     }
 }
 
 static int answer(uint64_t job, int result, plait_bytes reply)
 {
     if (result == PLAIT_OK)
-        result = pl_wire_post(0, (pl_header){.kind = PL_REPLY, .job = job}, reply, (plait_bytes){0},
-                              &borrowed);
+        result = mpi_wire_post(0, (mpi_header){.kind = MESSAGE_REPLY, .job = job}, reply,
+                               (plait_bytes){0}, &borrowed);
     const int code =
-        result == PLAIT_OK ? PLAIT_OK : fault(job, result, pl_host->last_error()->message);
+        result == PLAIT_OK ? PLAIT_OK : fault(job, result, mpi_host->last_error()->message);
     return code == PLAIT_OK ? flush(false) : code;
 }
 
 /* Does all that a message asks, except to run a chunk: then it sets `running`. */
-static int obey(pl_message *message)
+static int obey(mpi_message *message)
 {
-    const pl_header *header = &message->header;
+    const mpi_header *header = &message->header;
     const entry *job = *find(&jobs, header->job);
-    if (header->kind == PL_STOP) {
+    if (header->kind == MESSAGE_STOP) {
         stopped = true;
     } else if (away != NULL) {
-        return header->kind == PL_CHUNK ? fault(header->job, PLAIT_ELOST, away) : PLAIT_OK;
-    } else if (header->kind == PL_ARG) {
+        return header->kind == MESSAGE_CHUNK ? fault(header->job, PLAIT_ELOST, away) : PLAIT_OK;
+    } else if (header->kind == MESSAGE_ARG) {
         keep(&args, header->value, message);
-    } else if (header->kind == PL_FORGET) {
+    } else if (header->kind == MESSAGE_FORGET) {
         drop(find(&args, header->value));
-    } else if (header->kind == PL_JOB) {
+    } else if (header->kind == MESSAGE_JOB) {
         load_job(message);
-    } else if (header->kind == PL_NOTE) {
+    } else if (header->kind == MESSAGE_NOTE) {
         keep_note(header);
-    } else if (header->kind == PL_CLOSE) {
+    } else if (header->kind == MESSAGE_CLOSE) {
         drop(find(&jobs, header->job));
     } else if (job == NULL || !job->arrived || message->data == NULL) {
         return fault(header->job, PLAIT_ENOMEM, "has no memory for the job's arg or items");
@@ -165,54 +165,54 @@ static int obey(pl_message *message)
 }
 
 /* With the lock: handles one message. Sets `*nap` to the time to sleep, or below 0. */
-static int step(pl_message *message, double *active, double *nap)
+static int step(mpi_message *message, double *active, double *nap)
 {
-    *message = (pl_message){.rank = -1};
-    int code = pl_wire_push(active);
+    *message = (mpi_message){.rank = -1};
+    int code = mpi_wire_push(active);
     if (code == PLAIT_OK)
-        code = pl_wire_take(message, false);
-    *nap = message->rank < 0 ? pl_wire_nap(*active, pl_wire_sending()) : -1;
+        code = mpi_wire_take(message, false);
+    *nap = message->rank < 0 ? mpi_wire_nap(*active, mpi_wire_sending()) : -1;
     if (code != PLAIT_OK || message->rank < 0)
         return code;
-    *active = pl_host->now();
+    *active = mpi_host->now();
     return obey(message);
 }
 
 static int say_bye(void)
 {
-    const int code = pl_wire_tell(0, (pl_header){.kind = PL_BYE}, NULL);
+    const int code = mpi_wire_tell(0, (mpi_header){.kind = MESSAGE_BYE}, NULL);
     return code == PLAIT_OK ? flush(true) : code;
 }
 
 /* Called with the lock, and returns without it. Items run without it, since they may call exit. */
-static int run_chunk(plait_worker *worker, const pl_message *message)
+static int run_chunk(plait_worker *worker, const mpi_message *message)
 {
-    const plait_transport_host *host = pl_host->transport;
+    const plait_transport_host *host = mpi_host->transport;
     plait_loaded *loaded = running->loaded;
     plait_bytes reply = {0};
     host->note(worker->desk, 0);
     if (running->note != 0)
         host->note(worker->desk, running->note);
-    pl_world_unlock();
+    mpi_world_unlock();
 
     const int result = host->run(
         loaded, worker, (plait_bytes){message->data, (size_t)message->header.size}, &reply);
-    int code = pl_world_lock();
+    int code = mpi_world_lock();
     if (code != PLAIT_OK)
         return code;
     running = NULL;
     code = answer(message->header.job, result, reply);
-    pl_world_unlock();
+    mpi_world_unlock();
     return code;
 }
 
 static int serve_until_stopped(plait_worker *worker)
 {
-    double active = pl_host->now();
+    double active = mpi_host->now();
     for (bool done = false; !done;) {
-        pl_message message;
+        mpi_message message;
         double nap = 0;
-        int code = pl_world_lock();
+        int code = mpi_world_lock();
         if (code != PLAIT_OK)
             return code;
         code = step(&message, &active, &nap);
@@ -221,43 +221,43 @@ static int serve_until_stopped(plait_worker *worker)
             code = say_bye();
         if (code == PLAIT_OK && running != NULL) {
             code = run_chunk(worker, &message);
-            active = pl_host->now();
+            active = mpi_host->now();
         } else {
-            pl_world_unlock();
+            mpi_world_unlock();
         }
         free(message.data);
         if (code != PLAIT_OK)
             return code;
         if (nap >= 0)
-            pl_wire_sleep(nap);
+            mpi_wire_sleep(nap);
     }
     return PLAIT_OK;
 }
 
 static int begin(void)
 {
-    int code = pl_world_lock();
+    int code = mpi_world_lock();
     if (code != PLAIT_OK)
         return code;
     if (serving || stopped || away != NULL) {
-        code = pl_host->fail(PLAIT_ESTATE,
-                             "rank %d can serve only once, and before any job of its own",
-                             pl_world.rank);
+        code = mpi_host->fail(PLAIT_ESTATE,
+                              "rank %d can serve only once, and before any job of its own",
+                              mpi_world.rank);
     } else {
         serving = true;
         server = pthread_self();
-        code = pl_wire_tell(0, (pl_header){.kind = PL_READY}, NULL);
+        code = mpi_wire_tell(0, (mpi_header){.kind = MESSAGE_READY}, NULL);
     }
-    pl_world_unlock();
+    mpi_world_unlock();
     return code;
 }
 
-int pl_serve(void)
+int mpi_serve(void)
 {
-    const size_t size = pl_host->transport->desk_size;
+    const size_t size = mpi_host->transport->desk_size;
     void *desk = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (desk == MAP_FAILED)
-        return pl_host->fail(PLAIT_ENOMEM, "out of memory for a worker on mpi");
+        return mpi_host->fail(PLAIT_ENOMEM, "out of memory for a worker on mpi");
     plait_worker worker = {.size = sizeof worker, .desk = desk, .poll = poll_notes};
     int code = begin();
     if (code == PLAIT_OK)
@@ -277,21 +277,21 @@ static int go_away(const char *why)
     if (away != NULL)
         return PLAIT_OK;
     away = why;
-    return pl_wire_tell(0, (pl_header){.kind = PL_AWAY}, why);
+    return mpi_wire_tell(0, (mpi_header){.kind = MESSAGE_AWAY}, why);
 }
 
-int pl_serve_refuse(void)
+int mpi_serve_refuse(void)
 {
     if (serving)
-        return pl_host->fail(PLAIT_EUNSUPPORTED,
-                             "rank %d is a worker, and only rank 0 can start a job on mpi; choose "
-                             "another backend here",
-                             pl_world.rank);
+        return mpi_host->fail(PLAIT_EUNSUPPORTED,
+                              "rank %d is a worker, and only rank 0 can start a job on mpi; choose "
+                              "another backend here",
+                              mpi_world.rank);
     go_away("runs the program instead of serving" ADVICE);
-    return pl_host->fail(PLAIT_EBACKEND, "rank %d %s", pl_world.rank, away);
+    return mpi_host->fail(PLAIT_EBACKEND, "rank %d %s", mpi_world.rank, away);
 }
 
-bool pl_serve_leave(void)
+bool mpi_serve_leave(void)
 {
     if (stopped)
         return true;
@@ -299,13 +299,13 @@ bool pl_serve_leave(void)
                                : "ended without serving" ADVICE);
     if (code == PLAIT_OK && running != NULL)
         code = fault(running->name, PLAIT_ECRASHED, away);
-    for (double active = pl_host->now(); code == PLAIT_OK && !stopped;) {
-        pl_message message;
+    for (double active = mpi_host->now(); code == PLAIT_OK && !stopped;) {
+        mpi_message message;
         double nap = 0;
         code = step(&message, &active, &nap);
         free(message.data);
         if (nap >= 0)
-            pl_wire_sleep(nap);
+            mpi_wire_sleep(nap);
     }
     return code == PLAIT_OK && say_bye() == PLAIT_OK;
 }

@@ -19,7 +19,7 @@
 enum { TAG_MESSAGE, TAG_NOTE, TAG_PIECE };
 
 typedef struct envelope {
-    pl_header header;
+    mpi_header header;
     char bytes[SMALL];
 } envelope;
 
@@ -45,7 +45,7 @@ static int piece_size(size_t size, size_t at)
 }
 
 /* Returns how much of the envelope is to be sent. */
-static int fill(envelope *to, pl_header header, plait_bytes first, plait_bytes second)
+static int fill(envelope *to, mpi_header header, plait_bytes first, plait_bytes second)
 {
     header.version = VERSION;
     header.split = first.size;
@@ -62,9 +62,9 @@ static int fill(envelope *to, pl_header header, plait_bytes first, plait_bytes s
 
 static int start_send(posted *message, const void *data, int size, int rank, int tag)
 {
-    return pl_world_check(MPI_Isend(data, size, MPI_BYTE, rank, tag, pl_world.comm,
-                                    &message->requests[message->count++]),
-                          "MPI_Isend");
+    return mpi_world_check(MPI_Isend(data, size, MPI_BYTE, rank, tag, mpi_world.comm,
+                                     &message->requests[message->count++]),
+                           "MPI_Isend");
 }
 
 static int start_pieces(posted *message, plait_bytes part, int rank)
@@ -76,20 +76,20 @@ static int start_pieces(posted *message, plait_bytes part, int rank)
     return code;
 }
 
-int pl_wire_post(int rank, pl_header header, plait_bytes first, plait_bytes second,
-                 size_t *borrowed)
+int mpi_wire_post(int rank, mpi_header header, plait_bytes first, plait_bytes second,
+                  size_t *borrowed)
 {
-    const int tag = header.kind == PL_NOTE ? TAG_NOTE : TAG_MESSAGE;
+    const int tag = header.kind == MESSAGE_NOTE ? TAG_NOTE : TAG_MESSAGE;
     const bool large = first.size + second.size > SMALL;
     const size_t count = 1 + (large ? pieces_of(first.size) + pieces_of(second.size) : 0);
     posted *message = malloc(sizeof *message + count * sizeof(MPI_Request));
     if (message == NULL && large)
-        return pl_host->fail(PLAIT_ENOMEM, "out of memory for a message to rank %d", rank);
+        return mpi_host->fail(PLAIT_ENOMEM, "out of memory for a message to rank %d", rank);
     if (message == NULL) {
         envelope spare;
         const int size = fill(&spare, header, first, second);
-        return pl_world_check(MPI_Send(&spare, size, MPI_BYTE, rank, tag, pl_world.comm),
-                              "MPI_Send");
+        return mpi_world_check(MPI_Send(&spare, size, MPI_BYTE, rank, tag, mpi_world.comm),
+                               "MPI_Send");
     }
     message->next = outbox;
     message->borrowed = large ? borrowed : NULL;
@@ -107,23 +107,23 @@ int pl_wire_post(int rank, pl_header header, plait_bytes first, plait_bytes seco
     return code;
 }
 
-int pl_wire_tell(int rank, pl_header header, const char *text)
+int mpi_wire_tell(int rank, mpi_header header, const char *text)
 {
     const plait_bytes line = {text, text != NULL ? strnlen(text, SMALL) : 0};
-    return pl_wire_post(rank, header, line, (plait_bytes){0}, NULL);
+    return mpi_wire_post(rank, header, line, (plait_bytes){0}, NULL);
 }
 
-int pl_wire_push(double *active)
+int mpi_wire_push(double *active)
 {
     for (posted **at = &outbox; *at != NULL;) {
         posted *message = *at;
         for (int done = 1; done && message->done < message->count;) {
-            const int code = pl_world_check(
+            const int code = mpi_world_check(
                 MPI_Test(&message->requests[message->done], &done, MPI_STATUS_IGNORE), "MPI_Isend");
             if (code != PLAIT_OK)
                 return code;
             if (done && message->done++ > 0)
-                *active = pl_host->now();
+                *active = mpi_host->now();
         }
         if (message->done < message->count) {
             at = &message->next;
@@ -137,17 +137,17 @@ int pl_wire_push(double *active)
     return PLAIT_OK;
 }
 
-bool pl_wire_sending(void)
+bool mpi_wire_sending(void)
 {
     return outbox != NULL;
 }
 
 static int malformed(int rank)
 {
-    return pl_world_break(PLAIT_EBACKEND,
-                          "rank %d cannot read a message from rank %d; every rank needs the same "
-                          "version of Plait and the same byte order",
-                          pl_world.rank, rank);
+    return mpi_world_break(PLAIT_EBACKEND,
+                           "rank %d cannot read a message from rank %d; every rank needs the same "
+                           "version of Plait and the same byte order",
+                           mpi_world.rank, rank);
 }
 
 static int take_piece(char *to, int size, int rank)
@@ -155,23 +155,23 @@ static int take_piece(char *to, int size, int rank)
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Status status;
     /* The sender has posted this already, so it is worth a longer spin. */
-    const double active = pl_host->now() + PIECE_SPIN_SECONDS;
-    int code = pl_world_check(
-        MPI_Irecv(to, size, MPI_BYTE, rank, TAG_PIECE, pl_world.comm, &request), "MPI_Irecv");
+    const double active = mpi_host->now() + PIECE_SPIN_SECONDS;
+    int code = mpi_world_check(
+        MPI_Irecv(to, size, MPI_BYTE, rank, TAG_PIECE, mpi_world.comm, &request), "MPI_Irecv");
     for (int done = 0; code == PLAIT_OK;) {
-        code = pl_world_check(MPI_Test(&request, &done, &status), "MPI_Irecv");
+        code = mpi_world_check(MPI_Test(&request, &done, &status), "MPI_Irecv");
         if (code == PLAIT_OK && done) {
             int got = 0;
             MPI_Get_count(&status, MPI_BYTE, &got);
             return got == size ? PLAIT_OK : malformed(rank);
         }
-        pl_wire_sleep(pl_wire_nap(active, true));
+        mpi_wire_sleep(mpi_wire_nap(active, true));
     }
     return code;
 }
 
 /* Bytes that we have no memory for are still received, so that the sender can go on. */
-static int take_pieces(const pl_message *message, size_t from, size_t to)
+static int take_pieces(const mpi_message *message, size_t from, size_t to)
 {
     static char discarded[PIECE];
     int code = PLAIT_OK;
@@ -181,7 +181,7 @@ static int take_pieces(const pl_message *message, size_t from, size_t to)
     return code;
 }
 
-static int take_bytes(pl_message *message, const envelope *from)
+static int take_bytes(mpi_message *message, const envelope *from)
 {
     const size_t size = (size_t)from->header.size;
     void *data = NULL;
@@ -197,25 +197,25 @@ static int take_bytes(pl_message *message, const envelope *from)
         code = take_pieces(message, (size_t)from->header.split, size);
     if (code != PLAIT_OK) {
         free(message->data);
-        *message = (pl_message){.rank = -1};
+        *message = (mpi_message){.rank = -1};
     }
     return code;
 }
 
-int pl_wire_take(pl_message *message, bool notes_only)
+int mpi_wire_take(mpi_message *message, bool notes_only)
 {
     /* Looking for any tag keeps a note ahead of the CLOSE that follows it. Rank 0 gets no notes,
      * and may see another rank's pieces first. */
-    const int tag = notes_only ? TAG_NOTE : pl_world.rank == 0 ? TAG_MESSAGE : MPI_ANY_TAG;
-    const int source = pl_world.rank == 0 ? MPI_ANY_SOURCE : 0;
+    const int tag = notes_only ? TAG_NOTE : mpi_world.rank == 0 ? TAG_MESSAGE : MPI_ANY_TAG;
+    const int source = mpi_world.rank == 0 ? MPI_ANY_SOURCE : 0;
     MPI_Status status;
     int found = 0;
     int code = PLAIT_OK;
-    *message = (pl_message){.rank = -1};
+    *message = (mpi_message){.rank = -1};
     /* A probe that finds nothing makes progress, but need not report what that brought in. */
     for (int looks = 0; looks < 2 && !found && code == PLAIT_OK; looks++)
         code =
-            pl_world_check(MPI_Iprobe(source, tag, pl_world.comm, &found, &status), "MPI_Iprobe");
+            mpi_world_check(MPI_Iprobe(source, tag, mpi_world.comm, &found, &status), "MPI_Iprobe");
     if (code != PLAIT_OK || !found)
         return code;
 
@@ -225,14 +225,14 @@ int pl_wire_take(pl_message *message, bool notes_only)
     MPI_Get_count(&status, MPI_BYTE, &count);
     if (count < (int)sizeof got.header || count > (int)sizeof got || status.MPI_TAG == TAG_PIECE)
         return malformed(rank);
-    code = pl_world_check(
-        MPI_Recv(&got, count, MPI_BYTE, rank, status.MPI_TAG, pl_world.comm, MPI_STATUS_IGNORE),
+    code = mpi_world_check(
+        MPI_Recv(&got, count, MPI_BYTE, rank, status.MPI_TAG, mpi_world.comm, MPI_STATUS_IGNORE),
         "MPI_Recv");
     if (code != PLAIT_OK)
         return code;
-    const pl_header *header = &got.header;
-    if (header->version != VERSION || header->kind > PL_BYE || header->split > header->size ||
-        header->size > PTRDIFF_MAX || (header->kind >= PL_READY) != (pl_world.rank == 0) ||
+    const mpi_header *header = &got.header;
+    if (header->version != VERSION || header->kind > MESSAGE_BYE || header->split > header->size ||
+        header->size > PTRDIFF_MAX || (header->kind >= MESSAGE_READY) != (mpi_world.rank == 0) ||
         (size_t)count != sizeof *header + (header->size <= SMALL ? header->size : 0))
         return malformed(rank);
     message->header = *header;
@@ -242,16 +242,16 @@ int pl_wire_take(pl_message *message, bool notes_only)
 
 /* A nap is a sixteenth of the wait so far, which bounds both the delay and the share of a core.
  * Some networks move a message only while its sender looks. */
-double pl_wire_nap(double active, bool sending)
+double mpi_wire_nap(double active, bool sending)
 {
-    const double idle = pl_host->now() - active;
+    const double idle = mpi_host->now() - active;
     const double longest = sending ? LONGEST_SENDING_NAP : LONGEST_NAP;
     if (idle < SPIN_SECONDS)
         return 0;
     return idle / 16 < longest ? idle / 16 : longest;
 }
 
-void pl_wire_sleep(double seconds)
+void mpi_wire_sleep(double seconds)
 {
     if (seconds > 0)
         nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);

@@ -11,7 +11,7 @@
 
 #define HOW_TO_LAUNCH "start the program with \"mpirun -n N\" or srun, with N of 2 or more"
 
-pl_mpi_world pl_world;
+mpi_mpi_world mpi_world;
 
 /* It checks errors, since exit may be called from a signal handler that interrupts its holder. */
 static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
@@ -32,7 +32,7 @@ static struct {
     sem_t finish;
 } keeper;
 
-int pl_world_break(int code, const char *format, ...)
+int mpi_world_break(int code, const char *format, ...)
 {
     if (failure == PLAIT_OK) {
         va_list arguments;
@@ -41,40 +41,40 @@ int pl_world_break(int code, const char *format, ...)
         va_end(arguments);
         failure = code;
     }
-    return pl_host->fail(failure, "%s", failure_text);
+    return mpi_host->fail(failure, "%s", failure_text);
 }
 
-int pl_world_check(int result, const char *call)
+int mpi_world_check(int result, const char *call)
 {
     if (result == MPI_SUCCESS)
         return PLAIT_OK;
     char text[MPI_MAX_ERROR_STRING] = "";
     int length = 0;
     MPI_Error_string(result, text, &length);
-    return pl_world_break(PLAIT_EBACKEND, "%s failed on rank %d: %s", call, pl_world.rank, text);
+    return mpi_world_break(PLAIT_EBACKEND, "%s failed on rank %d: %s", call, mpi_world.rank, text);
 }
 
-int pl_world_lock(void)
+int mpi_world_lock(void)
 {
     const pid_t pid = member;
     if (pid == 0)
-        return pl_host->fail(
+        return mpi_host->fail(
             PLAIT_EBACKEND,
             "the mpi backend has no workers: begin main with \"if (plait_is_worker()) return "
             "plait_serve();\", have mpi in the backend setting by then, and " HOW_TO_LAUNCH);
     if (pid != getpid())
-        return pl_host->fail(PLAIT_EUNSUPPORTED,
-                             "the mpi backend cannot be used in a forked child, since MPI stays "
-                             "with the parent; choose another backend there");
+        return mpi_host->fail(PLAIT_EUNSUPPORTED,
+                              "the mpi backend cannot be used in a forked child, since MPI stays "
+                              "with the parent; choose another backend there");
     if (pthread_mutex_lock(&mutex) != 0)
-        return pl_host->fail(PLAIT_EDEADLOCK, "the mpi backend was called from within itself");
+        return mpi_host->fail(PLAIT_EDEADLOCK, "the mpi backend was called from within itself");
     if (failure == PLAIT_OK)
         return PLAIT_OK;
     pthread_mutex_unlock(&mutex);
-    return pl_host->fail(failure, "%s", failure_text);
+    return mpi_host->fail(failure, "%s", failure_text);
 }
 
-void pl_world_unlock(void)
+void mpi_world_unlock(void)
 {
     pthread_mutex_unlock(&mutex);
 }
@@ -87,18 +87,19 @@ static bool may_call_here(void)
     return allowed;
 }
 
-int pl_world_check_thread(void)
+int mpi_world_check_thread(void)
 {
     if (thread_level == MPI_THREAD_SINGLE)
-        return pl_host->fail(PLAIT_EUNSUPPORTED,
-                             "the program started MPI with MPI_THREAD_SINGLE; ask MPI_Init_thread "
-                             "for MPI_THREAD_FUNNELED, or for MPI_THREAD_MULTIPLE to use futures "
-                             "or other threads");
+        return mpi_host->fail(PLAIT_EUNSUPPORTED,
+                              "the program started MPI with MPI_THREAD_SINGLE; ask MPI_Init_thread "
+                              "for MPI_THREAD_FUNNELED, or for MPI_THREAD_MULTIPLE to use futures "
+                              "or other threads");
     if (may_call_here())
         return PLAIT_OK;
-    return pl_host->fail(PLAIT_EUNSUPPORTED,
-                         "the program's MPI serves only the thread that started it; ask "
-                         "MPI_Init_thread for MPI_THREAD_MULTIPLE to use futures or other threads");
+    return mpi_host->fail(
+        PLAIT_EUNSUPPORTED,
+        "the program's MPI serves only the thread that started it; ask "
+        "MPI_Init_thread for MPI_THREAD_MULTIPLE to use futures or other threads");
 }
 
 /* Ends Plait's part. False if some rank may never come to MPI_Finalize. */
@@ -109,14 +110,14 @@ static bool part(bool finalizing)
         return true;
     /* Any thread may call exit, while the program's own is in a call to MPI. */
     if (failure == PLAIT_OK && (finalizing || may_call_here())) {
-        if (pl_world.rank == 0)
-            pl_deal_cancel_all();
-        agreed = pl_world.rank == 0 ? pl_ranks_stop() : pl_serve_leave();
+        if (mpi_world.rank == 0)
+            mpi_deal_cancel_all();
+        agreed = mpi_world.rank == 0 ? mpi_ranks_stop() : mpi_serve_leave();
         if (agreed && keeper.running) {
             sem_post(&keeper.finish);
             pthread_join(keeper.thread, NULL);
         }
-        pl_world_break(PLAIT_ESTATE, "the mpi backend cannot be used after exit or MPI_Finalize");
+        mpi_world_break(PLAIT_ESTATE, "the mpi backend cannot be used after exit or MPI_Finalize");
     }
     const bool parted = agreed;
     pthread_mutex_unlock(&mutex);
@@ -165,17 +166,17 @@ static int launcher_number(const char *const *names)
 
 static int too_late(void)
 {
-    return pl_world_break(PLAIT_ETIMEOUT,
-                          "not every rank called plait_is_worker within %g s (mpi.timeout); each "
-                          "needs mpi in its backend setting, as with \"mpirun -x PLAIT_BACKEND\"",
-                          pl_world.timeout);
+    return mpi_world_break(PLAIT_ETIMEOUT,
+                           "not every rank called plait_is_worker within %g s (mpi.timeout); each "
+                           "needs mpi in its backend setting, as with \"mpirun -x PLAIT_BACKEND\"",
+                           mpi_world.timeout);
 }
 
 static int alone(void)
 {
-    return pl_world_break(PLAIT_EBACKEND,
-                          "the mpi backend has only one rank, and rank 0 runs no items; %s",
-                          HOW_TO_LAUNCH);
+    return mpi_world_break(PLAIT_EBACKEND,
+                           "the mpi backend has only one rank, and rank 0 runs no items; %s",
+                           HOW_TO_LAUNCH);
 }
 
 /* Without a launcher MPI would start daemons of its own, only to find itself alone. */
@@ -194,30 +195,31 @@ static int start_mpi(double deadline)
         rank = size > 0 ? launcher_number(slurm_rank) : -1;
     }
     if (rank < 0)
-        return pl_world_break(PLAIT_EBACKEND, "the mpi backend found no MPI launcher; %s",
-                              HOW_TO_LAUNCH);
+        return mpi_world_break(PLAIT_EBACKEND, "the mpi backend found no MPI launcher; %s",
+                               HOW_TO_LAUNCH);
     if (size == 1)
         return alone();
-    pl_world.rank = rank;
+    mpi_world.rank = rank;
 
     sem_init(&keeper.finish, 0, 0);
-    const int code = pl_host->thread_start(&keeper.thread, keep_mpi, NULL);
+    const int code = mpi_host->thread_start(&keeper.thread, keep_mpi, NULL);
     if (code != PLAIT_OK)
-        return pl_world_break(code, "cannot start MPI: %s", pl_host->last_error()->message);
+        return mpi_world_break(code, "cannot start MPI: %s", mpi_host->last_error()->message);
     keeper.running = true;
     while (!keeper.started) {
-        if (pl_host->now() > deadline)
+        if (mpi_host->now() > deadline)
             return too_late();
-        pl_wire_sleep(1e-3);
+        mpi_wire_sleep(1e-3);
     }
     if (keeper.result != MPI_SUCCESS)
-        return pl_world_break(PLAIT_EBACKEND, "MPI_Init_thread failed with code %d", keeper.result);
+        return mpi_world_break(PLAIT_EBACKEND, "MPI_Init_thread failed with code %d",
+                               keeper.result);
     if (keeper.level < MPI_THREAD_SERIALIZED)
-        return pl_world_break(PLAIT_EUNSUPPORTED,
-                              "this MPI library lacks MPI_THREAD_SERIALIZED, which Plait needs");
-    MPI_Comm_size(MPI_COMM_WORLD, &pl_world.size);
-    if (pl_world.size == 1 && (size > 1 || rank > 0))
-        return pl_world_break(
+        return mpi_world_break(PLAIT_EUNSUPPORTED,
+                               "this MPI library lacks MPI_THREAD_SERIALIZED, which Plait needs");
+    MPI_Comm_size(MPI_COMM_WORLD, &mpi_world.size);
+    if (mpi_world.size == 1 && (size > 1 || rank > 0))
+        return mpi_world_break(
             PLAIT_EBACKEND, "the launcher started several ranks, but MPI sees one; use the mpirun "
                             "of the MPI that Plait was built with, or srun's --mpi option");
     return PLAIT_OK;
@@ -228,28 +230,28 @@ static int share_mpi(void)
 {
     int key = 0;
     MPI_Query_thread(&thread_level);
-    const int code =
-        pl_world_check(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave_at_finalize, &key, NULL),
-                       "MPI_Comm_create_keyval");
+    const int code = mpi_world_check(
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave_at_finalize, &key, NULL),
+        "MPI_Comm_create_keyval");
     if (code != PLAIT_OK)
         return code;
-    return pl_world_check(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL), "MPI_Comm_set_attr");
+    return mpi_world_check(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL), "MPI_Comm_set_attr");
 }
 
 static int copy_communicator(double deadline)
 {
     MPI_Request request = MPI_REQUEST_NULL;
-    const double began = pl_host->now();
+    const double began = mpi_host->now();
     int code =
-        pl_world_check(MPI_Comm_idup(MPI_COMM_WORLD, &pl_world.comm, &request), "MPI_Comm_idup");
+        mpi_world_check(MPI_Comm_idup(MPI_COMM_WORLD, &mpi_world.comm, &request), "MPI_Comm_idup");
     for (int done = 0; code == PLAIT_OK;) {
-        code = pl_world_check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Comm_idup");
+        code = mpi_world_check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Comm_idup");
         if (code == PLAIT_OK && done)
-            return pl_world_check(MPI_Comm_set_errhandler(pl_world.comm, MPI_ERRORS_RETURN),
-                                  "MPI_Comm_set_errhandler");
-        if (pl_host->now() > deadline)
+            return mpi_world_check(MPI_Comm_set_errhandler(mpi_world.comm, MPI_ERRORS_RETURN),
+                                   "MPI_Comm_set_errhandler");
+        if (mpi_host->now() > deadline)
             return too_late();
-        pl_wire_sleep(pl_wire_nap(began, true));
+        mpi_wire_sleep(mpi_wire_nap(began, true));
     }
     return code;
 }
@@ -263,40 +265,40 @@ static void join(void)
     MPI_Initialized(&started);
     MPI_Finalized(&ended);
     if (ended) {
-        pl_world_break(PLAIT_ESTATE, "plait_is_worker was first called after MPI_Finalize");
+        mpi_world_break(PLAIT_ESTATE, "plait_is_worker was first called after MPI_Finalize");
         return;
     }
-    const int code = pl_host->setting("mpi.timeout", &timeout);
+    const int code = mpi_host->setting("mpi.timeout", &timeout);
     if (code != PLAIT_OK) {
-        pl_world_break(code, "%s", pl_host->last_error()->message);
+        mpi_world_break(code, "%s", mpi_host->last_error()->message);
         return;
     }
-    pl_world.timeout = timeout.seconds;
-    const double deadline = pl_host->now() + timeout.seconds;
+    mpi_world.timeout = timeout.seconds;
+    const double deadline = mpi_host->now() + timeout.seconds;
     if (!started && start_mpi(deadline) != PLAIT_OK)
         return;
-    MPI_Comm_rank(MPI_COMM_WORLD, &pl_world.rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &pl_world.size);
-    if (pl_world.size == 1) {
+    MPI_Comm_rank(MPI_COMM_WORLD, &mpi_world.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &mpi_world.size);
+    if (mpi_world.size == 1) {
         alone();
         return;
     }
     if ((started && share_mpi() != PLAIT_OK) || copy_communicator(deadline) != PLAIT_OK)
         return;
-    if (atexit(leave) != 0 || (pl_world.rank == 0 && pl_ranks_start() != PLAIT_OK))
-        pl_world_break(PLAIT_ENOMEM, "out of memory while starting the mpi backend");
+    if (atexit(leave) != 0 || (mpi_world.rank == 0 && mpi_ranks_start() != PLAIT_OK))
+        mpi_world_break(PLAIT_ENOMEM, "out of memory while starting the mpi backend");
 }
 
-int pl_world_is_worker(void)
+int mpi_world_is_worker(void)
 {
     pid_t first = 0;
     if (!atomic_compare_exchange_strong(&member, &first, getpid()) && first != getpid())
         return 0;
     if (pthread_mutex_lock(&mutex) != 0)
-        return pl_world.rank > 0;
+        return mpi_world.rank > 0;
     if (!asked)
         join();
     asked = true;
     pthread_mutex_unlock(&mutex);
-    return pl_world.rank > 0;
+    return mpi_world.rank > 0;
 }

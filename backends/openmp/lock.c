@@ -1,8 +1,8 @@
 /* A lock is an omp_lock_t. OpenMP has no timed wait, so waiters sleep on a condition variable. */
 #include "lock.h"
 
-#include "../common/grants.h"
 #include "../common/timed.h"
+#include "common/grants.h"
 
 #include <omp.h>
 #include <stdbool.h>

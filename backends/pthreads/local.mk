@@ -6,4 +6,6 @@ modules_plait_pthreads_la_SOURCES = \
 	backends/pthreads/pool.c \
 	backends/pthreads/pool.h
 modules_plait_pthreads_la_LDFLAGS = $(MODULE_LDFLAGS)
-include backends/pthreads/lock.mk
+modules_plait_pthreads_la_LIBADD = $(COMMON)
+modules_plait_pthreads_la_SOURCES += backends/pthreads/lock.c backends/pthreads/lock.h \
+	backends/common/timed.h

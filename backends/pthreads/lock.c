@@ -1,8 +1,8 @@
 /* A lock is a plain mutex. */
 #include "lock.h"
 
-#include "../common/grants.h"
 #include "../common/timed.h"
+#include "common/grants.h"
 
 #include <stdlib.h>
 

@@ -12,9 +12,9 @@
 enum { PIECES_UNDER_WAY = 4 };
 
 typedef struct fetch {
-    rm_conn *conn;
-    rm_mapped_arg arg;
-    char name[RM_DIGEST_TEXT_MAX];
+    remote_conn *conn;
+    remote_mapped_arg arg;
+    char name[REMOTE_DIGEST_TEXT_MAX];
 } fetch;
 
 /* Maps the file, if it is the arg. */
@@ -26,8 +26,8 @@ static bool map_if_whole(fetch *self, int fd)
     void *data = mmap(NULL, self->arg.size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)
         return false;
-    unsigned char digest[RM_DIGEST_SIZE];
-    if (rm_digest(digest, (plait_bytes){data, self->arg.size}) != PLAIT_OK ||
+    unsigned char digest[REMOTE_DIGEST_SIZE];
+    if (remote_digest(digest, (plait_bytes){data, self->arg.size}) != PLAIT_OK ||
         memcmp(digest, self->arg.digest, sizeof digest) != 0) {
         munmap(data, self->arg.size);
         return false;
@@ -42,12 +42,12 @@ static int store_piece(const fetch *self, int fd, uint64_t piece, const redisRep
         return PLAIT_AGAIN;
     if (reply->type != REDIS_REPLY_STRING)
         return PLAIT_ENOTFOUND;
-    if (reply->len != rm_piece_size(self->arg.size, piece))
-        return rm_host->fail(PLAIT_EBACKEND, "a piece of it on the server has the wrong size");
+    if (reply->len != remote_piece_size(self->arg.size, piece))
+        return remote_host->fail(PLAIT_EBACKEND, "a piece of it on the server has the wrong size");
     for (size_t done = 0; done < reply->len;) {
         const ssize_t written = write(fd, reply->str + done, reply->len - done);
         if (written < 0 && errno != EINTR)
-            return rm_host->fail(PLAIT_ESYSTEM, "cannot store it: %s", strerror(errno));
+            return remote_host->fail(PLAIT_ESYSTEM, "cannot store it: %s", strerror(errno));
         done += written < 0 ? 0 : (size_t)written;
     }
     return PLAIT_OK;
@@ -55,26 +55,28 @@ static int store_piece(const fetch *self, int fd, uint64_t piece, const redisRep
 
 static int download(fetch *self, int fd)
 {
-    rm_conn *conn = self->conn;
+    remote_conn *conn = self->conn;
     const char *root = conn->config->server.root;
-    const uint64_t pieces = rm_piece_count(self->arg.size);
-    rm_host->log(PLAIT_LOG_INFO, "fetching an arg of %zu bytes", self->arg.size);
+    const uint64_t pieces = remote_piece_count(self->arg.size);
+    remote_host->log(PLAIT_LOG_INFO, "fetching an arg of %zu bytes", self->arg.size);
     int code = PLAIT_OK;
     for (uint64_t piece = 0, asked = 0; code == PLAIT_OK && piece < pieces; piece++) {
         for (; asked < pieces && asked < piece + PIECES_UNDER_WAY; asked++)
-            rm_conn_send(conn, RM_UNTAGGED, "HGET %sarg:%s %" PRIu64, root, self->name, asked);
-        rm_tag tag;
-        redisReply *reply = rm_conn_await(conn, &tag, PLAIT_FOREVER, -1);
+            remote_conn_send(conn, REMOTE_UNTAGGED, "HGET %sarg:%s %" PRIu64, root, self->name,
+                             asked);
+        remote_tag tag;
+        redisReply *reply = remote_conn_await(conn, &tag, PLAIT_FOREVER, -1);
         code = store_piece(self, fd, piece, reply);
-        rm_reply_free(reply);
+        remote_reply_free(reply);
     }
-    rm_reply_free(rm_conn_finish(conn));
+    remote_reply_free(remote_conn_finish(conn));
     if (code == PLAIT_OK && !map_if_whole(self, fd))
-        code = rm_host->fail(PLAIT_EBACKEND, "it is damaged on the server, or too large to map");
+        code =
+            remote_host->fail(PLAIT_EBACKEND, "it is damaged on the server, or too large to map");
     /* Or it would fail every later job that has this arg. */
     if (code == PLAIT_EBACKEND) {
-        rm_conn_send(conn, RM_UNTAGGED, "UNLINK %sarg:%s", root, self->name);
-        rm_reply_free(rm_conn_finish(conn));
+        remote_conn_send(conn, REMOTE_UNTAGGED, "UNLINK %sarg:%s", root, self->name);
+        remote_reply_free(remote_conn_finish(conn));
     }
     return code;
 }
@@ -95,15 +97,15 @@ static int through_cache(fetch *self, int directory)
 {
     if (map_cached(self, directory))
         return PLAIT_OK;
-    char part[RM_DIGEST_TEXT_MAX + 8];
+    char part[REMOTE_DIGEST_TEXT_MAX + 8];
     snprintf(part, sizeof part, "%s.part", self->name);
-    const int fd = rm_cache_claim(directory, part, self->conn->config->times.timeout);
+    const int fd = remote_cache_claim(directory, part, self->conn->config->times.timeout);
     const bool cached = map_cached(self, directory);
     if (fd < 0)
         return cached ? PLAIT_OK : PLAIT_ESYSTEM;
     const int code = cached ? PLAIT_OK : download(self, fd);
     if (!cached && code == PLAIT_OK && renameat(directory, part, directory, self->name) == 0)
-        rm_cache_trim(directory, self->name);
+        remote_cache_trim(directory, self->name);
     else
         unlinkat(directory, part, 0);
     /* Closing would not unlock it: the mapping keeps the file open. */
@@ -114,7 +116,7 @@ static int through_cache(fetch *self, int directory)
 
 static int obtain(fetch *self)
 {
-    const int directory = rm_cache_open();
+    const int directory = remote_cache_open();
     int code = directory < 0 ? PLAIT_ESYSTEM : through_cache(self, directory);
     if (directory >= 0)
         close(directory);
@@ -122,23 +124,23 @@ static int obtain(fetch *self)
         return code;
     const int fd = memfd_create("plait-arg", MFD_CLOEXEC);
     if (fd < 0)
-        return rm_host->fail(PLAIT_ESYSTEM, "cannot make room for it: %s", strerror(errno));
+        return remote_host->fail(PLAIT_ESYSTEM, "cannot make room for it: %s", strerror(errno));
     code = download(self, fd);
     close(fd);
     return code;
 }
 
-static int get_large(rm_args *args, rm_conn *conn, const rm_message *chunk)
+static int get_large(remote_args *args, remote_conn *conn, const remote_message *chunk)
 {
     fetch wanted = {.conn = conn, .arg.size = (size_t)chunk->arg_size};
-    memcpy(wanted.arg.digest, chunk->arg.data, RM_DIGEST_SIZE);
-    rm_digest_text(wanted.name, wanted.arg.digest);
-    rm_mapped_arg *slot = args->mapped;
-    for (; slot < args->mapped + RM_ARGS_MAPPED; slot++)
+    memcpy(wanted.arg.digest, chunk->arg.data, REMOTE_DIGEST_SIZE);
+    remote_digest_text(wanted.name, wanted.arg.digest);
+    remote_mapped_arg *slot = args->mapped;
+    for (; slot < args->mapped + REMOTE_ARGS_MAPPED; slot++)
         if (slot->size == wanted.arg.size &&
-            memcmp(slot->digest, wanted.arg.digest, RM_DIGEST_SIZE) == 0)
+            memcmp(slot->digest, wanted.arg.digest, REMOTE_DIGEST_SIZE) == 0)
             break;
-    if (slot < args->mapped + RM_ARGS_MAPPED) {
+    if (slot < args->mapped + REMOTE_ARGS_MAPPED) {
         wanted.arg = *slot;
     } else {
         const int code = obtain(&wanted);
@@ -152,9 +154,10 @@ static int get_large(rm_args *args, rm_conn *conn, const rm_message *chunk)
     return PLAIT_OK;
 }
 
-int rm_args_get(rm_args *args, rm_conn *conn, const rm_message *chunk, plait_bytes *arg)
+int remote_args_get(remote_args *args, remote_conn *conn, const remote_message *chunk,
+                    plait_bytes *arg)
 {
-    if (rm_arg_is_inline(chunk->arg_size)) {
+    if (remote_arg_is_inline(chunk->arg_size)) {
         memcpy(args->small, chunk->arg.data, chunk->arg.size);
         *arg = (plait_bytes){chunk->arg.size > 0 ? args->small : NULL, chunk->arg.size};
         return PLAIT_OK;

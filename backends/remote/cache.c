@@ -16,10 +16,10 @@
 /* A file that is being fetched is written to far more often than this. */
 enum { ABANDONED_SECONDS = 3600 };
 
-int rm_cache_open(void)
+int remote_cache_open(void)
 {
     char path[PATH_MAX];
-    if (rm_config_text("remote.cache_dir", path, sizeof path) != PLAIT_OK)
+    if (remote_config_text("remote.cache_dir", path, sizeof path) != PLAIT_OK)
         return -1;
     /* The default's name is easy to guess, and anyone could have put a link there. */
     const int flags = path[0] == '\0' ? O_NOFOLLOW : 0;
@@ -38,8 +38,8 @@ int rm_cache_open(void)
         problem = "it is another user's, or others may write to it";
     if (problem == NULL)
         return fd;
-    rm_host->log(PLAIT_LOG_WARNING, "cannot cache args in %s (remote.cache_dir): %s", path,
-                 problem);
+    remote_host->log(PLAIT_LOG_WARNING, "cannot cache args in %s (remote.cache_dir): %s", path,
+                     problem);
     if (fd >= 0)
         close(fd);
     return -1;
@@ -53,18 +53,18 @@ static bool lock_patiently(int fd, double patience)
         struct stat status;
         if (errno != EWOULDBLOCK || fstat(fd, &status) != 0)
             return false;
-        const double now = rm_host->now();
+        const double now = remote_host->now();
         if (status.st_size != size)
             deadline = now + patience;
         size = status.st_size;
         if (now >= deadline)
             return false;
-        rm_poll_until(NULL, 0, now + CLAIM_PAUSE);
+        remote_poll_until(NULL, 0, now + CLAIM_PAUSE);
     }
     return true;
 }
 
-int rm_cache_claim(int directory, const char *part, double patience)
+int remote_cache_claim(int directory, const char *part, double patience)
 {
     for (;;) {
         const int fd =
@@ -87,7 +87,7 @@ int rm_cache_claim(int directory, const char *part, double patience)
 }
 
 typedef struct cached {
-    char name[RM_DIGEST_TEXT_MAX];
+    char name[REMOTE_DIGEST_TEXT_MAX];
     struct timespec used;
     int64_t size;
 } cached;
@@ -106,7 +106,7 @@ static size_t list_files(DIR *listing, cached **files)
 {
     size_t count = 0;
     size_t capacity = 0;
-    const size_t length = RM_DIGEST_TEXT_MAX - 1;
+    const size_t length = REMOTE_DIGEST_TEXT_MAX - 1;
     for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
         const char *name = entry->d_name;
         struct stat status;
@@ -115,7 +115,7 @@ static size_t list_files(DIR *listing, cached **files)
             continue;
         if (strcmp(name + length, ".part") == 0 && time(NULL) - status.st_mtime > ABANDONED_SECONDS)
             unlinkat(dirfd(listing), name, 0);
-        if (name[length] == '\0' && rm_grow(files, count, &capacity, sizeof **files)) {
+        if (name[length] == '\0' && remote_grow(files, count, &capacity, sizeof **files)) {
             (*files)[count] = (cached){.used = status.st_mtim, .size = status.st_size};
             memcpy((*files)[count++].name, name, length);
         }
@@ -123,10 +123,10 @@ static size_t list_files(DIR *listing, cached **files)
     return count;
 }
 
-void rm_cache_trim(int directory, const char *latest)
+void remote_cache_trim(int directory, const char *latest)
 {
     plait_value limit;
-    if (rm_host->setting("remote.cache_size", &limit) != PLAIT_OK)
+    if (remote_host->setting("remote.cache_size", &limit) != PLAIT_OK)
         return;
     const int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);

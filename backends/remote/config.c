@@ -13,7 +13,7 @@
 /* A worker reaches the server in its own way, whatever the caller's is. */
 #define LOCAL PLAIT_SETTING_LOCAL
 
-const plait_setting rm_settings[] = {
+const plait_setting remote_settings[] = {
     {"url", TEXT, PLAIT_SETTING_URL, "",
      "The Redis or Valkey server: redis://HOST:PORT/DB, rediss:// for TLS, or unix:///PATH", NULL},
     {"user", TEXT, LOCAL, "", "The ACL user, unless the URL names one", NULL},
@@ -52,41 +52,41 @@ const plait_setting rm_settings[] = {
     {0},
 };
 
-int rm_config_text(const char *name, char *text, size_t size)
+int remote_config_text(const char *name, char *text, size_t size)
 {
     plait_value value;
-    const int code = rm_host->setting(name, &value);
+    const int code = remote_host->setting(name, &value);
     if (code != PLAIT_OK)
         return code;
     if (strlen(value.text) >= size)
-        return rm_host->fail(PLAIT_ECONFIG, "%s (from %s) is longer than %zu bytes", name,
-                             value.origin, size - 1);
+        return remote_host->fail(PLAIT_ECONFIG, "%s (from %s) is longer than %zu bytes", name,
+                                 value.origin, size - 1);
     memcpy(text, value.text, strlen(value.text) + 1);
     return PLAIT_OK;
 }
 
-static int read_url(rm_url *url)
+static int read_url(remote_url *url)
 {
     plait_value value;
-    int code = rm_host->setting("remote.url", &value);
+    int code = remote_host->setting("remote.url", &value);
     if (code != PLAIT_OK)
         return code;
     if (value.text[0] == '\0')
-        return rm_host->fail(PLAIT_ECONFIG,
-                             "remote.url is not set; name a Redis or Valkey server in "
-                             "PLAIT_REMOTE_URL, or run the program under `plait cluster`");
-    const char *problem = rm_url_parse(url, value.text);
+        return remote_host->fail(PLAIT_ECONFIG,
+                                 "remote.url is not set; name a Redis or Valkey server in "
+                                 "PLAIT_REMOTE_URL, or run the program under `plait cluster`");
+    const char *problem = remote_url_parse(url, value.text);
     if (problem != NULL)
-        return rm_host->fail(PLAIT_ECONFIG, "remote.url (from %s) is not valid: %s", value.origin,
-                             problem);
+        return remote_host->fail(PLAIT_ECONFIG, "remote.url (from %s) is not valid: %s",
+                                 value.origin, problem);
     if (url->user[0] == '\0')
-        code = rm_config_text("remote.user", url->user, sizeof url->user);
+        code = remote_config_text("remote.user", url->user, sizeof url->user);
     if (code == PLAIT_OK && url->password[0] == '\0')
-        code = rm_config_text("remote.password", url->password, sizeof url->password);
+        code = remote_config_text("remote.password", url->password, sizeof url->password);
     return code;
 }
 
-static int read_server(rm_server *server)
+static int read_server(remote_server *server)
 {
     char prefix[65];
     const struct {
@@ -102,19 +102,19 @@ static int read_server(rm_server *server)
     };
     int code = read_url(&server->url);
     for (size_t i = 0; code == PLAIT_OK && i < sizeof texts / sizeof *texts; i++)
-        code = rm_config_text(texts[i].name, texts[i].text, texts[i].size);
+        code = remote_config_text(texts[i].name, texts[i].text, texts[i].size);
     if (code != PLAIT_OK)
         return code;
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
     if (prefix[0] == '\0' || prefix[strspn(prefix, allowed)] != '\0')
-        return rm_host->fail(PLAIT_ECONFIG,
-                             "remote.prefix \"%s\" must be letters, digits, -, _ and .", prefix);
-    snprintf(server->root, sizeof server->root, "%s:%d:", prefix, RM_VERSION);
+        return remote_host->fail(
+            PLAIT_ECONFIG, "remote.prefix \"%s\" must be letters, digits, -, _ and .", prefix);
+    snprintf(server->root, sizeof server->root, "%s:%d:", prefix, REMOTE_VERSION);
     return PLAIT_OK;
 }
 
-static int read_times(rm_times *times)
+static int read_times(remote_times *times)
 {
     const struct {
         const char *name;
@@ -127,24 +127,24 @@ static int read_times(rm_times *times)
     };
     plait_value value;
     for (size_t i = 0; i < sizeof durations / sizeof *durations; i++) {
-        const int code = rm_host->setting(durations[i].name, &value);
+        const int code = remote_host->setting(durations[i].name, &value);
         if (code != PLAIT_OK)
             return code;
         *durations[i].seconds = value.seconds;
     }
-    const int code = rm_host->setting("remote.new_server", &value);
+    const int code = remote_host->setting("remote.new_server", &value);
     times->quiet = code == PLAIT_OK && value.integer != 0 ? 0 : times->max_lease;
     return code;
 }
 
-int rm_config_read(rm_config *config)
+int remote_config_read(remote_config *config)
 {
     memset(config, 0, sizeof *config);
     const int code = read_server(&config->server);
     return code != PLAIT_OK ? code : read_times(&config->times);
 }
 
-const char *rm_config_password(const rm_server *server, char *password, size_t size)
+const char *remote_config_password(const remote_server *server, char *password, size_t size)
 {
     if (server->url.password[0] != '\0' || server->password_file[0] == '\0') {
         snprintf(password, size, "%s", server->url.password);

@@ -13,27 +13,27 @@
 
 enum { READER_KEPT = 8 << 20, OLDEST_VERSION = 7 };
 
-static bool greet(rm_conn *conn, int count, const char **words)
+static bool greet(remote_conn *conn, int count, const char **words)
 {
     char *command = NULL;
     const long long length = redisFormatCommandArgv(&command, count, words, NULL);
     if (length < 0)
         return false;
-    const bool added = rm_queue_add(&conn->greeting, command, (size_t)length);
+    const bool added = remote_queue_add(&conn->greeting, command, (size_t)length);
     explicit_bzero(command, (size_t)length);
     redisFreeCommand(command);
     conn->greetings++;
     return added;
 }
 
-static void prepare_greeting(rm_conn *conn)
+static void prepare_greeting(remote_conn *conn)
 {
-    const rm_server *server = &conn->config->server;
+    const remote_server *server = &conn->config->server;
     char password[sizeof server->url.password];
-    const char *problem = rm_config_password(server, password, sizeof password);
+    const char *problem = remote_config_password(server, password, sizeof password);
     if (problem != NULL) {
-        rm_conn_fail(conn, PLAIT_ECONFIG, "cannot use remote.password_file %s: %s",
-                     server->password_file, problem);
+        remote_conn_fail(conn, PLAIT_ECONFIG, "cannot use remote.password_file %s: %s",
+                         server->password_file, problem);
         return;
     }
     const bool named = server->url.user[0] != '\0';
@@ -44,14 +44,14 @@ static void prepare_greeting(rm_conn *conn)
     if (!greet(conn, named || password[0] != '\0' ? 5 : 2, hello) ||
         (server->url.database != 0 && !greet(conn, 2, select)) ||
         (conn->reader = redisReaderCreate()) == NULL)
-        rm_conn_fail(conn, PLAIT_ENOMEM, "out of memory for a connection");
+        remote_conn_fail(conn, PLAIT_ENOMEM, "out of memory for a connection");
     else
         conn->reader->maxbuf = READER_KEPT;
     explicit_bzero(password, sizeof password);
 }
 
 /* Returns 0 if the connection is made or under way, else an errno. */
-static int start(rm_conn *conn, const struct sockaddr *address, socklen_t size)
+static int start(remote_conn *conn, const struct sockaddr *address, socklen_t size)
 {
     if (conn->fd >= 0)
         close(conn->fd);
@@ -66,13 +66,13 @@ static int start(rm_conn *conn, const struct sockaddr *address, socklen_t size)
         return errno;
     if (address->sa_family != AF_UNIX)
         setsockopt(conn->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    conn->heard = rm_host->now();
+    conn->heard = remote_host->now();
     conn->connecting = connect(conn->fd, address, size) != 0;
     return !conn->connecting || errno == EINPROGRESS || errno == EINTR ? 0 : errno;
 }
 
 /* After `number` from the last address, if any. */
-static void try_next_address(rm_conn *conn, int number)
+static void try_next_address(remote_conn *conn, int number)
 {
     while (number != 0 && conn->next_address != NULL) {
         const struct addrinfo *address = conn->next_address;
@@ -81,12 +81,12 @@ static void try_next_address(rm_conn *conn, int number)
     }
     if (number == 0)
         return;
-    rm_conn_fail(conn, PLAIT_AGAIN, "cannot connect: %s; start it, or check remote.url",
-                 strerror(number));
+    remote_conn_fail(conn, PLAIT_AGAIN, "cannot connect: %s; start it, or check remote.url",
+                     strerror(number));
     conn->silent = number == ETIMEDOUT;
 }
 
-static void dial_host(rm_conn *conn, const rm_url *url)
+static void dial_host(remote_conn *conn, const remote_url *url)
 {
     char port[16];
     snprintf(port, sizeof port, "%u", url->port);
@@ -94,22 +94,22 @@ static void dial_host(rm_conn *conn, const rm_url *url)
     const int result = getaddrinfo(url->host, port, &hints, &conn->addresses);
     if (result != 0) {
         conn->addresses = NULL;
-        rm_conn_fail(conn, PLAIT_AGAIN, "cannot look up its name: %s; check remote.url",
-                     result == EAI_SYSTEM ? strerror(errno) : gai_strerror(result));
+        remote_conn_fail(conn, PLAIT_AGAIN, "cannot look up its name: %s; check remote.url",
+                         result == EAI_SYSTEM ? strerror(errno) : gai_strerror(result));
         return;
     }
     conn->next_address = conn->addresses;
     try_next_address(conn, EADDRNOTAVAIL);
 }
 
-void rm_dial(rm_conn *conn)
+void remote_dial(remote_conn *conn)
 {
-    const rm_server *server = &conn->config->server;
+    const remote_server *server = &conn->config->server;
     prepare_greeting(conn);
     if (conn->code == PLAIT_OK && server->url.tls) {
-        const int code = rm_tls_begin(&conn->tls, server);
+        const int code = remote_tls_begin(&conn->tls, server);
         if (code != PLAIT_OK)
-            rm_conn_fail(conn, code, "%s", conn->tls.why);
+            remote_conn_fail(conn, code, "%s", conn->tls.why);
     }
     if (conn->code != PLAIT_OK)
         return;
@@ -126,67 +126,68 @@ void rm_dial(rm_conn *conn)
     }
     /* Where TCP would wait, a Unix socket refuses. */
     conn->reached = true;
-    rm_conn_fail(conn, PLAIT_AGAIN, "too many connections are waiting for it to accept them");
+    remote_conn_fail(conn, PLAIT_AGAIN, "too many connections are waiting for it to accept them");
 }
 
-void rm_dial_continue(rm_conn *conn, bool timed_out)
+void remote_dial_continue(remote_conn *conn, bool timed_out)
 {
     int number = ETIMEDOUT;
     if (!timed_out &&
         getsockopt(conn->fd, SOL_SOCKET, SO_ERROR, &number, &(socklen_t){sizeof number}) != 0)
         number = errno;
     conn->connecting = false;
-    conn->heard = rm_host->now();
+    conn->heard = remote_host->now();
     try_next_address(conn, number);
 }
 
-static void check_server(rm_conn *conn, const redisReply *hello)
+static void check_server(remote_conn *conn, const redisReply *hello)
 {
     const char *version = "";
     const char *mode = "";
-    for (size_t i = 0; i + 1 < rm_reply_count(hello); i += 2) {
-        const char *name = rm_reply_text(hello, i);
-        const char *value = rm_reply_text(hello, i + 1);
+    for (size_t i = 0; i + 1 < remote_reply_count(hello); i += 2) {
+        const char *name = remote_reply_text(hello, i);
+        const char *value = remote_reply_text(hello, i + 1);
         if (name != NULL && value != NULL && strcmp(name, "version") == 0)
             version = value;
         if (name != NULL && value != NULL && strcmp(name, "mode") == 0)
             mode = value;
     }
     if (strtol(version, NULL, 10) < OLDEST_VERSION)
-        rm_conn_fail(conn, PLAIT_EBACKEND,
-                     "it is version \"%.20s\"; use Redis 7 or later, or Valkey", version);
+        remote_conn_fail(conn, PLAIT_EBACKEND,
+                         "it is version \"%.20s\"; use Redis 7 or later, or Valkey", version);
     else if (strcmp(mode, "standalone") != 0)
-        rm_conn_fail(conn, PLAIT_EBACKEND, "it runs in %.20s mode; use a standalone server", mode);
+        remote_conn_fail(conn, PLAIT_EBACKEND, "it runs in %.20s mode; use a standalone server",
+                         mode);
 }
 
-void rm_dial_greeted(rm_conn *conn, const redisReply *reply)
+void remote_dial_greeted(remote_conn *conn, const redisReply *reply)
 {
     const bool to_hello = conn->greetings == 2 || conn->config->server.url.database == 0;
     if (reply->type != REDIS_REPLY_ERROR) {
         if (to_hello)
             check_server(conn, reply);
-    } else if (rm_begins(reply->str, "BUSY ")) {
+    } else if (remote_begins(reply->str, "BUSY ")) {
         conn->reached = true;
-        rm_conn_refused(conn, reply->str);
+        remote_conn_refused(conn, reply->str);
     } else if (!to_hello) {
-        rm_conn_fail(conn, PLAIT_ECONFIG, "it refused the database in remote.url: %.200s",
-                     reply->str);
-    } else if (rm_begins(reply->str, "WRONGPASS")) {
-        rm_conn_fail(conn, PLAIT_ECONFIG,
-                     "it refused the user or the password; check remote.user, and "
-                     "remote.password or remote.password_file");
-    } else if (rm_begins(reply->str, "NOAUTH")) {
-        rm_conn_fail(conn, PLAIT_ECONFIG,
-                     "it needs a password; set remote.password or remote.password_file");
-    } else if (rm_begins(reply->str, "DENIED")) {
-        rm_conn_fail(conn, PLAIT_ECONFIG,
-                     "it is in protected mode, which bars other hosts; give its default user a "
-                     "password too (requirepass)");
-    } else if (rm_begins(reply->str, "ERR max number of clients")) {
-        rm_conn_fail(conn, PLAIT_AGAIN, "it has too many clients; raise its maxclients");
+        remote_conn_fail(conn, PLAIT_ECONFIG, "it refused the database in remote.url: %.200s",
+                         reply->str);
+    } else if (remote_begins(reply->str, "WRONGPASS")) {
+        remote_conn_fail(conn, PLAIT_ECONFIG,
+                         "it refused the user or the password; check remote.user, and "
+                         "remote.password or remote.password_file");
+    } else if (remote_begins(reply->str, "NOAUTH")) {
+        remote_conn_fail(conn, PLAIT_ECONFIG,
+                         "it needs a password; set remote.password or remote.password_file");
+    } else if (remote_begins(reply->str, "DENIED")) {
+        remote_conn_fail(conn, PLAIT_ECONFIG,
+                         "it is in protected mode, which bars other hosts; give its default user a "
+                         "password too (requirepass)");
+    } else if (remote_begins(reply->str, "ERR max number of clients")) {
+        remote_conn_fail(conn, PLAIT_AGAIN, "it has too many clients; raise its maxclients");
     } else {
         /* Its words are left out: an unknown command is quoted back, with the password. */
-        rm_conn_fail(conn, PLAIT_EBACKEND, "it refused HELLO; use Redis 7 or later, or Valkey");
+        remote_conn_fail(conn, PLAIT_EBACKEND, "it refused HELLO; use Redis 7 or later, or Valkey");
     }
     if (conn->code == PLAIT_OK && --conn->greetings == 0) {
         conn->reached = true;

@@ -1,12 +1,13 @@
 /* SHA-256, which names large args and pools of workers. */
-#ifndef RM_DIGEST_H
-#define RM_DIGEST_H
+#ifndef REMOTE_DIGEST_H
+#define REMOTE_DIGEST_H
 
 #include "wire.h"
 
-enum { RM_DIGEST_TEXT_MAX = RM_DIGEST_SIZE * 2 + 1 };
+enum { REMOTE_DIGEST_TEXT_MAX = REMOTE_DIGEST_SIZE * 2 + 1 };
 
-int rm_digest(unsigned char digest[RM_DIGEST_SIZE], plait_bytes bytes);
-void rm_digest_text(char text[RM_DIGEST_TEXT_MAX], const unsigned char digest[RM_DIGEST_SIZE]);
+int remote_digest(unsigned char digest[REMOTE_DIGEST_SIZE], plait_bytes bytes);
+void remote_digest_text(char text[REMOTE_DIGEST_TEXT_MAX],
+                        const unsigned char digest[REMOTE_DIGEST_SIZE]);
 
 #endif

@@ -12,9 +12,9 @@ enum { TAG_ANSWERED = 1, TAG_NEW, TAG_OWN };
 enum { SENDINGS_MAX = 5, BLOCK_SECONDS = 1 };
 
 typedef struct executor {
-    rm_worker *worker;
-    rm_conn conn;
-    char queues[2][RM_KEY_MAX]; /* its own, and the pool's */
+    remote_worker *worker;
+    remote_conn conn;
+    char queues[2][REMOTE_KEY_MAX]; /* its own, and the pool's */
     /* An entry can be ours without our having seen it: a connection dropped as it was handed over,
      * or both queues gave one at once. So we read our pending entries now and then. */
     double look_back_at;
@@ -25,7 +25,7 @@ typedef struct executor {
     plait_loaded *loaded;
     uint64_t caller; /* whose job is loaded, or 0 */
     uint64_t session;
-    rm_args args;
+    remote_args args;
 } executor;
 
 static bool has_answer(const executor *self)
@@ -35,175 +35,177 @@ static bool has_answer(const executor *self)
 
 static void send_answer(executor *self)
 {
-    const rm_answer *answer = &self->worker->answer;
-    const rm_ticket *ticket = &answer->ticket;
+    const remote_answer *answer = &self->worker->answer;
+    const remote_ticket *ticket = &answer->ticket;
     const char *root = self->worker->config.server.root;
-    const rm_message message = {.kind = answer->kind,
-                                .caller = ticket->caller,
-                                .session = ticket->session,
-                                .ticket = ticket->number,
-                                .value = (uint64_t)answer->code,
-                                .body = answer->body};
-    if (answer->kind == RM_REPLY && rm_message_size(&message) > RM_MESSAGE_MAX) {
-        rm_answer_with(self->worker, RM_REFUSED, PLAIT_ELIMIT,
-                       "has results of %zu bytes, past the remote backend's limit of 256 MiB",
-                       answer->body.size);
+    const remote_message message = {.kind = answer->kind,
+                                    .caller = ticket->caller,
+                                    .session = ticket->session,
+                                    .ticket = ticket->number,
+                                    .value = (uint64_t)answer->code,
+                                    .body = answer->body};
+    if (answer->kind == REMOTE_REPLY && remote_message_size(&message) > REMOTE_MESSAGE_MAX) {
+        remote_answer_with(self->worker, REMOTE_REFUSED, PLAIT_ELIMIT,
+                           "has results of %zu bytes, past the remote backend's limit of 256 MiB",
+                           answer->body.size);
         send_answer(self);
         return;
     }
-    if (answer->kind == RM_REPLY) {
-        rm_conn_send_message(&self->conn, RM_UNTAGGED, &message, (plait_bytes){0},
-                             "XADD %sinbox:" RM_ID " * m", root, ticket->caller);
-        rm_conn_send(&self->conn, RM_UNTAGGED, "PEXPIRE %sinbox:" RM_ID " %" PRIu64 " NX", root,
-                     ticket->caller, ticket->expiry);
+    if (answer->kind == REMOTE_REPLY) {
+        remote_conn_send_message(&self->conn, REMOTE_UNTAGGED, &message, (plait_bytes){0},
+                                 "XADD %sinbox:" REMOTE_ID " * m", root, ticket->caller);
+        remote_conn_send(&self->conn, REMOTE_UNTAGGED,
+                         "PEXPIRE %sinbox:" REMOTE_ID " %" PRIu64 " NX", root, ticket->caller,
+                         ticket->expiry);
     } else if (answer->kind != 0) {
         /* A script, which even a full server runs. */
-        rm_conn_send_message(&self->conn, RM_UNTAGGED, &message, (plait_bytes){0},
-                             "EVAL %s 1 %s inbox:" RM_ID " %" PRIu64 " 0", rm_append_script, root,
-                             ticket->caller, ticket->expiry);
+        remote_conn_send_message(&self->conn, REMOTE_UNTAGGED, &message, (plait_bytes){0},
+                                 "EVAL %s 1 %s inbox:" REMOTE_ID " %" PRIu64 " 0",
+                                 remote_append_script, root, ticket->caller, ticket->expiry);
     }
     /* In this order, an entry is never left behind unpending, where it would look queued. */
     const char *queue = self->queues[ticket->pinned ? 0 : 1];
-    rm_conn_send(&self->conn, RM_UNTAGGED, "XDEL %s %s", queue, ticket->entry);
-    rm_conn_send(&self->conn, (rm_tag){TAG_ANSWERED, 0}, "XACK %s workers %s", queue,
-                 ticket->entry);
+    remote_conn_send(&self->conn, REMOTE_UNTAGGED, "XDEL %s %s", queue, ticket->entry);
+    remote_conn_send(&self->conn, (remote_tag){TAG_ANSWERED, 0}, "XACK %s workers %s", queue,
+                     ticket->entry);
 }
 
 static void ask_for_chunk(executor *self)
 {
     const char *name = self->worker->name;
-    if (rm_host->now() >= self->look_back_at)
-        rm_conn_send(&self->conn, (rm_tag){TAG_OWN, 0},
-                     "XREADGROUP GROUP workers %s COUNT 1 STREAMS %s %s 0 0", name, self->queues[0],
-                     self->queues[1]);
+    if (remote_host->now() >= self->look_back_at)
+        remote_conn_send(&self->conn, (remote_tag){TAG_OWN, 0},
+                         "XREADGROUP GROUP workers %s COUNT 1 STREAMS %s %s 0 0", name,
+                         self->queues[0], self->queues[1]);
     else
-        rm_conn_send(&self->conn, (rm_tag){TAG_NEW, 0},
-                     "XREADGROUP GROUP workers %s COUNT 1 BLOCK %d STREAMS %s %s > >", name,
-                     BLOCK_SECONDS * 1000, self->queues[0], self->queues[1]);
+        remote_conn_send(&self->conn, (remote_tag){TAG_NEW, 0},
+                         "XREADGROUP GROUP workers %s COUNT 1 BLOCK %d STREAMS %s %s > >", name,
+                         BLOCK_SECONDS * 1000, self->queues[0], self->queues[1]);
 }
 
 static void unload(executor *self)
 {
     if (self->caller != 0)
-        rm_host->transport->job_free(self->loaded);
+        remote_host->transport->job_free(self->loaded);
     self->loaded = NULL;
     self->caller = 0;
 }
 
 /* Returns false with the answer made. */
-static bool load(executor *self, const rm_message *chunk)
+static bool load(executor *self, const remote_message *chunk)
 {
     if (self->caller != 0 && self->caller == chunk->caller && self->session == chunk->session)
         return true;
     unload(self);
     plait_bytes arg;
-    const int code = rm_args_get(&self->args, &self->conn, chunk, &arg);
+    const int code = remote_args_get(&self->args, &self->conn, chunk, &arg);
     if (code == PLAIT_ENOTFOUND || code == PLAIT_AGAIN)
-        rm_answer_with(self->worker, RM_RETURNED, PLAIT_OK, "could not get the arg");
+        remote_answer_with(self->worker, REMOTE_RETURNED, PLAIT_OK, "could not get the arg");
     else if (code != PLAIT_OK)
-        rm_answer_with(self->worker, RM_REFUSED, code, "cannot get the job's arg: %s",
-                       rm_host->last_error()->message);
+        remote_answer_with(self->worker, REMOTE_REFUSED, code, "cannot get the job's arg: %s",
+                           remote_host->last_error()->message);
     if (code != PLAIT_OK)
         return false;
     /* If it fails, `run` replies with the reason. */
-    (void)rm_host->transport->job_load(&self->loaded, chunk->job, arg);
+    (void)remote_host->transport->job_load(&self->loaded, chunk->job, arg);
     self->caller = chunk->caller;
     self->session = chunk->session;
     return true;
 }
 
 /* Tells the monitor of the chunk, and the desk of its notes. False if it is not to be run. */
-static bool take_up(const executor *self, const rm_message *chunk)
+static bool take_up(const executor *self, const remote_message *chunk)
 {
-    rm_slate *slate = self->worker->slate;
-    rm_slate_lock(slate);
-    const rm_note *note = rm_slate_note(slate, chunk->caller, chunk->session);
+    remote_slate *slate = self->worker->slate;
+    remote_slate_lock(slate);
+    const remote_note *note = remote_slate_note(slate, chunk->caller, chunk->session);
     const uint64_t latest = note != NULL && note->value > chunk->value ? note->value : chunk->value;
     const bool wanted = !slate->quitting && (note == NULL || !note->stop);
     if (self->caller != chunk->caller || self->session != chunk->session)
-        rm_host->transport->note(self->worker->desk, 0);
+        remote_host->transport->note(self->worker->desk, 0);
     if (latest != 0)
-        rm_host->transport->note(self->worker->desk, latest);
+        remote_host->transport->note(self->worker->desk, latest);
     slate->held = self->worker->answer.ticket;
     slate->running = wanted;
     slate->chunks++;
-    rm_slate_unlock(slate);
+    remote_slate_unlock(slate);
     return wanted;
 }
 
-static void run_chunk(executor *self, const rm_message *chunk)
+static void run_chunk(executor *self, const remote_message *chunk)
 {
-    rm_worker *worker = self->worker;
-    rm_answer *answer = &worker->answer;
+    remote_worker *worker = self->worker;
+    remote_answer *answer = &worker->answer;
     answer->ticket.caller = chunk->caller;
     answer->ticket.session = chunk->session;
     answer->ticket.number = chunk->ticket;
     answer->ticket.expiry = chunk->expiry;
-    answer->kind = RM_REPLY;
+    answer->kind = REMOTE_REPLY;
     if (!take_up(self, chunk)) {
         unload(self);
-        rm_answer_with(worker, RM_RETURNED, PLAIT_OK, "was stopped");
+        remote_answer_with(worker, REMOTE_RETURNED, PLAIT_OK, "was stopped");
     } else if (load(self, chunk) &&
-               rm_host->transport->run(self->loaded, &self->hosted, chunk->body, &answer->body) !=
-                   PLAIT_OK) {
-        rm_answer_with(worker, RM_REFUSED, PLAIT_EBACKEND, "refused a chunk: %s",
-                       rm_host->last_error()->message);
+               remote_host->transport->run(self->loaded, &self->hosted, chunk->body,
+                                           &answer->body) != PLAIT_OK) {
+        remote_answer_with(worker, REMOTE_REFUSED, PLAIT_EBACKEND, "refused a chunk: %s",
+                           remote_host->last_error()->message);
     }
-    rm_slate_lock(worker->slate);
+    remote_slate_lock(worker->slate);
     worker->slate->running = false;
-    rm_slate_unlock(worker->slate);
+    remote_slate_unlock(worker->slate);
 }
 
 static void take_entries(executor *self, const redisReply *reply, bool looked_back)
 {
     size_t stream = 0;
-    rm_entry entry = {0};
-    while (stream < rm_reply_count(reply) &&
-           !rm_reply_entry(rm_reply_entries(reply, stream), 0, &entry))
+    remote_entry entry = {0};
+    while (stream < remote_reply_count(reply) &&
+           !remote_reply_entry(remote_reply_entries(reply, stream), 0, &entry))
         stream++;
-    if (stream == rm_reply_count(reply)) {
+    if (stream == remote_reply_count(reply)) {
         if (looked_back)
-            self->look_back_at = rm_host->now() + (double)BLOCK_SECONDS;
+            self->look_back_at = remote_host->now() + (double)BLOCK_SECONDS;
         return;
     }
-    if (rm_reply_count(reply) > 1)
+    if (remote_reply_count(reply) > 1)
         self->look_back_at = 0;
-    const char *queue = rm_reply_text(rm_reply_at(reply, stream), 0);
-    rm_answer *answer = &self->worker->answer;
+    const char *queue = remote_reply_text(remote_reply_at(reply, stream), 0);
+    remote_answer *answer = &self->worker->answer;
     answer->kind = 0;
     answer->code = PLAIT_OK;
-    answer->ticket = (rm_ticket){.pinned = queue != NULL && strcmp(queue, self->queues[0]) == 0};
+    answer->ticket =
+        (remote_ticket){.pinned = queue != NULL && strcmp(queue, self->queues[0]) == 0};
     memcpy(answer->ticket.entry, entry.id, sizeof entry.id);
     self->sendings = self->sent_on = 0;
-    if (entry.problem == NULL && entry.message.kind == RM_CHUNK)
+    if (entry.problem == NULL && entry.message.kind == REMOTE_CHUNK)
         run_chunk(self, &entry.message);
     else
-        rm_host->log(PLAIT_LOG_WARNING, "a chunk from the server was refused: %s",
-                     entry.problem != NULL ? entry.problem : "it is another kind of message");
+        remote_host->log(PLAIT_LOG_WARNING, "a chunk from the server was refused: %s",
+                         entry.problem != NULL ? entry.problem : "it is another kind of message");
 }
 
 /* Returns for how long it has been so. */
 static double set_offline(const executor *self, bool offline)
 {
-    rm_slate *slate = self->worker->slate;
+    remote_slate *slate = self->worker->slate;
     if (!offline && slate->offline_since == 0)
         return 0;
-    const double now = rm_host->now();
-    rm_slate_lock(slate);
+    const double now = remote_host->now();
+    remote_slate_lock(slate);
     if (!offline || slate->offline_since == 0)
         slate->offline_since = offline ? now : 0;
-    rm_slate_unlock(slate);
+    remote_slate_unlock(slate);
     return offline ? now - slate->offline_since : 0;
 }
 
-static void take_reply(executor *self, rm_tag tag, const redisReply *reply)
+static void take_reply(executor *self, remote_tag tag, const redisReply *reply)
 {
-    rm_slate *slate = self->worker->slate;
+    remote_slate *slate = self->worker->slate;
     if (tag.kind == TAG_ANSWERED) {
         self->worker->answer.ticket.entry[0] = '\0';
-        rm_slate_lock(slate);
-        slate->held = (rm_ticket){0};
-        rm_slate_unlock(slate);
+        remote_slate_lock(slate);
+        slate->held = (remote_ticket){0};
+        remote_slate_unlock(slate);
     } else if (tag.kind != 0) {
         set_offline(self, false);
         take_entries(self, reply, tag.kind == TAG_OWN);
@@ -213,8 +215,8 @@ static void take_reply(executor *self, rm_tag tag, const redisReply *reply)
 /* A reply that the server will not take must not be sent for ever. */
 static bool is_reply_refused(executor *self)
 {
-    const rm_conn *conn = &self->conn;
-    if (!has_answer(self) || self->worker->answer.kind != RM_REPLY)
+    const remote_conn *conn = &self->conn;
+    if (!has_answer(self) || self->worker->answer.kind != REMOTE_REPLY)
         return false;
     if (conn->code != PLAIT_AGAIN)
         return conn->code != PLAIT_ECONFIG;
@@ -226,65 +228,66 @@ static bool is_reply_refused(executor *self)
 
 static int recover(executor *self)
 {
-    rm_worker *worker = self->worker;
+    remote_worker *worker = self->worker;
     self->look_back_at = 0;
     if (is_reply_refused(self)) {
-        const int code = rm_conn_raise(&self->conn, PLAIT_EBACKEND);
-        rm_answer_with(worker, RM_REFUSED, code, "cannot store results of %zu bytes: %s",
-                       worker->answer.body.size, rm_host->last_error()->message);
+        const int code = remote_conn_raise(&self->conn, PLAIT_EBACKEND);
+        remote_answer_with(worker, REMOTE_REFUSED, code, "cannot store results of %zu bytes: %s",
+                           worker->answer.body.size, remote_host->last_error()->message);
         return PLAIT_OK;
     }
     if (set_offline(self, true) > worker->config.times.timeout &&
         atomic_load(&worker->slate->draining))
-        return rm_conn_raise(&self->conn, PLAIT_EBACKEND);
-    return rm_conn_recover(&self->conn);
+        return remote_conn_raise(&self->conn, PLAIT_EBACKEND);
+    return remote_conn_recover(&self->conn);
 }
 
 static int work(executor *self)
 {
-    rm_worker *worker = self->worker;
+    remote_worker *worker = self->worker;
     for (int drain = worker->drain[0];;) {
         const int code = self->conn.code == PLAIT_OK ? PLAIT_OK : recover(self);
         const bool draining = atomic_load(&worker->slate->draining);
         if (code != PLAIT_OK || (draining && !has_answer(self)))
             return code;
-        if (rm_conn_pending(&self->conn) == 0) {
+        if (remote_conn_pending(&self->conn) == 0) {
             if (has_answer(self))
                 send_answer(self);
             if (!draining)
                 ask_for_chunk(self);
         }
-        rm_tag tag;
-        redisReply *reply = rm_conn_await(&self->conn, &tag, PLAIT_FOREVER, draining ? -1 : drain);
+        remote_tag tag;
+        redisReply *reply =
+            remote_conn_await(&self->conn, &tag, PLAIT_FOREVER, draining ? -1 : drain);
         if (reply != NULL)
             take_reply(self, tag, reply);
-        else if (self->conn.code == PLAIT_OK && rm_conn_pending(&self->conn) > 0)
+        else if (self->conn.code == PLAIT_OK && remote_conn_pending(&self->conn) > 0)
             drain = -1; /* it is ready for good, also if an item has closed it */
-        rm_reply_free(reply);
+        remote_reply_free(reply);
     }
 }
 
-void rm_execute(rm_worker *worker)
+void remote_execute(remote_worker *worker)
 {
     executor self = {.worker = worker,
                      .hosted = {.size = sizeof self.hosted, .desk = worker->desk}};
     const char *root = worker->config.server.root;
-    snprintf(self.queues[0], RM_KEY_MAX, "%squeue:" RM_ID ":%s", root, worker->pool.id,
+    snprintf(self.queues[0], REMOTE_KEY_MAX, "%squeue:" REMOTE_ID ":%s", root, worker->pool.id,
              worker->name);
-    snprintf(self.queues[1], RM_KEY_MAX, "%squeue:" RM_ID, root, worker->pool.id);
-    rm_conn_init(&self.conn, &worker->config, BLOCK_SECONDS);
+    snprintf(self.queues[1], REMOTE_KEY_MAX, "%squeue:" REMOTE_ID, root, worker->pool.id);
+    remote_conn_init(&self.conn, &worker->config, BLOCK_SECONDS);
     self.conn.reached = true;
 
-    int code = rm_host->transport->worker_begin(worker->desk);
+    int code = remote_host->transport->worker_begin(worker->desk);
     if (code == PLAIT_OK)
         code = work(&self);
     if (code != PLAIT_OK) {
         snprintf(worker->slate->error, sizeof worker->slate->error, "%s",
-                 rm_host->last_error()->message);
+                 remote_host->last_error()->message);
         worker->slate->code = code;
     }
-    rm_conn_free(&self.conn);
+    remote_conn_free(&self.conn);
     unload(&self);
-    rm_host->transport->worker_end();
+    remote_host->transport->worker_end();
     _exit(code == PLAIT_OK ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -3,57 +3,63 @@
  * Chunks go into the pool's queue, and replies come into the caller's inbox. Nothing else is needed
  * while all goes well. A few times a second an audit counts the workers, keeps the caller's keys
  * alive, and finds the chunks that will never be answered. */
-#ifndef RM_JOB_H
-#define RM_JOB_H
+#ifndef REMOTE_JOB_H
+#define REMOTE_JOB_H
 
 #include "client.h"
 #include "digest.h"
 
 /* How often a chunk is posted, or an arg sent, before the server is taken to be unable to hold it.
  */
-enum { RM_POSTINGS_MAX = 20 };
+enum { REMOTE_POSTINGS_MAX = 20 };
 
-/* The kinds of tag. An RM_TAG_POST has a posting's number; the others have their session's. */
-enum { RM_TAG_SURVEY = 1, RM_TAG_AUDIT, RM_TAG_POST, RM_TAG_PIECE, RM_TAG_INBOX };
+/* The kinds of tag. An REMOTE_TAG_POST has a posting's number; the others have their session's. */
+enum {
+    REMOTE_TAG_SURVEY = 1,
+    REMOTE_TAG_AUDIT,
+    REMOTE_TAG_POST,
+    REMOTE_TAG_PIECE,
+    REMOTE_TAG_INBOX
+};
 
-typedef enum rm_stage { RM_UNSENT, RM_POSTING, RM_POSTED } rm_stage;
+typedef enum remote_stage { REMOTE_UNSENT, REMOTE_POSTING, REMOTE_POSTED } remote_stage;
 
 /* A chunk without a reply. */
-typedef struct rm_flight {
+typedef struct remote_flight {
     plait_chunk chunk;
     uint64_t pinned; /* the worker that it must go to, or 0 */
-    rm_stage stage;
-    const rm_conn *conn; /* that it was posted on */
+    remote_stage stage;
+    const remote_conn *conn; /* that it was posted on */
     unsigned postings;
     uint64_t posting;
     double posted_at;
-    char entry[RM_ENTRY_MAX];
+    char entry[REMOTE_ENTRY_MAX];
     uint64_t doubted; /* the latest audit that found fault with it, or 0 */
     uint64_t settled; /* a reply that was then in the inbox has been read by this `received` */
-} rm_flight;
+} remote_flight;
 
-typedef struct rm_upload {
-    unsigned char digest[RM_DIGEST_SIZE];
-    char name[RM_DIGEST_TEXT_MAX]; /* "" for an arg that goes inside chunks */
+typedef struct remote_upload {
+    unsigned char digest[REMOTE_DIGEST_SIZE];
+    char name[REMOTE_DIGEST_TEXT_MAX]; /* "" for an arg that goes inside chunks */
     bool stored;
     bool active;
     unsigned attempts;
     uint64_t sent;
     uint64_t confirmed;
-} rm_upload;
+} remote_upload;
 
-typedef struct rm_job {
+typedef struct remote_job {
     plait_session *session;
-    rm_client *client;
+    remote_client *client;
     uint64_t number;
     bool any_build;
 
-    rm_flight *flights;
+    remote_flight *flights;
     size_t count;
     size_t capacity;
     uint64_t received; /* entries read from the inbox */
     uint64_t note;
-    rm_upload upload;
+    remote_upload upload;
 
     uint64_t *first_workers; /* those present at the start, by number */
     size_t first_count;
@@ -68,40 +74,41 @@ typedef struct rm_job {
     bool strays;   /* some worker may run a chunk that we no longer wait for */
     bool closing;  /* the host is told nothing any more */
     bool hopeless; /* the server is out of reach */
-} rm_job;
+} remote_job;
 
-static inline const char *rm_job_root(const rm_job *job)
+static inline const char *remote_job_root(const remote_job *job)
 {
     return job->client->config.server.root;
 }
 
 /* flights.c */
-int rm_flights_add(rm_job *job, const plait_chunk *chunk);
-int rm_flights_post(rm_job *job);
-void rm_flights_posted(rm_job *job, uint64_t posting, const redisReply *reply);
-void rm_flights_read(rm_job *job);
-int rm_flights_received(rm_job *job, const redisReply *reply);
+int remote_flights_add(remote_job *job, const plait_chunk *chunk);
+int remote_flights_post(remote_job *job);
+void remote_flights_posted(remote_job *job, uint64_t posting, const redisReply *reply);
+void remote_flights_read(remote_job *job);
+int remote_flights_received(remote_job *job, const redisReply *reply);
 /* Has those that `failed` did not confirm posted again; for NULL, all. */
-void rm_flights_unsend(rm_job *job, const rm_conn *failed);
-rm_flight *rm_flight_posted_as(rm_job *job, uint64_t posting);
-void rm_flight_remove(rm_job *job, rm_flight *flight);
-int rm_flight_lose(rm_job *job, rm_flight *flight, const char *why);
-void rm_flight_queue(const rm_job *job, const rm_flight *flight, char key[RM_KEY_MAX]);
+void remote_flights_unsend(remote_job *job, const remote_conn *failed);
+remote_flight *remote_flight_posted_as(remote_job *job, uint64_t posting);
+void remote_flight_remove(remote_job *job, remote_flight *flight);
+int remote_flight_lose(remote_job *job, remote_flight *flight, const char *why);
+void remote_flight_queue(const remote_job *job, const remote_flight *flight,
+                         char key[REMOTE_KEY_MAX]);
 
 /* audit.c */
-int rm_audit_ask(rm_job *job);
-int rm_audit_answered(rm_job *job, const redisReply *reply);
+int remote_audit_ask(remote_job *job);
+int remote_audit_answered(remote_job *job, const redisReply *reply);
 /* After a sign that the server has restarted, or was cut off. */
-void rm_audit_unsettle(rm_job *job);
+void remote_audit_unsettle(remote_job *job);
 
 /* survey.c */
-int rm_survey_answered(rm_job *job, const redisReply *reply);
+int remote_survey_answered(remote_job *job, const redisReply *reply);
 
 /* upload.c */
-int rm_upload_begin(rm_job *job);
-void rm_upload_send(rm_job *job);
-void rm_upload_confirmed(rm_job *job);
-int rm_upload_counted(rm_job *job, uint64_t pieces);
-void rm_upload_abandon(rm_job *job);
+int remote_upload_begin(remote_job *job);
+void remote_upload_send(remote_job *job);
+void remote_upload_confirmed(remote_job *job);
+int remote_upload_counted(remote_job *job, uint64_t pieces);
+void remote_upload_abandon(remote_job *job);
 
 #endif

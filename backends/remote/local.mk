@@ -52,5 +52,5 @@ modules_plait_remote_la_SOURCES = \
 	backends/remote/worker.h
 modules_plait_remote_la_CPPFLAGS = $(AM_CPPFLAGS) $(REMOTE_INCLUDES)
 modules_plait_remote_la_LDFLAGS = $(MODULE_LDFLAGS)
-modules_plait_remote_la_LIBADD = $(REMOTE_LIBS)
+modules_plait_remote_la_LIBADD = $(COMMON) $(REMOTE_LIBS)
 endif

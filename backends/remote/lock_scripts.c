@@ -4,7 +4,7 @@
 
 /* A holder's record outlasts its lease by an hour: if nobody took over, it may go on. */
 #define LOCK                                                                                       \
-    RM_LUA                                                                                         \
+    REMOTE_LUA                                                                                     \
     "local name, claim, lease, me, bell, survivor = unpack(ARGV)\n"                                \
     "local lock, line = root .. 'lock:' .. name, root .. 'line:' .. name\n"                        \
     "local waiters, counter = root .. 'waiters:' .. name, root .. 'token'\n"                       \
@@ -52,7 +52,7 @@
     "  call('SET', counter, int(math.max(call('GET', counter) or 0, survivor)))\n"                 \
     "end\n"
 
-const char rm_acquire_script[] =
+const char remote_acquire_script[] =
     LOCK "local deadline = now + lease\n"
          "local function note_deadline()\n"
          "  call('HSET', waiters, claim, int(deadline) .. ' ' .. bell .. ' ' .. me)\n"
@@ -76,11 +76,11 @@ const char rm_acquire_script[] =
          "end\n"
          "return {'', ends - now}\n";
 
-const char rm_renew_script[] = LOCK REVIVE "if owner ~= claim then return {0} end\n"
-                                           "save(now + lease, '1')\n"
-                                           "return {1}\n";
+const char remote_renew_script[] = LOCK REVIVE "if owner ~= claim then return {0} end\n"
+                                               "save(now + lease, '1')\n"
+                                               "return {1}\n";
 
-const char rm_release_script[] =
+const char remote_release_script[] =
     LOCK REVIVE "if owner ~= claim then\n"
                 "  leave(claim)\n"
                 "  return {0}\n"
@@ -88,10 +88,10 @@ const char rm_release_script[] =
                 "if not pass_on(taken == '1' and '' or takeover) then call('DEL', lock) end\n"
                 "return {1}\n";
 
-const char rm_owner_script[] =
+const char remote_owner_script[] =
     LOCK "if not owner or tonumber(ends) <= now then return {'', '0', 0, 0} end\n"
          "return {who, token, call('ZCARD', line), ends - now}\n";
 
-const char rm_evict_script[] =
+const char remote_evict_script[] =
     LOCK "if owner and not pass_on(who .. ' was removed by force') then call('DEL', lock) end\n"
          "return {1}\n";

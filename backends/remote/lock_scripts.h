@@ -4,16 +4,16 @@
  *
  * Each script takes the name, the claim, the lease, who claims, the bell ("" to join no line), and
  * a token if the claim's grant has outlived a restart of the server, else "". */
-#ifndef RM_LOCK_SCRIPTS_H
-#define RM_LOCK_SCRIPTS_H
+#ifndef REMOTE_LOCK_SCRIPTS_H
+#define REMOTE_LOCK_SCRIPTS_H
 
 /* -> [token, takeover]; or ["", milliseconds until the holder's lease ends] */
-extern const char rm_acquire_script[];
+extern const char remote_acquire_script[];
 /* -> [1 if the claim held the lock]; a release also leaves the line */
-extern const char rm_renew_script[];
-extern const char rm_release_script[];
+extern const char remote_renew_script[];
+extern const char remote_release_script[];
 /* -> [the holder or "", token, waiters, milliseconds until the lease ends] */
-extern const char rm_owner_script[];
-extern const char rm_evict_script[];
+extern const char remote_owner_script[];
+extern const char remote_evict_script[];
 
 #endif

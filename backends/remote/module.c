@@ -9,34 +9,34 @@
 /* An empty queue gives back memory beyond this. */
 #define QUEUE_KEPT ((size_t)8 << 20)
 
-const plait_host *rm_host;
+const plait_host *remote_host;
 
-void rm_poll_until(struct pollfd *fds, size_t count, double deadline)
+void remote_poll_until(struct pollfd *fds, size_t count, double deadline)
 {
-    const double left = rm_min(deadline - rm_host->now(), 60);
-    if (poll(fds, count, left > 0 ? (int)rm_ms(left) : 0) < 0)
+    const double left = remote_min(deadline - remote_host->now(), 60);
+    if (poll(fds, count, left > 0 ? (int)remote_ms(left) : 0) < 0)
         for (size_t i = 0; i < count; i++)
             fds[i].revents = 0;
 }
 
-int rm_new_id(uint64_t *id)
+int remote_new_id(uint64_t *id)
 {
     if (getentropy(id, sizeof *id) != 0)
-        return rm_host->fail(PLAIT_ESYSTEM, "cannot get random bytes: %s", strerror(errno));
+        return remote_host->fail(PLAIT_ESYSTEM, "cannot get random bytes: %s", strerror(errno));
     *id |= 1;
     return PLAIT_OK;
 }
 
-bool rm_parse_id(const char *text, uint64_t *id)
+bool remote_parse_id(const char *text, uint64_t *id)
 {
-    if (text == NULL || strspn(text, "0123456789abcdef") != RM_ID_MAX - 1 ||
-        text[RM_ID_MAX - 1] != '\0')
+    if (text == NULL || strspn(text, "0123456789abcdef") != REMOTE_ID_MAX - 1 ||
+        text[REMOTE_ID_MAX - 1] != '\0')
         return false;
     *id = strtoull(text, NULL, 16);
     return true;
 }
 
-bool rm_grow(void *array_pointer, size_t count, size_t *capacity, size_t size)
+bool remote_grow(void *array_pointer, size_t count, size_t *capacity, size_t size)
 {
     if (count < *capacity)
         return true;
@@ -50,12 +50,12 @@ bool rm_grow(void *array_pointer, size_t count, size_t *capacity, size_t size)
     return true;
 }
 
-bool rm_queue_add(rm_queue *queue, const void *bytes, size_t size)
+bool remote_queue_add(remote_queue *queue, const void *bytes, size_t size)
 {
     if (size == 0)
         return true;
     if (size > queue->capacity - queue->end && queue->start > 0) {
-        memmove(queue->data, rm_queue_front(queue), rm_queue_size(queue));
+        memmove(queue->data, remote_queue_front(queue), remote_queue_size(queue));
         queue->end -= queue->start;
         queue->start = 0;
     }
@@ -72,18 +72,18 @@ bool rm_queue_add(rm_queue *queue, const void *bytes, size_t size)
     return true;
 }
 
-void rm_queue_drop(rm_queue *queue, size_t size)
+void remote_queue_drop(remote_queue *queue, size_t size)
 {
     queue->start += size;
     if (queue->start < queue->end)
         return;
     queue->start = queue->end = 0;
     if (queue->capacity > QUEUE_KEPT)
-        rm_queue_free(queue);
+        remote_queue_free(queue);
 }
 
-void rm_queue_free(rm_queue *queue)
+void remote_queue_free(remote_queue *queue)
 {
     free(queue->data);
-    *queue = (rm_queue){0};
+    *queue = (remote_queue){0};
 }

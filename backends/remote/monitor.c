@@ -23,8 +23,8 @@ static atomic_bool told_to_quit;
 static int wake[2] = {-1, -1};
 
 typedef struct monitor {
-    rm_worker worker;
-    rm_heart heart;
+    remote_worker worker;
+    remote_heart heart;
     void *salvaged;       /* the body of worker.answer */
     unsigned idle_deaths; /* of executors in a row that had taken no chunk */
     uint64_t chunks;      /* that had been taken when the executor started */
@@ -32,28 +32,29 @@ typedef struct monitor {
     sigset_t old_mask;
 } monitor;
 
-int rm_is_worker(void)
+int remote_is_worker(void)
 {
-    const char *value = secure_getenv(RM_WORKER_VARIABLE);
+    const char *value = secure_getenv(REMOTE_WORKER_VARIABLE);
     return atomic_load(&serving) || (value != NULL && value[0] != '\0');
 }
 
-int rm_may_call(void)
+int remote_may_call(void)
 {
     if (atomic_load(&serving))
-        return rm_host->fail(PLAIT_EUNSUPPORTED,
-                             "a thread of a remote worker cannot start a remote job, which would "
-                             "wait for the same workers; push backend=pthreads around it");
-    if (rm_is_worker())
-        return rm_host->fail(PLAIT_ESTATE,
-                             "this process was started as a worker, but starts a job; begin main "
-                             "with `if (plait_is_worker()) return plait_serve();`");
+        return remote_host->fail(
+            PLAIT_EUNSUPPORTED,
+            "a thread of a remote worker cannot start a remote job, which would "
+            "wait for the same workers; push backend=pthreads around it");
+    if (remote_is_worker())
+        return remote_host->fail(
+            PLAIT_ESTATE, "this process was started as a worker, but starts a job; begin main "
+                          "with `if (plait_is_worker()) return plait_serve();`");
     return PLAIT_OK;
 }
 
 static int fail_system(const char *what)
 {
-    return rm_host->fail(PLAIT_ESYSTEM, "a worker cannot %s: %s", what, strerror(errno));
+    return remote_host->fail(PLAIT_ESYSTEM, "a worker cannot %s: %s", what, strerror(errno));
 }
 
 static void on_signal(int signal)
@@ -101,7 +102,7 @@ static void close_pipe(int ends[2])
 
 static void tell_supervisor(const char *letter)
 {
-    const char *text = secure_getenv(RM_READY_VARIABLE);
+    const char *text = secure_getenv(REMOTE_READY_VARIABLE);
     const long fd = text == NULL ? -1 : strtol(text, NULL, 10);
     if (fd > STDERR_FILENO && fd <= INT_MAX && send((int)fd, letter, 1, MSG_NOSIGNAL) == 1)
         fcntl((int)fd, F_SETFD, FD_CLOEXEC);
@@ -111,13 +112,13 @@ static _Noreturn void become_executor(monitor *self)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != self->worker.monitor)
         _exit(EXIT_FAILURE);
-    rm_conn_free(&self->heart.conn);
+    remote_conn_free(&self->heart.conn);
     /* Programs that items start are no workers. */
-    unsetenv(RM_WORKER_VARIABLE);
-    unsetenv(RM_READY_VARIABLE);
+    unsetenv(REMOTE_WORKER_VARIABLE);
+    unsetenv(REMOTE_READY_VARIABLE);
     restore_signals(self);
     close_pipe(wake);
-    rm_execute(&self->worker);
+    remote_execute(&self->worker);
 }
 
 static int start_executor(monitor *self)
@@ -139,7 +140,7 @@ static int start_executor(monitor *self)
     self->heart.executor = pid < 0 ? 0 : pid;
     free(self->salvaged);
     self->salvaged = NULL;
-    self->worker.answer = (rm_answer){0};
+    self->worker.answer = (remote_answer){0};
     return code;
 }
 
@@ -157,36 +158,37 @@ static void describe_death(char *text, size_t size, int status)
 /* Prepares the answer to the chunk that the executor was running. */
 static void salvage(monitor *self, int status)
 {
-    rm_worker *worker = &self->worker;
-    rm_answer *answer = &worker->answer;
+    remote_worker *worker = &self->worker;
+    remote_answer *answer = &worker->answer;
     answer->ticket = worker->slate->held;
-    answer->ticket.entry[RM_ENTRY_MAX - 1] = '\0';
+    answer->ticket.entry[REMOTE_ENTRY_MAX - 1] = '\0';
     plait_bytes reply;
     char death[96];
     describe_death(death, sizeof death, status);
     if (worker->slate->stopped) {
-        rm_answer_with(worker, RM_RETURNED, PLAIT_OK, "was stopped");
-    } else if (rm_host->transport->salvage(worker->desk, answer->ticket.number, status, &reply) &&
+        remote_answer_with(worker, REMOTE_RETURNED, PLAIT_OK, "was stopped");
+    } else if (remote_host->transport->salvage(worker->desk, answer->ticket.number, status,
+                                               &reply) &&
                (self->salvaged = malloc(reply.size + 1)) != NULL) {
-        answer->kind = RM_REPLY;
+        answer->kind = REMOTE_REPLY;
         answer->body = (plait_bytes){memcpy(self->salvaged, reply.data, reply.size), reply.size};
     } else {
-        rm_answer_with(worker, RM_LOST, PLAIT_OK, "%s", death);
+        remote_answer_with(worker, REMOTE_LOST, PLAIT_OK, "%s", death);
     }
-    rm_host->log(PLAIT_LOG_INFO, "the worker's executor %s, and is replaced", death);
+    remote_host->log(PLAIT_LOG_INFO, "the worker's executor %s, and is replaced", death);
 }
 
 /* Returns PLAIT_AGAIN if there is to be another executor. */
 static int bury(monitor *self, int status)
 {
-    rm_slate *slate = self->worker.slate;
+    remote_slate *slate = self->worker.slate;
     self->heart.executor = 0;
     if (slate->code != PLAIT_OK)
-        return rm_host->fail(slate->code, "%.*s", (int)sizeof slate->error, slate->error);
+        return remote_host->fail(slate->code, "%.*s", (int)sizeof slate->error, slate->error);
     const bool had_chunk = slate->held.entry[0] != '\0';
     if (had_chunk)
         salvage(self, status);
-    slate->held = (rm_ticket){0};
+    slate->held = (remote_ticket){0};
     slate->running = slate->stopped = false;
     if (!had_chunk && atomic_load(&slate->draining))
         return PLAIT_OK;
@@ -195,17 +197,18 @@ static int bury(monitor *self, int status)
         return PLAIT_AGAIN;
     char death[96];
     describe_death(death, sizeof death, status);
-    return rm_host->fail(PLAIT_ECRASHED, "%d executors in a row died without a chunk; the last %s",
-                         IDLE_DEATHS_MAX, death);
+    return remote_host->fail(PLAIT_ECRASHED,
+                             "%d executors in a row died without a chunk; the last %s",
+                             IDLE_DEATHS_MAX, death);
 }
 
 /* An idle executor may end in its own way, which destroys its objects and frees its locks. */
-static bool must_interrupt(rm_slate *slate)
+static bool must_interrupt(remote_slate *slate)
 {
-    rm_slate_lock(slate);
+    remote_slate_lock(slate);
     slate->quitting = true;
     const bool busy = slate->running || slate->offline_since != 0;
-    rm_slate_unlock(slate);
+    remote_slate_unlock(slate);
     return busy;
 }
 
@@ -214,7 +217,7 @@ static int supervise(monitor *self)
 {
     int code = self->heart.executor == 0 ? start_executor(self) : PLAIT_OK;
     if (code == PLAIT_OK)
-        code = rm_heart_run(&self->heart, wake[0]);
+        code = remote_heart_run(&self->heart, wake[0]);
     char letters[64];
     while (read(wake[0], letters, sizeof letters) > 0)
         continue;
@@ -228,18 +231,18 @@ static int supervise(monitor *self)
     return waitpid(self->heart.executor, &status, WNOHANG) == 0 ? PLAIT_AGAIN : bury(self, status);
 }
 
-static int prepare(rm_worker *worker)
+static int prepare(remote_worker *worker)
 {
-    int code = rm_config_read(&worker->config);
+    int code = remote_config_read(&worker->config);
     if (code == PLAIT_OK)
-        code = rm_new_id(&worker->id);
+        code = remote_new_id(&worker->id);
     if (code == PLAIT_OK)
-        code = rm_pool_describe(&worker->pool);
+        code = remote_pool_describe(&worker->pool);
     if (code == PLAIT_OK)
-        code = rm_slate_new(worker);
+        code = remote_slate_new(worker);
     if (code != PLAIT_OK)
         return code;
-    snprintf(worker->name, sizeof worker->name, RM_ID, worker->id);
+    snprintf(worker->name, sizeof worker->name, REMOTE_ID, worker->id);
     worker->monitor = getpid();
     /* A pool should outlast any outage of its server. */
     worker->config.times.reconnect = PLAIT_FOREVER;
@@ -252,10 +255,10 @@ static int prepare(rm_worker *worker)
 
 static int serve(monitor *self)
 {
-    const char *mode = secure_getenv(RM_WORKER_VARIABLE);
-    rm_heart_init(&self->heart, &self->worker);
+    const char *mode = secure_getenv(REMOTE_WORKER_VARIABLE);
+    remote_heart_init(&self->heart, &self->worker);
     self->heart.conn.reached = mode != NULL && strcmp(mode, "restart") == 0;
-    int code = self->heart.conn.reached ? PLAIT_OK : rm_heart_run(&self->heart, -1);
+    int code = self->heart.conn.reached ? PLAIT_OK : remote_heart_run(&self->heart, -1);
     if (code == PLAIT_OK) {
         catch_signals(self);
         tell_supervisor("r");
@@ -265,17 +268,17 @@ static int serve(monitor *self)
         if (self->heart.executor > 0 && kill(self->heart.executor, SIGKILL) == 0)
             while (waitpid(self->heart.executor, NULL, 0) < 0 && errno == EINTR)
                 continue;
-        rm_heart_leave(&self->heart);
+        remote_heart_leave(&self->heart);
         restore_signals(self);
     }
-    rm_conn_free(&self->heart.conn);
+    remote_conn_free(&self->heart.conn);
     return code;
 }
 
-int rm_serve(void)
+int remote_serve(void)
 {
     if (atomic_exchange(&serving, true))
-        return rm_host->fail(PLAIT_ESTATE, "this process is already a remote worker");
+        return remote_host->fail(PLAIT_ESTATE, "this process is already a remote worker");
     atomic_store(&told_to_drain, false);
     atomic_store(&told_to_quit, false);
     tell_supervisor("s");
@@ -286,8 +289,8 @@ int rm_serve(void)
     free(self.salvaged);
     close_pipe(wake);
     close_pipe(self.worker.drain);
-    rm_slate_free(&self.worker);
-    rm_pool_free(&self.worker.pool);
+    remote_slate_free(&self.worker);
+    remote_pool_free(&self.worker.pool);
     atomic_store(&serving, false);
     return code;
 }

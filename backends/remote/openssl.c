@@ -29,7 +29,7 @@ static void watch_forks(void)
     watching = watching || pthread_atfork(before_fork, in_parent, in_child) == 0;
 }
 
-bool rm_openssl_enter(void)
+bool remote_openssl_enter(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -41,7 +41,7 @@ bool rm_openssl_enter(void)
     return false;
 }
 
-void rm_openssl_leave(const bool *entered)
+void remote_openssl_leave(const bool *entered)
 {
     if (*entered)
         pthread_rwlock_unlock(&in_use);

@@ -3,14 +3,14 @@
 
 static const plait_transport transport = {
     .size = sizeof transport,
-    .open = rm_open,
-    .send = rm_send,
-    .wait = rm_wait,
-    .close = rm_close,
-    .notify = rm_notify,
-    .is_worker = rm_is_worker,
-    .serve = rm_serve,
-    .report = rm_report,
+    .open = remote_open,
+    .send = remote_send,
+    .wait = remote_wait,
+    .close = remote_close,
+    .notify = remote_notify,
+    .is_worker = remote_is_worker,
+    .serve = remote_serve,
+    .report = remote_report,
 };
 
 static const plait_plugin plugin = {
@@ -18,13 +18,13 @@ static const plait_plugin plugin = {
     .capabilities = PLAIT_CAP_ISOLATION | PLAIT_CAP_REMOTE,
     .name = "remote",
     .summary = "Workers that come and go on any machine, through a Redis or Valkey server",
-    .settings = rm_settings,
+    .settings = remote_settings,
     .transport = &transport,
-    .lock = &rm_lock_backend,
+    .lock = &remote_lock_backend,
 };
 
 const plait_plugin *plait_plugin_init(const plait_host *host)
 {
-    rm_host = host;
+    remote_host = host;
     return &plugin;
 }

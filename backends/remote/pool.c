@@ -7,13 +7,13 @@
 #include <string.h>
 
 typedef struct listing {
-    rm_queue *out;
+    remote_queue *out;
     bool failed;
 } listing;
 
 static void add(listing *list, const char *text)
 {
-    list->failed |= !rm_queue_add(list->out, text, strlen(text) + 1);
+    list->failed |= !remote_queue_add(list->out, text, strlen(text) + 1);
 }
 
 static void add_task(const char *task, const char *build, void *context)
@@ -22,20 +22,20 @@ static void add_task(const char *task, const char *build, void *context)
     add(context, build);
 }
 
-int rm_pool_describe(rm_pool *pool)
+int remote_pool_describe(remote_pool *pool)
 {
     listing list = {&pool->description, false};
     add(&list, program_invocation_short_name);
-    add(&list, rm_host->transport->build());
-    int code = rm_host->transport->tasks(add_task, &list);
+    add(&list, remote_host->transport->build());
+    int code = remote_host->transport->tasks(add_task, &list);
     if (code != PLAIT_OK)
         return code;
     if (list.failed)
-        return rm_fail_memory();
-    plait_bytes named = rm_pool_description(pool);
-    (void)rm_pool_next(&named);
-    unsigned char digest[RM_DIGEST_SIZE];
-    code = rm_digest(digest, named);
+        return remote_fail_memory();
+    plait_bytes named = remote_pool_description(pool);
+    (void)remote_pool_next(&named);
+    unsigned char digest[REMOTE_DIGEST_SIZE];
+    code = remote_digest(digest, named);
     pool->id = 0;
     for (size_t i = 0; code == PLAIT_OK && i < sizeof pool->id; i++)
         pool->id = pool->id << 8 | digest[i];
@@ -43,14 +43,14 @@ int rm_pool_describe(rm_pool *pool)
     return code;
 }
 
-void rm_pool_free(rm_pool *pool)
+void remote_pool_free(remote_pool *pool)
 {
-    rm_queue_free(&pool->description);
+    remote_queue_free(&pool->description);
     free(pool->workers);
-    *pool = (rm_pool){0};
+    *pool = (remote_pool){0};
 }
 
-const char *rm_pool_next(plait_bytes *description)
+const char *remote_pool_next(plait_bytes *description)
 {
     const char *text = description->data;
     const char *end = text == NULL ? NULL : memchr(text, '\0', description->size);
@@ -60,33 +60,33 @@ const char *rm_pool_next(plait_bytes *description)
     return text;
 }
 
-rm_match rm_pool_match(plait_bytes description, const char *task, const char *build)
+remote_match remote_pool_match(plait_bytes description, const char *task, const char *build)
 {
-    rm_match match = {.fit = RM_FIT_UNRELATED, .ours = rm_host->transport->build()};
-    match.program = rm_pool_next(&description);
-    match.theirs = rm_pool_next(&description);
+    remote_match match = {.fit = REMOTE_FIT_UNRELATED, .ours = remote_host->transport->build()};
+    match.program = remote_pool_next(&description);
+    match.theirs = remote_pool_next(&description);
     if (match.program == NULL || match.theirs == NULL)
         return match;
     const bool same_program = strcmp(match.theirs, match.ours) == 0;
     const bool same_name = strcmp(match.program, program_invocation_short_name) == 0;
     const char *name;
     const char *found = NULL;
-    while ((name = rm_pool_next(&description)) != NULL) {
-        const char *its_build = rm_pool_next(&description);
+    while ((name = remote_pool_next(&description)) != NULL) {
+        const char *its_build = remote_pool_next(&description);
         if (its_build != NULL && strcmp(name, task) == 0 &&
             (found == NULL || strcmp(its_build, build) == 0))
             found = its_build;
     }
     if (found == NULL) {
-        match.fit = same_program || same_name ? RM_FIT_NO_TASK : RM_FIT_UNRELATED;
+        match.fit = same_program || same_name ? REMOTE_FIT_NO_TASK : REMOTE_FIT_UNRELATED;
         return match;
     }
-    match.fit = same_program || same_name ? RM_FIT_OTHER_BUILD : RM_FIT_OTHER_PROGRAM;
+    match.fit = same_program || same_name ? REMOTE_FIT_OTHER_BUILD : REMOTE_FIT_OTHER_PROGRAM;
     if (strcmp(found, build) != 0) {
         match.theirs = found;
         match.ours = build;
     } else if (same_program) {
-        match.fit = RM_FIT_EXACT;
+        match.fit = REMOTE_FIT_EXACT;
     }
     return match;
 }

@@ -1,7 +1,7 @@
 #include "scripts.h"
 
 #define POOLS                                                                                      \
-    RM_LUA                                                                                         \
+    REMOTE_LUA                                                                                     \
     "local function live(pool)\n"                                                                  \
     "  return call('ZRANGEBYSCORE', root .. 'roster:' .. pool, int(now), '+inf')\n"                \
     "end\n"                                                                                        \
@@ -26,7 +26,7 @@
     "  call('ZREM', root .. 'roster:' .. pool, worker)\n"                                          \
     "end\n"
 
-const char rm_survey_script[] =
+const char remote_survey_script[] =
     POOLS "local found = {}\n"
           "for _, pool in ipairs(call('ZRANGE', root .. 'pools', 0, -1)) do\n"
           "  local description, count = call('GET', root .. 'pool:' .. pool), #live(pool)\n"
@@ -34,7 +34,7 @@ const char rm_survey_script[] =
           "end\n"
           "return found\n";
 
-const char rm_audit_script[] = POOLS
+const char remote_audit_script[] = POOLS
     "local pool, caller, session, expiry, withdraw, digest, chunks = unpack(ARGV)\n"
     "local shared, inbox = root .. 'queue:' .. pool, root .. 'inbox:' .. caller\n"
     "local made = 1 - call('EXISTS', inbox)\n"
@@ -72,14 +72,14 @@ const char rm_audit_script[] = POOLS
     "return {workers, call('XLEN', inbox), call('HLEN', root .. 'arg:' .. digest), made,\n"
     "        verdicts}\n";
 
-const char rm_append_script[] =
-    RM_LUA "local stream, expiry, capped, message = root .. ARGV[1], unpack(ARGV, 2)\n"
-           "call('XADD', stream, '*', 'm', message)\n"
-           "if capped == '1' then call('XTRIM', stream, 'MAXLEN', 256) end\n"
-           "keep(stream, expiry)\n"
-           "return 1\n";
+const char remote_append_script[] =
+    REMOTE_LUA "local stream, expiry, capped, message = root .. ARGV[1], unpack(ARGV, 2)\n"
+               "call('XADD', stream, '*', 'm', message)\n"
+               "if capped == '1' then call('XTRIM', stream, 'MAXLEN', 256) end\n"
+               "keep(stream, expiry)\n"
+               "return 1\n";
 
-const char rm_beat_script[] = POOLS FORGET
+const char remote_beat_script[] = POOLS FORGET
     "local pool, worker, lease, expiry, description, state, host, pid, chunks, caller, ticket =\n"
     "  unpack(ARGV)\n"
     "local roster, about = root .. 'roster:' .. pool, root .. 'pool:' .. pool\n"
@@ -105,10 +105,10 @@ const char rm_beat_script[] = POOLS FORGET
     "end\n"
     "return {call('EXISTS', about), call('EXISTS', root .. 'inbox:' .. caller)}\n";
 
-const char rm_leave_script[] = RM_LUA FORGET "forget(ARGV[1], ARGV[2])\n"
-                                             "return 1\n";
+const char remote_leave_script[] = REMOTE_LUA FORGET "forget(ARGV[1], ARGV[2])\n"
+                                                     "return 1\n";
 
-const char rm_status_script[] =
+const char remote_status_script[] =
     POOLS "local found = {}\n"
           "for _, pool in ipairs(call('ZRANGE', root .. 'pools', 0, -1)) do\n"
           "  local description = call('GET', root .. 'pool:' .. pool)\n"

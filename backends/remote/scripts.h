@@ -18,11 +18,11 @@
  *   token              string      the highest fencing token; the only key that never expires
  *
  * Times are the server's, in milliseconds. Chunks and replies never pass through Lua. */
-#ifndef RM_SCRIPTS_H
-#define RM_SCRIPTS_H
+#ifndef REMOTE_SCRIPTS_H
+#define REMOTE_SCRIPTS_H
 
 /* What follows is small and bounded, so it may run on a server that is full. */
-#define RM_LUA                                                                                     \
+#define REMOTE_LUA                                                                                 \
     "#!lua flags=allow-oom,no-cluster\n"                                                           \
     "local root, call = KEYS[1], redis.call\n"                                                     \
     "local time = call('TIME')\n"                                                                  \
@@ -33,26 +33,26 @@
     "end\n"
 
 /* -> [[pool, description, live workers], ...] */
-extern const char rm_survey_script[];
+extern const char remote_survey_script[];
 
 /* pool, caller, session, expiry, withdraw (0 or 1), the arg's digest or "", and the chunks as
  * "POSTING,TICKET,ENTRY,WORKER;...", where WORKER is empty unless the chunk is pinned
  * -> [[live worker, ...], replies in the inbox, pieces of the arg, 1 if the inbox was made,
  *     [posting, its lost worker or "" if it has vanished, ...]] */
-extern const char rm_audit_script[];
+extern const char remote_audit_script[];
 
 /* stream, expiry, 1 to keep only its latest entries, message */
-extern const char rm_append_script[];
+extern const char remote_append_script[];
 
 /* pool, worker, lease, expiry, description or "", state, host, pid, chunks, the caller that it
  * works for or "", "SESSION:TICKET"
  * -> [1 if the pool has a description, 1 if that caller is alive] */
-extern const char rm_beat_script[];
+extern const char remote_beat_script[];
 
 /* pool, worker */
-extern const char rm_leave_script[];
+extern const char remote_leave_script[];
 
 /* -> [[pool, description, queued, running, [[worker, host, pid, state, chunks], ...]], ...] */
-extern const char rm_status_script[];
+extern const char remote_status_script[];
 
 #endif

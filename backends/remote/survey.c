@@ -7,18 +7,18 @@ typedef struct candidate {
     uint64_t id;
     plait_bytes description;
     long long workers;
-    rm_match match;
+    remote_match match;
 } candidate;
 
-static candidate best_of(const rm_job *job, const redisReply *pools)
+static candidate best_of(const remote_job *job, const redisReply *pools)
 {
     candidate best = {0};
-    for (size_t i = 0; i < rm_reply_count(pools); i++) {
-        const redisReply *row = rm_reply_at(pools, i);
-        candidate next = {.description = rm_reply_bytes(row, 1),
-                          .workers = rm_reply_number(row, 2)};
-        next.match = rm_pool_match(next.description, job->session->task, job->session->build);
-        if (rm_parse_id(rm_reply_text(row, 0), &next.id) &&
+    for (size_t i = 0; i < remote_reply_count(pools); i++) {
+        const redisReply *row = remote_reply_at(pools, i);
+        candidate next = {.description = remote_reply_bytes(row, 1),
+                          .workers = remote_reply_number(row, 2)};
+        next.match = remote_pool_match(next.description, job->session->task, job->session->build);
+        if (remote_parse_id(remote_reply_text(row, 0), &next.id) &&
             (next.match.fit > best.match.fit ||
              (next.match.fit == best.match.fit && next.workers > best.workers)))
             best = next;
@@ -26,53 +26,55 @@ static candidate best_of(const rm_job *job, const redisReply *pools)
     return best;
 }
 
-static int adopt(rm_job *job, const candidate *chosen)
+static int adopt(remote_job *job, const candidate *chosen)
 {
-    rm_pool *pool = &job->client->pool;
+    remote_pool *pool = &job->client->pool;
     job->searching = false;
     job->ask_at = 0;
     if (pool->id == chosen->id)
         return PLAIT_OK;
-    rm_pool_free(pool);
+    remote_pool_free(pool);
     job->ready = false;
-    rm_flights_unsend(job, NULL);
-    if (!rm_queue_add(&pool->description, chosen->description.data, chosen->description.size))
-        return rm_fail_memory();
+    remote_flights_unsend(job, NULL);
+    if (!remote_queue_add(&pool->description, chosen->description.data, chosen->description.size))
+        return remote_fail_memory();
     pool->id = chosen->id;
     return PLAIT_OK;
 }
 
-static int give_up(const rm_job *job, const candidate *best)
+static int give_up(const remote_job *job, const candidate *best)
 {
     const char *server = job->client->config.server.url.shown;
     const char *task = job->session->task;
-    const rm_match *match = &best->match;
-    if (match->fit >= RM_FIT_OTHER_PROGRAM)
-        return rm_host->fail(PLAIT_EBACKEND,
-                             "the only workers on %s with task \"%s\" are another build: their "
-                             "%.64s is build %.64s, and this %s is build %s; start workers from "
-                             "this build, or set any_build=true",
-                             server, task, match->program, match->theirs,
-                             program_invocation_short_name, match->ours);
-    if (match->fit == RM_FIT_NO_TASK)
-        return rm_host->fail(PLAIT_EBACKEND,
-                             "task \"%s\" is not registered in the workers of %.64s on %s; they "
-                             "must have its PLAIT_TASK before they call plait_serve",
-                             task, match->program, server);
-    return rm_host->fail(PLAIT_EBACKEND,
-                         "no worker for task \"%s\" was on %s for %g s (remote.wait)%s; start some "
-                         "with `plait worker -- %s`",
-                         task, server, job->client->config.times.wait,
-                         best->id != 0 ? ", only those of other programs" : "",
-                         program_invocation_name);
+    const remote_match *match = &best->match;
+    if (match->fit >= REMOTE_FIT_OTHER_PROGRAM)
+        return remote_host->fail(
+            PLAIT_EBACKEND,
+            "the only workers on %s with task \"%s\" are another build: their "
+            "%.64s is build %.64s, and this %s is build %s; start workers from "
+            "this build, or set any_build=true",
+            server, task, match->program, match->theirs, program_invocation_short_name,
+            match->ours);
+    if (match->fit == REMOTE_FIT_NO_TASK)
+        return remote_host->fail(
+            PLAIT_EBACKEND,
+            "task \"%s\" is not registered in the workers of %.64s on %s; they "
+            "must have its PLAIT_TASK before they call plait_serve",
+            task, match->program, server);
+    return remote_host->fail(
+        PLAIT_EBACKEND,
+        "no worker for task \"%s\" was on %s for %g s (remote.wait)%s; start some "
+        "with `plait worker -- %s`",
+        task, server, job->client->config.times.wait,
+        best->id != 0 ? ", only those of other programs" : "", program_invocation_name);
 }
 
-int rm_survey_answered(rm_job *job, const redisReply *reply)
+int remote_survey_answered(remote_job *job, const redisReply *reply)
 {
     if (job->closing || !job->searching)
         return PLAIT_OK;
     const candidate best = best_of(job, reply);
-    if (best.match.fit >= (job->any_build ? RM_FIT_OTHER_PROGRAM : RM_FIT_EXACT))
+    if (best.match.fit >= (job->any_build ? REMOTE_FIT_OTHER_PROGRAM : REMOTE_FIT_EXACT))
         return adopt(job, &best);
 
     /* A stream that waits for its source needs no worker meanwhile. */
@@ -80,13 +82,13 @@ int rm_survey_answered(rm_job *job, const redisReply *reply)
         job->alone_since = 0;
         return PLAIT_OK;
     }
-    const double now = rm_host->now();
+    const double now = remote_host->now();
     if (job->alone_since == 0) {
         job->alone_since = now;
-        rm_host->log(PLAIT_LOG_WARNING, "waiting for a worker with task \"%s\" on %s%s",
-                     job->session->task, job->client->config.server.url.shown,
-                     best.match.fit >= RM_FIT_OTHER_PROGRAM ? "; those there are another build"
-                                                            : "");
+        remote_host->log(
+            PLAIT_LOG_WARNING, "waiting for a worker with task \"%s\" on %s%s", job->session->task,
+            job->client->config.server.url.shown,
+            best.match.fit >= REMOTE_FIT_OTHER_PROGRAM ? "; those there are another build" : "");
     }
     const bool patient = now - job->alone_since < job->client->config.times.wait;
     return patient || now < job->calm_at ? PLAIT_OK : give_up(job, &best);

@@ -9,7 +9,8 @@
 
 enum { RECORDS_SIZE = 1 << 17 };
 
-static int fail(rm_tls *tls, int code, const char *what, const char *subject, const char *advice)
+static int fail(remote_tls *tls, int code, const char *what, const char *subject,
+                const char *advice)
 {
     const unsigned long error = ERR_peek_error();
     const char *reason = ERR_GET_LIB(error) == ERR_LIB_SYS ? strerror(ERR_GET_REASON(error))
@@ -20,13 +21,13 @@ static int fail(rm_tls *tls, int code, const char *what, const char *subject, co
     return code;
 }
 
-static int shut_down(rm_tls *tls)
+static int shut_down(remote_tls *tls)
 {
     snprintf(tls->why, sizeof tls->why, "OpenSSL cannot start, or has been shut down");
     return PLAIT_EBACKEND;
 }
 
-static int load_files(rm_tls *tls, SSL_CTX *context, const rm_server *server)
+static int load_files(remote_tls *tls, SSL_CTX *context, const remote_server *server)
 {
     if (server->ca_file[0] == '\0' ? SSL_CTX_set_default_verify_paths(context) != 1
                                    : !SSL_CTX_load_verify_locations(context, server->ca_file, NULL))
@@ -47,7 +48,7 @@ static int load_files(rm_tls *tls, SSL_CTX *context, const rm_server *server)
     return PLAIT_OK;
 }
 
-static int make_context(rm_tls *tls, const rm_server *server)
+static int make_context(remote_tls *tls, const remote_server *server)
 {
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
     const int code = context == NULL || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION)
@@ -65,7 +66,7 @@ static int make_context(rm_tls *tls, const rm_server *server)
     return PLAIT_OK;
 }
 
-static bool expect_host(SSL *session, const rm_url *url)
+static bool expect_host(SSL *session, const remote_url *url)
 {
     /* An address is matched as one, and is not sent as the server's name. */
     if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), url->host) == 1)
@@ -80,9 +81,9 @@ static bool expect_host(SSL *session, const rm_url *url)
     return SSL_set1_host(session, name) == 1 && SSL_set_tlsext_host_name(session, name) == 1;
 }
 
-int rm_tls_begin(rm_tls *tls, const rm_server *server)
+int remote_tls_begin(remote_tls *tls, const remote_server *server)
 {
-    RM_WITH_OPENSSL(ready);
+    REMOTE_WITH_OPENSSL(ready);
     if (!ready)
         return shut_down(tls);
     ERR_clear_error();
@@ -102,7 +103,7 @@ int rm_tls_begin(rm_tls *tls, const rm_server *server)
 }
 
 /* What the result of a handshake, read or write means. */
-static int judge(rm_tls *tls, int result)
+static int judge(remote_tls *tls, int result)
 {
     const int error = SSL_get_error(tls->session, result);
     /* After the peer's goodbye comes the end of the socket, which is reported as such. */
@@ -122,18 +123,19 @@ static int judge(rm_tls *tls, int result)
     return PLAIT_ECONFIG;
 }
 
-int rm_tls_encrypt(rm_tls *tls, rm_queue *plain, rm_queue *wire)
+int remote_tls_encrypt(remote_tls *tls, remote_queue *plain, remote_queue *wire)
 {
-    RM_WITH_OPENSSL(ready);
+    REMOTE_WITH_OPENSSL(ready);
     if (!ready)
         return shut_down(tls);
     ERR_clear_error();
     int result = SSL_do_handshake(tls->session);
-    const size_t size = rm_queue_size(plain) < RECORDS_SIZE ? rm_queue_size(plain) : RECORDS_SIZE;
+    const size_t size =
+        remote_queue_size(plain) < RECORDS_SIZE ? remote_queue_size(plain) : RECORDS_SIZE;
     if (result == 1 && size > 0) {
-        result = SSL_write(tls->session, rm_queue_front(plain), (int)size);
+        result = SSL_write(tls->session, remote_queue_front(plain), (int)size);
         if (result > 0)
-            rm_queue_drop(plain, (size_t)result);
+            remote_queue_drop(plain, (size_t)result);
     }
     const int code = judge(tls, result);
     BIO *out = SSL_get_wbio(tls->session);
@@ -141,14 +143,14 @@ int rm_tls_encrypt(rm_tls *tls, rm_queue *plain, rm_queue *wire)
     const long length = BIO_get_mem_data(out, &records);
     if (code != PLAIT_OK || length <= 0)
         return code;
-    if (!rm_queue_add(wire, records, (size_t)length) || BIO_reset(out) != 1)
+    if (!remote_queue_add(wire, records, (size_t)length) || BIO_reset(out) != 1)
         return fail(tls, PLAIT_ENOMEM, "out of memory for TLS", "", "");
     return PLAIT_OK;
 }
 
-int rm_tls_feed(rm_tls *tls, const void *wire, size_t size)
+int remote_tls_feed(remote_tls *tls, const void *wire, size_t size)
 {
-    RM_WITH_OPENSSL(ready);
+    REMOTE_WITH_OPENSSL(ready);
     if (!ready)
         return shut_down(tls);
     tls->answered = true;
@@ -157,9 +159,9 @@ int rm_tls_feed(rm_tls *tls, const void *wire, size_t size)
     return PLAIT_OK;
 }
 
-int rm_tls_decrypt(rm_tls *tls, void *plain, size_t *size)
+int remote_tls_decrypt(remote_tls *tls, void *plain, size_t *size)
 {
-    RM_WITH_OPENSSL(ready);
+    REMOTE_WITH_OPENSSL(ready);
     if (!ready)
         return shut_down(tls);
     ERR_clear_error();
@@ -168,23 +170,23 @@ int rm_tls_decrypt(rm_tls *tls, void *plain, size_t *size)
     return judge(tls, result);
 }
 
-void rm_tls_end(rm_tls *tls)
+void remote_tls_end(remote_tls *tls)
 {
     if (tls->session == NULL)
         return;
-    RM_WITH_OPENSSL(ready);
+    REMOTE_WITH_OPENSSL(ready);
     if (ready)
         SSL_free(tls->session);
     tls->session = NULL;
     tls->answered = false;
 }
 
-void rm_tls_free(rm_tls *tls)
+void remote_tls_free(remote_tls *tls)
 {
-    rm_tls_end(tls);
+    remote_tls_end(tls);
     if (tls->context == NULL)
         return;
-    RM_WITH_OPENSSL(ready);
+    REMOTE_WITH_OPENSSL(ready);
     if (ready)
         SSL_CTX_free(tls->context);
     tls->context = NULL;

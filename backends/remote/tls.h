@@ -1,29 +1,29 @@
 /* TLS as a filter between byte queues. It never touches the socket, so it raises no SIGPIPE. */
-#ifndef RM_TLS_H
-#define RM_TLS_H
+#ifndef REMOTE_TLS_H
+#define REMOTE_TLS_H
 
 #include "config.h"
 
 #include <openssl/ssl.h>
 
-typedef struct rm_tls {
+typedef struct remote_tls {
     SSL_CTX *context; /* outlives a connection: loading certificates is slow */
     SSL *session;
     bool answered; /* the server has said something in this session */
     bool stale;    /* the next session reads the certificates again */
     char why[400]; /* after a failure */
-} rm_tls;
+} remote_tls;
 
 /* These return PLAIT_OK; PLAIT_AGAIN if another connection may fare better; or an error code. */
 
-int rm_tls_begin(rm_tls *tls, const rm_server *server);
+int remote_tls_begin(remote_tls *tls, const remote_server *server);
 /* Adds to `wire` what the handshake has to say, or else the next part of `plain`. */
-int rm_tls_encrypt(rm_tls *tls, rm_queue *plain, rm_queue *wire);
-int rm_tls_feed(rm_tls *tls, const void *wire, size_t size);
+int remote_tls_encrypt(remote_tls *tls, remote_queue *plain, remote_queue *wire);
+int remote_tls_feed(remote_tls *tls, const void *wire, size_t size);
 /* `*size` is the room in `plain`, and becomes what was put there: 0 if there is no more. */
-int rm_tls_decrypt(rm_tls *tls, void *plain, size_t *size);
+int remote_tls_decrypt(remote_tls *tls, void *plain, size_t *size);
 
-void rm_tls_end(rm_tls *tls);
-void rm_tls_free(rm_tls *tls);
+void remote_tls_end(remote_tls *tls);
+void remote_tls_free(remote_tls *tls);
 
 #endif

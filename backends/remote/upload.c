@@ -3,70 +3,70 @@
 
 enum { PIECES_UNDER_WAY = 4 };
 
-int rm_upload_begin(rm_job *job)
+int remote_upload_begin(remote_job *job)
 {
-    rm_upload *upload = &job->upload;
-    upload->stored = rm_arg_is_inline(job->session->arg.size);
+    remote_upload *upload = &job->upload;
+    upload->stored = remote_arg_is_inline(job->session->arg.size);
     if (upload->stored)
         return PLAIT_OK;
-    const int code = rm_digest(upload->digest, job->session->arg);
-    rm_digest_text(upload->name, upload->digest);
+    const int code = remote_digest(upload->digest, job->session->arg);
+    remote_digest_text(upload->name, upload->digest);
     return code;
 }
 
-int rm_upload_counted(rm_job *job, uint64_t pieces)
+int remote_upload_counted(remote_job *job, uint64_t pieces)
 {
-    rm_upload *upload = &job->upload;
+    remote_upload *upload = &job->upload;
     if (upload->name[0] == '\0' || upload->active)
         return PLAIT_OK;
-    upload->stored = pieces == rm_piece_count(job->session->arg.size);
+    upload->stored = pieces == remote_piece_count(job->session->arg.size);
     if (upload->stored || !job->ready)
         return PLAIT_OK;
-    if (upload->attempts++ == RM_POSTINGS_MAX)
-        return rm_host->fail(PLAIT_ELIMIT,
-                             "the server %s lost an arg of %zu bytes %d times; raise its "
-                             "maxmemory, and do not let it evict keys",
-                             job->client->config.server.url.shown, job->session->arg.size,
-                             RM_POSTINGS_MAX);
+    if (upload->attempts++ == REMOTE_POSTINGS_MAX)
+        return remote_host->fail(PLAIT_ELIMIT,
+                                 "the server %s lost an arg of %zu bytes %d times; raise its "
+                                 "maxmemory, and do not let it evict keys",
+                                 job->client->config.server.url.shown, job->session->arg.size,
+                                 REMOTE_POSTINGS_MAX);
     upload->active = true;
     upload->sent = upload->confirmed = 0;
     return PLAIT_OK;
 }
 
-void rm_upload_send(rm_job *job)
+void remote_upload_send(remote_job *job)
 {
-    rm_upload *upload = &job->upload;
-    rm_conn *conn = &job->client->commands;
+    remote_upload *upload = &job->upload;
+    remote_conn *conn = &job->client->commands;
     const plait_bytes arg = job->session->arg;
-    for (; upload->active && upload->sent < rm_piece_count(arg.size) &&
+    for (; upload->active && upload->sent < remote_piece_count(arg.size) &&
            upload->sent < upload->confirmed + PIECES_UNDER_WAY;
          upload->sent++) {
         /* Together, so that a caller that dies between them leaves no key without an expiry. */
-        rm_conn_send(conn, RM_UNTAGGED, "MULTI");
-        rm_conn_send(conn, RM_UNTAGGED, "HSET %sarg:%s %" PRIu64 " %b", rm_job_root(job),
-                     upload->name, upload->sent,
-                     (const char *)arg.data + upload->sent * RM_PIECE_SIZE,
-                     rm_piece_size(arg.size, upload->sent));
-        rm_conn_send(conn, RM_UNTAGGED, "PEXPIRE %sarg:%s %lld NX", rm_job_root(job), upload->name,
-                     rm_ms(job->client->config.times.expiry));
-        rm_conn_send(conn, (rm_tag){RM_TAG_PIECE, job->number}, "EXEC");
+        remote_conn_send(conn, REMOTE_UNTAGGED, "MULTI");
+        remote_conn_send(conn, REMOTE_UNTAGGED, "HSET %sarg:%s %" PRIu64 " %b",
+                         remote_job_root(job), upload->name, upload->sent,
+                         (const char *)arg.data + upload->sent * REMOTE_PIECE_SIZE,
+                         remote_piece_size(arg.size, upload->sent));
+        remote_conn_send(conn, REMOTE_UNTAGGED, "PEXPIRE %sarg:%s %lld NX", remote_job_root(job),
+                         upload->name, remote_ms(job->client->config.times.expiry));
+        remote_conn_send(conn, (remote_tag){REMOTE_TAG_PIECE, job->number}, "EXEC");
     }
 }
 
-void rm_upload_confirmed(rm_job *job)
+void remote_upload_confirmed(remote_job *job)
 {
-    rm_upload *upload = &job->upload;
-    if (++upload->confirmed == rm_piece_count(job->session->arg.size)) {
+    remote_upload *upload = &job->upload;
+    if (++upload->confirmed == remote_piece_count(job->session->arg.size)) {
         upload->active = false;
         job->ask_at = 0;
     }
 }
 
-void rm_upload_abandon(rm_job *job)
+void remote_upload_abandon(remote_job *job)
 {
     /* The part that is there may be what fills the server. */
     if (job->upload.attempts > 0 && !job->upload.stored)
-        rm_conn_send(&job->client->commands, RM_UNTAGGED, "UNLINK %sarg:%s", rm_job_root(job),
-                     job->upload.name);
+        remote_conn_send(&job->client->commands, REMOTE_UNTAGGED, "UNLINK %sarg:%s",
+                         remote_job_root(job), job->upload.name);
     job->upload.active = false;
 }

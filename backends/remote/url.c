@@ -55,7 +55,7 @@ static bool read_number(const char **text, unsigned most, unsigned *number)
     return *number <= most;
 }
 
-static const char *read_credentials(rm_url *url, const char *from, const char *end)
+static const char *read_credentials(remote_url *url, const char *from, const char *end)
 {
     const char *colon = memchr(from, ':', (size_t)(end - from));
     const char *problem = decode(url->user, sizeof url->user, from, colon != NULL ? colon : end,
@@ -66,7 +66,7 @@ static const char *read_credentials(rm_url *url, const char *from, const char *e
                   "the password is longer than 1023 bytes");
 }
 
-static const char *read_socket(rm_url *url, const char *text)
+static const char *read_socket(remote_url *url, const char *text)
 {
     if (*text != '/')
         return "the socket's path must be absolute, as in unix:///run/redis.sock";
@@ -83,7 +83,7 @@ static const char *read_socket(rm_url *url, const char *text)
     return NULL;
 }
 
-static const char *read_address(rm_url *url, const char *text)
+static const char *read_address(remote_url *url, const char *text)
 {
     const bool bracketed = skip(&text, "[");
     const size_t length = strspn(text, bracketed ? DIGITS "abcdefABCDEF:." : DIGITS LETTERS "-._");
@@ -121,7 +121,7 @@ static const char *end_of_credentials(const char *text, bool socket)
     return found;
 }
 
-const char *rm_url_parse(rm_url *url, const char *text)
+const char *remote_url_parse(remote_url *url, const char *text)
 {
     memset(url, 0, sizeof *url);
     const bool socket = skip(&text, "unix://");

@@ -1,12 +1,12 @@
 /* The forms of remote.url:
  *     redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]      and the same with rediss://
  *     unix://[[USER]:PASSWORD@]/PATH[?db=DATABASE] */
-#ifndef RM_URL_H
-#define RM_URL_H
+#ifndef REMOTE_URL_H
+#define REMOTE_URL_H
 
 #include <stdbool.h>
 
-typedef struct rm_url {
+typedef struct remote_url {
     bool tls;
     unsigned port; /* 0 for a Unix socket */
     unsigned database;
@@ -15,9 +15,9 @@ typedef struct rm_url {
     char user[256];
     char password[1024];
     char shown[320]; /* the server, without user or password */
-} rm_url;
+} remote_url;
 
 /* Returns NULL, or what is wrong. That never quotes `text`, which may hold a password. */
-const char *rm_url_parse(rm_url *url, const char *text);
+const char *remote_url_parse(remote_url *url, const char *text);
 
 #endif

@@ -19,11 +19,11 @@ static uint64_t get(const unsigned char **at, size_t size)
     return value;
 }
 
-void rm_wire_header(unsigned char header[RM_HEADER_SIZE], const rm_message *message)
+void remote_wire_header(unsigned char header[REMOTE_HEADER_SIZE], const remote_message *message)
 {
     for (size_t i = 0; i < strlen(MAGIC); i++)
         put(&header, (unsigned char)MAGIC[i], 1);
-    put(&header, RM_VERSION, 1);
+    put(&header, REMOTE_VERSION, 1);
     put(&header, message->kind, 4);
     put(&header, message->caller, 8);
     put(&header, message->session, 8);
@@ -36,32 +36,32 @@ void rm_wire_header(unsigned char header[RM_HEADER_SIZE], const rm_message *mess
     put(&header, message->body.size, 8);
 }
 
-static bool is_consistent(const rm_message *message)
+static bool is_consistent(const remote_message *message)
 {
-    if (message->kind != RM_CHUNK)
+    if (message->kind != REMOTE_CHUNK)
         return message->job.size == 0 && message->arg.size == 0 && message->arg_size == 0;
     return message->ticket != 0 && message->expiry > 0 && message->expiry <= EXPIRY_MAX &&
            message->arg_size <= PTRDIFF_MAX &&
            message->arg.size ==
-               (rm_arg_is_inline(message->arg_size) ? message->arg_size : RM_DIGEST_SIZE);
+               (remote_arg_is_inline(message->arg_size) ? message->arg_size : REMOTE_DIGEST_SIZE);
 }
 
-const char *rm_wire_parse(rm_message *message, plait_bytes bytes)
+const char *remote_wire_parse(remote_message *message, plait_bytes bytes)
 {
     const unsigned char *at = bytes.data;
     if (bytes.size <= strlen(MAGIC) || memcmp(at, MAGIC, strlen(MAGIC)) != 0)
         return "it is not one of Plait's";
     at += strlen(MAGIC);
-    if (get(&at, 1) != RM_VERSION)
+    if (get(&at, 1) != REMOTE_VERSION)
         return "it is from another version of Plait";
-    if (bytes.size > RM_MESSAGE_MAX)
+    if (bytes.size > REMOTE_MESSAGE_MAX)
         return "it is larger than 256 MiB";
-    if (bytes.size < RM_HEADER_SIZE)
+    if (bytes.size < REMOTE_HEADER_SIZE)
         return "it is cut short";
     const uint64_t kind = get(&at, 4);
-    if (kind < RM_CHUNK || kind > RM_REFUSED)
+    if (kind < REMOTE_CHUNK || kind > REMOTE_REFUSED)
         return "its kind is unknown";
-    message->kind = (rm_kind)kind;
+    message->kind = (remote_kind)kind;
     message->caller = get(&at, 8);
     message->session = get(&at, 8);
     message->ticket = get(&at, 8);
@@ -71,12 +71,12 @@ const char *rm_wire_parse(rm_message *message, plait_bytes bytes)
     const uint64_t job = get(&at, 4);
     const uint64_t arg = get(&at, 4);
     const uint64_t body = get(&at, 8);
-    if (body > bytes.size || RM_HEADER_SIZE + job + arg + body > bytes.size)
+    if (body > bytes.size || REMOTE_HEADER_SIZE + job + arg + body > bytes.size)
         return "it is cut short";
     message->job = (plait_bytes){at, (size_t)job};
     message->arg = (plait_bytes){at + job, (size_t)arg};
     message->body = (plait_bytes){at + job + arg, (size_t)body};
-    if (rm_message_size(message) != bytes.size || !is_consistent(message))
+    if (remote_message_size(message) != bytes.size || !is_consistent(message))
         return "its header contradicts itself";
     return NULL;
 }

@@ -4,38 +4,39 @@
  *    40 expiry  48 arg_size 56 job's size  60 arg's size here  64 body's size  72 end
  *
  * Numbers are little-endian. */
-#ifndef RM_WIRE_H
-#define RM_WIRE_H
+#ifndef REMOTE_WIRE_H
+#define REMOTE_WIRE_H
 
 #include <plait/base.h>
 
 #include <stdbool.h>
 
 /* Of messages and of keys. */
-#define RM_VERSION 1
+#define REMOTE_VERSION 1
 
 enum {
-    RM_HEADER_SIZE = 72,
-    RM_DIGEST_SIZE = 32,
-    RM_INLINE_ARG_MAX = 8 << 10, /* a larger arg goes in pieces, and a chunk holds its SHA-256 */
-    RM_PIECE_SIZE = 1 << 20,
-    RM_MESSAGE_MAX = 256 << 20
+    REMOTE_HEADER_SIZE = 72,
+    REMOTE_DIGEST_SIZE = 32,
+    REMOTE_INLINE_ARG_MAX =
+        8 << 10, /* a larger arg goes in pieces, and a chunk holds its SHA-256 */
+    REMOTE_PIECE_SIZE = 1 << 20,
+    REMOTE_MESSAGE_MAX = 256 << 20
 };
 
-typedef enum rm_kind {
+typedef enum remote_kind {
     /* From callers. */
-    RM_CHUNK = 1, /* `value` is the session's latest note */
-    RM_NOTE,      /* `value` is the note */
-    RM_STOP,      /* the session is over */
+    REMOTE_CHUNK = 1, /* `value` is the session's latest note */
+    REMOTE_NOTE,      /* `value` is the note */
+    REMOTE_STOP,      /* the session is over */
     /* From workers. */
-    RM_REPLY,
-    RM_RETURNED, /* not run: it was stopped, or its arg is not on the server */
-    RM_LOST,     /* `body` says why */
-    RM_REFUSED   /* the job cannot go on: `value` is a code, and `body` says why */
-} rm_kind;
+    REMOTE_REPLY,
+    REMOTE_RETURNED, /* not run: it was stopped, or its arg is not on the server */
+    REMOTE_LOST,     /* `body` says why */
+    REMOTE_REFUSED   /* the job cannot go on: `value` is a code, and `body` says why */
+} remote_kind;
 
-typedef struct rm_message {
-    rm_kind kind;
+typedef struct remote_message {
+    remote_kind kind;
     uint64_t caller;
     uint64_t session;
     uint64_t ticket;
@@ -45,32 +46,32 @@ typedef struct rm_message {
     plait_bytes job;
     plait_bytes arg;
     plait_bytes body;
-} rm_message;
+} remote_message;
 
-static inline bool rm_arg_is_inline(uint64_t arg_size)
+static inline bool remote_arg_is_inline(uint64_t arg_size)
 {
-    return arg_size <= RM_INLINE_ARG_MAX;
+    return arg_size <= REMOTE_INLINE_ARG_MAX;
 }
 
-static inline uint64_t rm_piece_count(uint64_t arg_size)
+static inline uint64_t remote_piece_count(uint64_t arg_size)
 {
-    return (arg_size + RM_PIECE_SIZE - 1) / RM_PIECE_SIZE;
+    return (arg_size + REMOTE_PIECE_SIZE - 1) / REMOTE_PIECE_SIZE;
 }
 
-static inline size_t rm_piece_size(uint64_t arg_size, uint64_t piece)
+static inline size_t remote_piece_size(uint64_t arg_size, uint64_t piece)
 {
-    const uint64_t left = arg_size - piece * RM_PIECE_SIZE;
-    return left < RM_PIECE_SIZE ? (size_t)left : RM_PIECE_SIZE;
+    const uint64_t left = arg_size - piece * REMOTE_PIECE_SIZE;
+    return left < REMOTE_PIECE_SIZE ? (size_t)left : REMOTE_PIECE_SIZE;
 }
 
-static inline size_t rm_message_size(const rm_message *message)
+static inline size_t remote_message_size(const remote_message *message)
 {
-    return RM_HEADER_SIZE + message->job.size + message->arg.size + message->body.size;
+    return REMOTE_HEADER_SIZE + message->job.size + message->arg.size + message->body.size;
 }
 
-void rm_wire_header(unsigned char header[RM_HEADER_SIZE], const rm_message *message);
+void remote_wire_header(unsigned char header[REMOTE_HEADER_SIZE], const remote_message *message);
 
 /* Returns NULL, or what is wrong. The message points into `bytes`. */
-const char *rm_wire_parse(rm_message *message, plait_bytes bytes);
+const char *remote_wire_parse(remote_message *message, plait_bytes bytes);
 
 #endif

@@ -1,8 +1,8 @@
 /* A worker is two processes. The executor takes chunks from the server and runs them. The monitor,
  * its parent, sends heartbeats and passes on notes; when the executor dies, it works out the answer
  * from the desk, and forks another, which sends that answer first. */
-#ifndef RM_WORKER_H
-#define RM_WORKER_H
+#ifndef REMOTE_WORKER_H
+#define REMOTE_WORKER_H
 
 #include "conn.h"
 #include "pool.h"
@@ -11,95 +11,95 @@
 
 /* What `plait worker` sets: "start", or "restart" once the server is known to exist; and a
  * descriptor to which the worker writes "s" when it is in plait_serve, and "r" when it is ready. */
-#define RM_WORKER_VARIABLE "PLAIT_SERVE"
-#define RM_READY_VARIABLE "PLAIT_SERVE_FD"
+#define REMOTE_WORKER_VARIABLE "PLAIT_SERVE"
+#define REMOTE_READY_VARIABLE "PLAIT_SERVE_FD"
 
 /* A chunk, as the one who answers it needs to know it. */
-typedef struct rm_ticket {
+typedef struct remote_ticket {
     uint64_t caller;
     uint64_t session;
     uint64_t number;
     uint64_t expiry;
     bool pinned;
-    char entry[RM_ENTRY_MAX]; /* "" for no ticket */
-} rm_ticket;
+    char entry[REMOTE_ENTRY_MAX]; /* "" for no ticket */
+} remote_ticket;
 
-typedef struct rm_answer {
-    rm_ticket ticket;
-    rm_kind kind; /* 0 if the entry is only to be removed */
+typedef struct remote_answer {
+    remote_ticket ticket;
+    remote_kind kind; /* 0 if the entry is only to be removed */
     int code;
     plait_bytes body;
-    char text[512]; /* the body, unless this is an RM_REPLY */
-} rm_answer;
+    char text[512]; /* the body, unless this is an REMOTE_REPLY */
+} remote_answer;
 
-enum { RM_NOTES_KEPT = 256 };
+enum { REMOTE_NOTES_KEPT = 256 };
 
-typedef struct rm_note {
+typedef struct remote_note {
     uint64_t caller;
     uint64_t session;
     uint64_t value;
     bool stop;
-} rm_note;
+} remote_note;
 
 /* Memory that the two share. */
-typedef struct rm_slate {
+typedef struct remote_slate {
     pthread_mutex_t mutex; /* robust; for what follows, and for notes on the desk */
-    rm_ticket held;        /* until the server has its answer */
+    remote_ticket held;    /* until the server has its answer */
     bool running;
     bool stopped;  /* the monitor killed the executor, since nobody wants the result */
     bool quitting; /* no further chunk is to be run */
     uint64_t chunks;
     double offline_since; /* 0 while the executor reaches its queues */
-    rm_note notes[RM_NOTES_KEPT];
+    remote_note notes[REMOTE_NOTES_KEPT];
     size_t note_count;
 
     atomic_bool draining;
     int code; /* why the executor gave up, which ends the worker */
     char error[1024];
-} rm_slate;
+} remote_slate;
 
-typedef struct rm_worker {
-    rm_config config;
-    rm_pool pool;
+typedef struct remote_worker {
+    remote_config config;
+    remote_pool pool;
     uint64_t id;
-    char name[RM_ID_MAX];
+    char name[REMOTE_ID_MAX];
     char host[256];
     pid_t monitor;
-    rm_slate *slate;
+    remote_slate *slate;
     void *desk;
     int drain[2]; /* a pipe that becomes readable, for good, when the worker drains */
-    rm_answer answer;
-} rm_worker;
+    remote_answer answer;
+} remote_worker;
 
 /* slate.c */
-int rm_slate_new(rm_worker *worker);
-void rm_slate_free(rm_worker *worker);
-void rm_slate_lock(rm_slate *slate);
-void rm_slate_unlock(rm_slate *slate);
+int remote_slate_new(remote_worker *worker);
+void remote_slate_free(remote_worker *worker);
+void remote_slate_lock(remote_slate *slate);
+void remote_slate_unlock(remote_slate *slate);
 /* Under the lock. */
-rm_note *rm_slate_note(rm_slate *slate, uint64_t caller, uint64_t session);
+remote_note *remote_slate_note(remote_slate *slate, uint64_t caller, uint64_t session);
 /* Makes `answer` one of words, which name this worker. */
-void rm_answer_with(rm_worker *worker, rm_kind kind, int code, const char *format, ...)
+void remote_answer_with(remote_worker *worker, remote_kind kind, int code, const char *format, ...)
     PLAIT_PRINTF(4, 5);
 
 /* executor.c: in the child. */
-_Noreturn void rm_execute(rm_worker *worker);
+_Noreturn void remote_execute(remote_worker *worker);
 
 /* heartbeat.c: the monitor's talk with the server. */
-typedef struct rm_heart {
-    rm_worker *worker;
-    rm_conn conn;
+typedef struct remote_heart {
+    remote_worker *worker;
+    remote_conn conn;
     pid_t executor; /* 0 while there is none */
     bool described;
     double beat_at;
-    char cursor[RM_ENTRY_MAX];
-    rm_ticket told;        /* what the latest beat said that the worker holds */
+    char cursor[REMOTE_ENTRY_MAX];
+    remote_ticket told;    /* what the latest beat said that the worker holds */
     double unwanted_since; /* when that ticket's caller was first missed, or 0 */
-} rm_heart;
+} remote_heart;
 
-void rm_heart_init(rm_heart *heart, rm_worker *worker);
+void remote_heart_init(remote_heart *heart, remote_worker *worker);
 /* Talks to the server until `wake_fd` is readable, or with -1 until a beat has been answered. */
-int rm_heart_run(rm_heart *heart, int wake_fd);
-void rm_heart_leave(rm_heart *heart);
+int remote_heart_run(remote_heart *heart, int wake_fd);
+void remote_heart_leave(remote_heart *heart);
 
 #endif

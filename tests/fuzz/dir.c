@@ -9,50 +9,50 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* Whoever takes a baton over must be able to name it, however long their own fields are. */
 static void check_name(const char *name)
 {
-    pl_baton baton;
-    pl_baton again;
-    const pl_entry kind = pl_entry_parse(name, &baton);
-    if (kind == PL_ENTRY_WORK || kind == PL_ENTRY_TRASH)
-        assert(strcmp(pl_work_name(&baton, kind).text, name) == 0);
-    if (kind != PL_ENTRY_BATON)
+    dir_baton baton;
+    dir_baton again;
+    const dir_entry kind = dir_entry_parse(name, &baton);
+    if (kind == DIR_ENTRY_WORK || kind == DIR_ENTRY_TRASH)
+        assert(strcmp(dir_work_name(&baton, kind).text, name) == 0);
+    if (kind != DIR_ENTRY_BATON)
         return;
-    assert(!pl_baton_is_later(&baton, &baton));
-    const pl_baton next = {PL_BATON_HELD,
-                           baton.series,
-                           baton.generation + 1,
-                           UINT32_MAX,
-                           UINT64_MAX,
-                           UINT64_MAX,
-                           {INT32_MAX, UINT64_MAX, UINT64_MAX}};
-    assert(pl_entry_parse(pl_baton_name(&next).text, &again) == PL_ENTRY_BATON);
-    assert(pl_baton_same_grant(&again, &next) && again.holder.domain == UINT64_MAX);
+    assert(!dir_baton_is_later(&baton, &baton));
+    const dir_baton next = {DIR_BATON_HELD,
+                            baton.series,
+                            baton.generation + 1,
+                            UINT32_MAX,
+                            UINT64_MAX,
+                            UINT64_MAX,
+                            {INT32_MAX, UINT64_MAX, UINT64_MAX}};
+    assert(dir_entry_parse(dir_baton_name(&next).text, &again) == DIR_ENTRY_BATON);
+    assert(dir_baton_same_grant(&again, &next) && again.holder.domain == UINT64_MAX);
 }
 
-static void check_record(pl_record *record, size_t room)
+static void check_record(dir_record *record, size_t room)
 {
     char text[256];
-    pl_record_describe(record, text, room);
+    dir_record_describe(record, text, room);
     assert(strlen(text) < room);
     for (const char *at = text; *at != '\0'; at++)
         assert((unsigned char)*at >= ' ' && *at != '\x7f');
 
-    pl_baton before;
-    pl_baton after;
-    if (!pl_record_parse(record, &before))
+    dir_baton before;
+    dir_baton after;
+    if (!dir_record_parse(record, &before))
         return;
-    pl_record_set_beat(record, before.beat + 1);
-    assert(pl_record_parse(record, &after));
-    assert(pl_baton_same_grant(&before, &after) && after.beat == before.beat + 1);
+    dir_record_set_beat(record, before.beat + 1);
+    assert(dir_record_parse(record, &after));
+    assert(dir_baton_same_grant(&before, &after) && after.beat == before.beat + 1);
 }
 
 /* Theano deletes a lock whose first line does not have exactly two underscores. */
 static void check_host(const char *host)
 {
-    const pl_baton baton = {PL_BATON_HELD, 1, 2, 3, 4, 5, {6, 7, 8}};
-    pl_baton parsed;
-    pl_record record;
-    pl_record_make(&record, &baton, host, host);
-    assert(pl_record_parse(&record, &parsed) && pl_baton_same_grant(&parsed, &baton));
+    const dir_baton baton = {DIR_BATON_HELD, 1, 2, 3, 4, 5, {6, 7, 8}};
+    dir_baton parsed;
+    dir_record record;
+    dir_record_make(&record, &baton, host, host);
+    assert(dir_record_parse(&record, &parsed) && dir_baton_same_grant(&parsed, &baton));
     size_t lines = 0;
     size_t underscores = 0;
     for (size_t i = 0; i < record.size; i++) {
@@ -65,7 +65,7 @@ static void check_host(const char *host)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    pl_record record = {.size = size < PL_RECORD_MAX ? size : PL_RECORD_MAX};
+    dir_record record = {.size = size < DIR_RECORD_MAX ? size : DIR_RECORD_MAX};
     memcpy(record.text, data, record.size);
     check_name(record.text);
     check_host(record.text);

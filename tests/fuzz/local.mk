@@ -22,8 +22,9 @@ EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/tests/fuzz/*.[ch] \
 fuzz_out = tests/fuzz/out
 fuzz_compile = $(FUZZ_CC) -std=gnu11 -g -O1 -pthread -fsanitize=address,undefined \
 	-fno-sanitize-recover=all $(DEFS) -I. -I$(top_srcdir) $(api_libplait_la_CPPFLAGS)
-fuzz_objects = $(patsubst %.c,$(fuzz_out)/%.o,$(filter %.c,$(api_libplait_la_SOURCES)))
-fuzz_headers = $(filter-out %.c,$(api_libplait_la_SOURCES)) $(HEADERS)
+fuzz_core = $(common_libcommon_la_SOURCES) $(api_libplait_la_SOURCES)
+fuzz_objects = $(patsubst %.c,$(fuzz_out)/%.o,$(filter %.c,$(fuzz_core)))
+fuzz_headers = $(filter-out %.c,$(fuzz_core)) $(HEADERS)
 fuzz_programs = $(FUZZ_TARGETS:%=$(fuzz_out)/%.fuzzer)
 fuzz_runs = $(FUZZ_TARGETS:%=fuzz-%)
 
@@ -37,7 +38,7 @@ $(fuzz_programs): $(fuzz_out)/%.fuzzer: tests/fuzz/%.c $(fuzz_out)/core.a \
 		$(foreach target,$(FUZZ_TARGETS),$(fuzz_$(target)_files))
 	$(AM_V_CCLD)$(fuzz_compile) -fsanitize=fuzzer -o $@ $< \
 		$(addprefix $(top_srcdir)/,$(fuzz_$*_files)) $(fuzz_out)/core.a $(fuzz_$*_flags) \
-		$(api_libplait_la_LIBADD) $(LIBS)
+		$(filter-out %.la,$(api_libplait_la_LIBADD)) $(LIBS)
 
 .PHONY: fuzz $(fuzz_runs) clean-fuzz
 fuzz: $(fuzz_runs)

@@ -5,11 +5,12 @@
 #include <string.h>
 
 /* A message that is accepted lies within its bytes, and has one spelling. */
-static void check(const rm_message *message, plait_bytes bytes)
+static void check(const remote_message *message, plait_bytes bytes)
 {
-    unsigned char header[RM_HEADER_SIZE];
-    rm_wire_header(header, message);
-    if (rm_message_size(message) != bytes.size || memcmp(header, bytes.data, sizeof header) != 0 ||
+    unsigned char header[REMOTE_HEADER_SIZE];
+    remote_wire_header(header, message);
+    if (remote_message_size(message) != bytes.size ||
+        memcmp(header, bytes.data, sizeof header) != 0 ||
         (const char *)message->body.data + message->body.size !=
             (const char *)bytes.data + bytes.size)
         abort();
@@ -30,19 +31,20 @@ static bool claims_a_huge_array(const uint8_t *data, size_t size)
 
 static void read_entries(const redisReply *reply)
 {
-    rm_entry entry;
-    for (size_t stream = 0; stream < rm_reply_count(reply); stream++) {
-        const redisReply *entries = rm_reply_entries(reply, stream);
-        for (size_t i = 0; rm_reply_entry(entries, i, &entry); i++)
+    remote_entry entry;
+    for (size_t stream = 0; stream < remote_reply_count(reply); stream++) {
+        const redisReply *entries = remote_reply_entries(reply, stream);
+        for (size_t i = 0; remote_reply_entry(entries, i, &entry); i++)
             if (entry.problem == NULL)
-                check(&entry.message, rm_reply_bytes(rm_reply_at(rm_reply_at(entries, i), 1), 1));
+                check(&entry.message,
+                      remote_reply_bytes(remote_reply_at(remote_reply_at(entries, i), 1), 1));
     }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    rm_message message;
-    if (rm_wire_parse(&message, (plait_bytes){data, size}) == NULL)
+    remote_message message;
+    if (remote_wire_parse(&message, (plait_bytes){data, size}) == NULL)
         check(&message, (plait_bytes){data, size});
 
     redisReader *reader = claims_a_huge_array(data, size) ? NULL : redisReaderCreate();
@@ -52,7 +54,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (redisReaderFeed(reader, (const char *)data, size) == REDIS_OK &&
         redisReaderGetReply(reader, &reply) == REDIS_OK) {
         read_entries(reply);
-        rm_reply_free(reply);
+        remote_reply_free(reply);
     }
     redisReaderFree(reader);
     return 0;

@@ -8,14 +8,14 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = strndup((const char *)data, size);
-    rm_url url;
-    if (text != NULL && rm_url_parse(&url, text) == NULL) {
+    remote_url url;
+    if (text != NULL && remote_url_parse(&url, text) == NULL) {
         if ((url.port == 0) != (url.path[0] == '/') || (url.port == 0) != (url.host[0] == '\0'))
             abort();
         /* A path is shown without its escapes, so it may not parse again. */
-        rm_url shown;
+        remote_url shown;
         if (strpbrk(url.path, "%?") == NULL &&
-            (rm_url_parse(&shown, url.shown) != NULL || strcmp(shown.shown, url.shown) != 0 ||
+            (remote_url_parse(&shown, url.shown) != NULL || strcmp(shown.shown, url.shown) != 0 ||
              shown.database != url.database || shown.user[0] != '\0' || shown.password[0] != '\0'))
             abort();
     }

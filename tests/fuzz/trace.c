@@ -1,6 +1,6 @@
 /* Traces come from other processes, and the files that they name may be anything. */
 #include "trace/trace.h"
-#include "base/buffer.h"
+#include "common/buffer.h"
 #include "trace/file.h"
 
 #include <stdlib.h>

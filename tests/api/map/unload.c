@@ -19,7 +19,8 @@ static size_t count_threads(void)
 static size_t map_in_module(size_t factor, const char *settings)
 {
     char path[4096];
-    snprintf(path, sizeof path, "%s/tests/api/map/.libs/times%zu.so", getenv("TOP_BUILDDIR"), factor);
+    snprintf(path, sizeof path, "%s/tests/api/map/.libs/times%zu.so", getenv("TOP_BUILDDIR"),
+             factor);
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     size_t (*map)(const char *) = module != NULL ? dlsym(module, "module_map") : NULL;
     const size_t used = map != NULL ? map(settings) : 0;

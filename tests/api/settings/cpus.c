@@ -1,7 +1,7 @@
 /* The count of workers, from made-up cgroup trees, the affinity and Slurm's variables. */
 #include "common.h"
 
-#include "platform/cpus.h"
+#include "common/cpus.h"
 #include "settings/scope.h"
 
 #include <limits.h>

@@ -14,8 +14,8 @@ Test(formats, urls_are_taken_apart)
         {"unix:///a@/b%20c", "unix:///a@/b c", "", ""},
         {"unix://me:p@/w@/run/s?db=2", "unix:///run/s?db=2", "me", "p@/w"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        rm_url url;
-        cr_assert_null(rm_url_parse(&url, cases[i][0]), "%s", cases[i][0]);
+        remote_url url;
+        cr_assert_null(remote_url_parse(&url, cases[i][0]), "%s", cases[i][0]);
         cr_assert_str_eq(url.shown, cases[i][1]);
         cr_assert_str_eq(url.user, cases[i][2]);
         cr_assert_str_eq(url.password, cases[i][3]);
@@ -42,8 +42,8 @@ Test(formats, a_bad_url_is_told_why)
                                     {"unix:///s?db=", "?db="},
                                     {long_path, "107"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        rm_url url;
-        const char *problem = rm_url_parse(&url, cases[i][0]);
+        remote_url url;
+        const char *problem = remote_url_parse(&url, cases[i][0]);
         cr_assert(problem != NULL && strstr(problem, cases[i][1]), "%s: %s", cases[i][0], problem);
     }
 }
@@ -62,27 +62,29 @@ static const unsigned char chunk[] = "PLR\1\1\0\0\0"
 
 Test(formats, a_message_has_fixed_bytes)
 {
-    rm_message got;
-    cr_assert_null(rm_wire_parse(&got, (plait_bytes){chunk, sizeof chunk - 1}));
-    cr_assert(got.kind == RM_CHUNK && got.caller == 0x0807060504030201 && got.session == 2 &&
+    remote_message got;
+    cr_assert_null(remote_wire_parse(&got, (plait_bytes){chunk, sizeof chunk - 1}));
+    cr_assert(got.kind == REMOTE_CHUNK && got.caller == 0x0807060504030201 && got.session == 2 &&
               got.ticket == 3 && got.value == 4 && got.expiry == 5 && got.arg_size == 1);
     cr_assert(got.job.size == 3 && *(const char *)got.arg.data == 'A' && got.body.size == 4);
-    unsigned char header[RM_HEADER_SIZE];
-    rm_wire_header(header, &got);
+    unsigned char header[REMOTE_HEADER_SIZE];
+    remote_wire_header(header, &got);
     cr_assert_arr_eq(header, chunk, sizeof header);
 }
 
 Test(formats, a_message_that_is_cut_padded_oversized_or_inconsistent_is_refused)
 {
-    rm_message got;
+    remote_message got;
     for (size_t size = 0; size <= sizeof chunk; size++)
-        cr_assert((rm_wire_parse(&got, (plait_bytes){chunk, size}) == NULL) ==
+        cr_assert((remote_wire_parse(&got, (plait_bytes){chunk, size}) == NULL) ==
                   (size == sizeof chunk - 1));
-    unsigned char *copy = memcpy(test_shared(RM_MESSAGE_MAX + 1), chunk, sizeof chunk);
-    cr_assert_not_null(strstr(rm_wire_parse(&got, (plait_bytes){copy, RM_MESSAGE_MAX + 1}), "MiB"));
-    for (size_t at = 0; at < RM_HEADER_SIZE; at = at == 7 ? 44 : at + 1) {
+    unsigned char *copy = memcpy(test_shared(REMOTE_MESSAGE_MAX + 1), chunk, sizeof chunk);
+    cr_assert_not_null(
+        strstr(remote_wire_parse(&got, (plait_bytes){copy, REMOTE_MESSAGE_MAX + 1}), "MiB"));
+    for (size_t at = 0; at < REMOTE_HEADER_SIZE; at = at == 7 ? 44 : at + 1) {
         copy[at] ^= 0x80;
-        cr_assert_not_null(rm_wire_parse(&got, (plait_bytes){copy, sizeof chunk - 1}), "%zu", at);
+        cr_assert_not_null(remote_wire_parse(&got, (plait_bytes){copy, sizeof chunk - 1}), "%zu",
+                           at);
         copy[at] ^= 0x80;
     }
 }

@@ -147,8 +147,8 @@ Test(refusals, the_server_is_full)
 
 static int emit_too_much(const plait_call *call)
 {
-    void *zeros = calloc(1, RM_MESSAGE_MAX);
-    const int code = zeros != NULL ? plait_emit(call, zeros, RM_MESSAGE_MAX) : 1;
+    void *zeros = calloc(1, REMOTE_MESSAGE_MAX);
+    const int code = zeros != NULL ? plait_emit(call, zeros, REMOTE_MESSAGE_MAX) : 1;
     free(zeros);
     return code;
 }
@@ -157,7 +157,7 @@ PLAIT_TASK(emit_too_much);
 Test(refusals, a_message_is_past_our_limit_or_the_servers)
 {
     start_cluster(1);
-    assert_code(map_bytes(RM_MESSAGE_MAX), PLAIT_ELIMIT);
+    assert_code(map_bytes(REMOTE_MESSAGE_MAX), PLAIT_ELIMIT);
     assert_message("256 MiB");
     assert_code(
         plait_map(&(plait_job){.fn = emit_too_much, .count = 1, .out_bytes = &(plait_bytes){0}}),
@@ -187,13 +187,13 @@ Test(refusals, malformed_messages_harm_no_worker_and_fail_only_their_job)
     start_cluster(1);
     assert_map_works(1);
     const pid_t executor = board->pids[0];
-    unsigned char chunk[RM_HEADER_SIZE + 16] = {0};
-    rm_wire_header(chunk, &(rm_message){.kind = RM_CHUNK,
-                                        .caller = 1,
-                                        .ticket = 1,
-                                        .expiry = 1000,
-                                        .job.size = 8,
-                                        .body.size = 8});
+    unsigned char chunk[REMOTE_HEADER_SIZE + 16] = {0};
+    remote_wire_header(chunk, &(remote_message){.kind = REMOTE_CHUNK,
+                                                .caller = 1,
+                                                .ticket = 1,
+                                                .expiry = 1000,
+                                                .job.size = 8,
+                                                .body.size = 8});
     char queue[256];
     snprintf(queue, sizeof queue, "%s", rig_key("plait:1:queue:????????????????"));
     for (size_t size = 0; size <= sizeof chunk; size += 4) {
@@ -204,7 +204,7 @@ Test(refusals, malformed_messages_harm_no_worker_and_fail_only_their_job)
     cr_assert_eq(board->pids[0], executor);
     rig_command("DEL plait:1:inbox:0000000000000001");
 
-    chunk[3] = RM_VERSION + 1;
+    chunk[3] = REMOTE_VERSION + 1;
     rig_command("XADD %s * m %b", rig_key("plait:1:inbox:*"), chunk, sizeof chunk);
     assert_refused(PLAIT_EBACKEND, "another version of Plait");
     assert_map_works(10);

@@ -1,6 +1,6 @@
-#include "platform/image.h"
+#include "common/image.h"
 
-#include "platform/platform.h"
+#include "common/thread.h"
 
 #include <dlfcn.h>
 #include <limits.h>

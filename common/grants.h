@@ -1,6 +1,6 @@
 /* Tokens and the owner, for a lock that lives in one process and is forgotten when it is closed. */
-#ifndef BACKENDS_GRANTS_H
-#define BACKENDS_GRANTS_H
+#ifndef PL_GRANTS_H
+#define PL_GRANTS_H
 
 #include <plait/plugin.h>
 

@@ -1,8 +1,7 @@
-/* Hints about pages, and random numbers. */
-#include "platform/platform.h"
+#include "common/memory.h"
 
+#include <stdint.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #ifndef MADV_POPULATE_WRITE
@@ -32,12 +31,4 @@ void pl_pages_prepare(void *start, size_t size)
 void pl_pages_drop(void *start, size_t size)
 {
     advise(start, size, MADV_DONTNEED);
-}
-
-uint64_t pl_random(void)
-{
-    uint64_t number = 0;
-    if (getrandom(&number, sizeof number, GRND_NONBLOCK) == (ssize_t)sizeof number)
-        return number;
-    return ((uint64_t)(pl_now() * 1e9) ^ (uint64_t)getpid() << 40) * 0x9e3779b97f4a7c15U;
 }

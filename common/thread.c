@@ -1,8 +1,8 @@
-/* Threads and their stacks. */
-#include "platform/platform.h"
+#include "common/thread.h"
 
 #include <linux/membarrier.h>
 #include <signal.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -15,23 +15,28 @@
 static const char __libc_single_threaded = 0;
 #endif
 
-int pl_thread_spawn(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *argument)
+void pl_block_signals(sigset_t *before)
 {
     /* Blocking a fault's own signal would keep it from the host's crash handler. */
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
     sigset_t blocked;
-    sigset_t before;
     sigfillset(&blocked);
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
         sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, before);
+}
 
+int pl_thread_spawn(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *argument)
+{
     pthread_attr_t attributes;
     int number = pthread_attr_init(&attributes);
     if (number != 0)
         return number;
-    number = pthread_attr_setstacksize(&attributes, stack_size);
+    if (stack_size > 0)
+        number = pthread_attr_setstacksize(&attributes, stack_size);
     if (number == 0) {
-        pthread_sigmask(SIG_BLOCK, &blocked, &before);
+        sigset_t before;
+        pl_block_signals(&before);
         number = pthread_create(thread, &attributes, body, argument);
         pthread_sigmask(SIG_SETMASK, &before, NULL);
     }

@@ -1,4 +1,4 @@
-#include "platform/library.h"
+#include "common/library.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,5 +1,6 @@
 /* CPU quotas of cgroups, version 1 and 2. */
-#include "platform/cpus.h"
+#include "common/cpus.h"
+#include "common/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,7 +69,7 @@ static void read_numbers(const char *directory, const char *name, long long numb
     char text[64] = {0};
     const int fd = join(path, directory, "/", name) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd >= 0) {
-        if (TEMP_FAILURE_RETRY(read(fd, text, sizeof text - 1)) < 0)
+        if (PL_RETRY(read(fd, text, sizeof text - 1)) < 0)
             text[0] = '\0';
         close(fd);
     }

@@ -1,4 +1,4 @@
-#include "base/buffer.h"
+#include "common/buffer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "platform/process.h"
+#include "common/process.h"
 
 #include <stdint.h>
 #include <stdio_ext.h>

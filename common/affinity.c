@@ -1,4 +1,4 @@
-#include "platform/cpus.h"
+#include "common/cpus.h"
 
 #include <sched.h>
 #include <string.h>

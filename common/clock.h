@@ -1,0 +1,29 @@
+/* Clocks, and seconds as the system wants them. */
+#ifndef PL_CLOCK_H
+#define PL_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+/* Seconds on a monotonic clock. */
+double pl_now(void);
+/* The same, but this one runs on while the machine is suspended. */
+double pl_elapsed(void);
+/* 0 if the clock cannot be read, or stands before its epoch. */
+uint64_t pl_nanoseconds(clockid_t clock);
+
+/* Seconds from here up, which are thirty years, mean for ever. */
+#define PL_LONGEST_WAIT 1e9
+
+/* Negative seconds and NaN give 0, and none give more than PL_LONGEST_WAIT. */
+struct timespec pl_timespec(double seconds);
+/* What `clock` will show in so many seconds. */
+struct timespec pl_deadline(clockid_t clock, double seconds);
+
+/* Of two times, or two durations. */
+static inline double pl_sooner(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+#endif

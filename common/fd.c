@@ -1,0 +1,91 @@
+#include "common/fd.h"
+
+#include "common/clock.h"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+void pl_close(int *fd)
+{
+    const int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+int pl_fd_lift(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    const int lifted = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    pl_close(&fd);
+    return lifted;
+}
+
+bool pl_pipe(int ends[2], int flags)
+{
+    if (pipe2(ends, O_CLOEXEC | flags) != 0)
+        return false;
+    ends[0] = pl_fd_lift(ends[0]);
+    ends[1] = pl_fd_lift(ends[1]);
+    if (ends[0] >= 0 && ends[1] >= 0)
+        return true;
+    pl_close(&ends[0]);
+    pl_close(&ends[1]);
+    return false;
+}
+
+ssize_t pl_read_all(int fd, void *bytes, size_t size)
+{
+    size_t done = 0;
+    for (ssize_t step = 1; done < size && step > 0; done += (size_t)step)
+        if ((step = PL_RETRY(read(fd, (char *)bytes + done, size - done))) < 0)
+            return -1;
+    return (ssize_t)done;
+}
+
+bool pl_write_all(int fd, const void *bytes, size_t size)
+{
+    for (ssize_t step = 0; size > 0; bytes = (const char *)bytes + step, size -= (size_t)step)
+        if ((step = PL_RETRY(write(fd, bytes, size))) < 0)
+            return false;
+    return true;
+}
+
+ssize_t pl_read_file(const char *path, char *text, size_t size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    const ssize_t length = fd < 0 ? -1 : pl_read_all(fd, text, size - 1);
+    text[length < 0 ? 0 : length] = '\0';
+    pl_close(&fd);
+    return length;
+}
+
+int pl_poll(struct pollfd *fds, size_t count, double timeout)
+{
+    const struct timespec span = pl_timespec(timeout);
+    for (size_t i = 0; i < count; i++)
+        fds[i].revents = 0;
+    const int ready = ppoll(fds, count, timeout > PL_LONGEST_WAIT ? NULL : &span, NULL);
+    return ready < 0 && errno == EINTR ? 0 : ready;
+}
+
+int pl_bell_open(void)
+{
+    return pl_fd_lift(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+}
+
+void pl_bell_ring(int bell)
+{
+    const int saved = errno;
+    eventfd_write(bell, 1);
+    errno = saved;
+}
+
+void pl_bell_clear(int bell)
+{
+    eventfd_t rings = 0;
+    eventfd_read(bell, &rings);
+}

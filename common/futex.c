@@ -1,0 +1,54 @@
+#include "common/futex.h"
+
+#include "common/clock.h"
+
+#include <plait/plugin.h>
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static void wait_on(_Atomic uint32_t *word, int operation, uint32_t expected, double timeout)
+{
+    const struct timespec span = pl_timespec(timeout);
+    syscall(SYS_futex, word, operation, expected, timeout > PL_LONGEST_WAIT ? NULL : &span, NULL,
+            0);
+}
+
+void pl_futex_wait(_Atomic uint32_t *word, uint32_t expected, double timeout)
+{
+    wait_on(word, FUTEX_WAIT_PRIVATE, expected, timeout);
+}
+
+void pl_futex_wake(_Atomic uint32_t *word, int count)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, NULL, NULL, 0);
+}
+
+void pl_futex_wait_shared(_Atomic uint32_t *word, uint32_t expected, double timeout)
+{
+    wait_on(word, FUTEX_WAIT, expected, timeout);
+}
+
+void pl_futex_wake_shared(_Atomic uint32_t *word, int count)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, count, NULL, NULL, 0);
+}
+
+void pl_sleep(double seconds)
+{
+    _Atomic uint32_t never = 0;
+    pl_futex_wait(&never, 0, seconds);
+}
+
+void pl_back_off(unsigned tries)
+{
+    /* Yielding alone would starve a holder of lower priority. */
+    if (tries < 200)
+        plait_cpu_pause();
+    else if (tries < 300)
+        sched_yield();
+    else
+        pl_sleep(50e-6);
+}

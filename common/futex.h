@@ -1,0 +1,41 @@
+/* Sleeping on a word, and spinning. */
+#ifndef PL_FUTEX_H
+#define PL_FUTEX_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PL_CACHE_LINE 64
+
+/* Sleeps while *word is `expected`, for at most `timeout` seconds. It may wake for no reason. */
+void pl_futex_wait(_Atomic uint32_t *word, uint32_t expected, double timeout);
+void pl_futex_wake(_Atomic uint32_t *word, int count);
+/* The same, for a word in memory that processes share. */
+void pl_futex_wait_shared(_Atomic uint32_t *word, uint32_t expected, double timeout);
+void pl_futex_wake_shared(_Atomic uint32_t *word, int count);
+
+/* A signal may end it early. Unlike nanosleep, it is no cancellation point. */
+void pl_sleep(double seconds);
+
+/* Lets the holder of a lock get on: spins at first, then yields, then sleeps. */
+void pl_back_off(unsigned tries);
+
+/* A lock for a few instructions. Starts zeroed. */
+typedef struct pl_spin {
+    atomic_bool taken;
+} pl_spin;
+
+static inline void pl_spin_lock(pl_spin *spin)
+{
+    for (unsigned tries = 0; atomic_exchange_explicit(&spin->taken, true, memory_order_acquire);)
+        while (atomic_load_explicit(&spin->taken, memory_order_relaxed))
+            pl_back_off(tries++);
+}
+
+static inline void pl_spin_unlock(pl_spin *spin)
+{
+    atomic_store_explicit(&spin->taken, false, memory_order_release);
+}
+
+#endif

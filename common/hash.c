@@ -1,0 +1,34 @@
+#include "common/hash.h"
+
+#include "common/clock.h"
+
+#include <stdatomic.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+/* Compiled in, so that neither a program nor a plugin needs the library when it runs. */
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+uint64_t pl_hash(uint64_t seed, const void *bytes, size_t size)
+{
+    return XXH3_64bits_withSeed(bytes, size, seed);
+}
+
+uint64_t pl_fnv(uint64_t hash, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3U;
+    return hash;
+}
+
+uint64_t pl_random(void)
+{
+    static _Atomic uint64_t drawn;
+    uint64_t number = 0;
+    if (getrandom(&number, sizeof number, GRND_NONBLOCK) == (ssize_t)sizeof number)
+        return number;
+    const uint64_t parts[] = {pl_nanoseconds(CLOCK_REALTIME), (uint64_t)getpid(),
+                              (uintptr_t)&number, drawn++};
+    return pl_hash(0, parts, sizeof parts);
+}

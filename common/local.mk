@@ -1,0 +1,36 @@
+# Linked into the core, each module and the command. Their linker drops what they do not call.
+noinst_LTLIBRARIES += common/libcommon.la
+COMMON = common/libcommon.la
+common_libcommon_la_CPPFLAGS = $(AM_CPPFLAGS) $(patsubst -I%,-isystem %,$(XXHASH_CFLAGS))
+common_libcommon_la_CFLAGS = $(AM_CFLAGS) -ffunction-sections -fdata-sections
+common_libcommon_la_SOURCES = \
+	common/affinity.c \
+	common/buffer.c \
+	common/buffer.h \
+	common/cgroup.c \
+	common/clock.c \
+	common/clock.h \
+	common/cpus.h \
+	common/errors.c \
+	common/errors.h \
+	common/fd.c \
+	common/fd.h \
+	common/float.h \
+	common/futex.c \
+	common/futex.h \
+	common/grants.h \
+	common/hash.c \
+	common/hash.h \
+	common/image.c \
+	common/image.h \
+	common/library.c \
+	common/library.h \
+	common/memory.c \
+	common/memory.h \
+	common/mutex.c \
+	common/mutex.h \
+	common/process.c \
+	common/process.h \
+	common/size.h \
+	common/thread.c \
+	common/thread.h

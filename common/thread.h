@@ -1,0 +1,40 @@
+/* Threads and their stacks. */
+#ifndef PL_COMMON_THREAD_H
+#define PL_COMMON_THREAD_H
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Blocks every signal but those of faults on this thread. Undo it with pthread_sigmask. */
+void pl_block_signals(sigset_t *before);
+
+/* Starts a joinable thread that blocks those signals. A `stack_size` of 0 is the default. Returns 0
+ * or an errno value. */
+int pl_thread_spawn(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *argument);
+bool pl_thread_is_main(void);
+/* True only if the process never had a second thread. */
+bool pl_thread_is_alone(void);
+/* The size of this thread's stack; SIZE_MAX if it has no limit or cannot be learnt. */
+size_t pl_thread_stack_size(void);
+/* Calls `body` on a new stack. False if there is no memory for one. */
+bool pl_call_on_stack(size_t size, void (*body)(void *), void *argument);
+
+/* Acts as a memory fence on every thread of the process. False where the system cannot, and before
+ * pl_fence_prepare, which takes milliseconds once the process has a second thread. */
+void pl_fence_prepare(void);
+bool pl_fence_others(void);
+
+extern atomic_bool pl_fence_prepared;
+
+static inline bool pl_fence_is_ready(void)
+{
+    return atomic_load_explicit(&pl_fence_prepared, memory_order_relaxed);
+}
+
+/* "SEGV" for SIGSEGV; NULL if it has no name. */
+const char *pl_signal_name(int signal);
+
+#endif
