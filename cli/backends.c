@@ -21,51 +21,50 @@ static const char *locks_of(const plait_plugin *plugin)
     return plugin->lock != NULL ? extents[plugin->lock->extent] : NULL;
 }
 
-/* Prints them between `quote`s, and the first after `first`. False if there are none. */
-static bool print_capabilities(const plait_plugin *plugin, const char *first, const char *quote)
+enum { MOST_CAPABILITIES = 7 };
+
+static size_t capabilities_of(const plait_plugin *plugin, const char *names[MOST_CAPABILITIES])
 {
     const unsigned has = plugin->capabilities;
     const struct {
         bool present;
         const char *name;
-    } all[] = {{has & PLAIT_CAP_SHARED_MEMORY, "shared-memory"},
-               {has & PLAIT_CAP_CALLER_ONLY, "caller-only"},
-               {has & PLAIT_CAP_ISOLATION, "isolation"},
-               {has & PLAIT_CAP_INHERIT, "inherit"},
-               {has & PLAIT_CAP_REMOTE, "remote"},
-               {plugin->lock != NULL, "locks"},
-               {plugin->observe != NULL, "events"}};
-    bool any = false;
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
+    } all[MOST_CAPABILITIES] = {{has & PLAIT_CAP_SHARED_MEMORY, "shared-memory"},
+                                {has & PLAIT_CAP_CALLER_ONLY, "caller-only"},
+                                {has & PLAIT_CAP_ISOLATION, "isolation"},
+                                {has & PLAIT_CAP_INHERIT, "inherit"},
+                                {has & PLAIT_CAP_REMOTE, "remote"},
+                                {plugin->lock != NULL, "locks"},
+                                {plugin->observe != NULL, "events"}};
+    size_t count = 0;
+    for (size_t i = 0; i < MOST_CAPABILITIES; i++)
         if (all[i].present)
-            printf("%s%s%s%s", any ? ", " : first, quote, all[i].name, quote);
-        any = any || all[i].present;
-    }
-    return any;
+            names[count++] = all[i].name;
+    return count;
 }
 
-static void print_json(const plait_plugin_info *info, void *context)
+static void add_json(const plait_plugin_info *info, pl_json *json)
 {
     const plait_plugin *plugin = info->plugin;
     const bool loaded = plugin != NULL;
-    const char *summary = loaded ? plugin->summary : NULL;
-    const char *kind = loaded ? kind_of(plugin) : NULL;
-    const char *locks = loaded ? locks_of(plugin) : NULL;
-    const char *const members[] = {"name",        info->name, "path",  info->path, "error",
-                                   info->problem, "summary",  summary, "kind",     kind,
-                                   "locks",       locks,      NULL};
-    cli_json_row(context, members);
-    fputs(", \"capabilities\": [", stdout);
-    if (loaded)
-        print_capabilities(plugin, "", "\"");
-    fputs("]}", stdout);
+    pl_json_open(json, NULL, '{');
+    pl_json_string(json, "name", info->name);
+    pl_json_string(json, "path", info->path);
+    pl_json_string(json, "error", info->problem);
+    pl_json_string(json, "summary", loaded ? plugin->summary : NULL);
+    pl_json_string(json, "kind", loaded ? kind_of(plugin) : NULL);
+    pl_json_string(json, "locks", loaded ? locks_of(plugin) : NULL);
+    pl_json_open(json, "capabilities", '[');
+    const char *names[MOST_CAPABILITIES];
+    for (size_t i = 0, count = loaded ? capabilities_of(plugin, names) : 0; i < count; i++)
+        pl_json_string(json, NULL, names[i]);
+    pl_json_close(json, ']');
+    pl_json_close(json, '}');
 }
 
-static void print_text(const plait_plugin_info *info, void *context)
+static void print_text(const plait_plugin_info *info)
 {
-    cli_listing *listing = context;
     const plait_plugin *plugin = info->plugin;
-    listing->rows++;
     if (plugin == NULL) {
         puts(info->name);
         cli_print_detail("cannot load", info->problem);
@@ -73,27 +72,43 @@ static void print_text(const plait_plugin_info *info, void *context)
         printf("%s (%s)%s", info->name, kind_of(plugin), *plugin->summary != '\0' ? ": " : "");
         cli_print_text(stdout, plugin->summary);
         putchar('\n');
-        if (print_capabilities(plugin, "    capabilities  ", ""))
-            putchar('\n');
+        const char *names[MOST_CAPABILITIES];
+        for (size_t i = 0, count = capabilities_of(plugin, names); i < count; i++)
+            printf("%s%s%s", i == 0 ? "    capabilities  " : ", ", names[i],
+                   i + 1 == count ? "\n" : "");
         cli_print_detail("locks exclude", locks_of(plugin));
     }
     cli_print_detail("path", info->path);
 }
 
+typedef struct report {
+    cli_listing listing;
+    bool any;
+} report;
+
+static void show(const plait_plugin_info *info, void *context)
+{
+    report *self = context;
+    self->any = true;
+    if (self->listing.json)
+        add_json(info, &self->listing.document);
+    else
+        print_text(info);
+}
+
 static int run(int argc, char **argv)
 {
-    cli_listing listing;
-    if (cli_listing_parse(&listing, argc, argv, 1) != CLI_OK)
+    report self = {0};
+    if (cli_listing_parse(&self.listing, argc, argv, 1) != CLI_OK)
         return CLI_USAGE;
-    const int code =
-        plait_plugins_list(listing.words[0], listing.json ? print_json : print_text, &listing);
-    if (listing.json)
-        cli_json_end_rows(&listing);
+    cli_listing_begin(&self.listing);
+    const int code = plait_plugins_list(self.listing.words[0], show, &self);
+    const int status = cli_listing_end(&self.listing);
     if (code != PLAIT_OK)
         return cli_fail("%s", plait_last_error()->message);
-    if (listing.rows == 0)
+    if (!self.any)
         return cli_fail("no plugin is installed beside the library or in plugin_path");
-    return CLI_OK;
+    return status;
 }
 
 static const cli_command backends = {

@@ -4,13 +4,13 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 typedef struct options {
+    const char *subject; /* a plugin's name or file */
     const char *filter;
     const char *skip;
     const char *launcher;
@@ -67,54 +67,25 @@ static bool chosen(const options *given, const check *which)
 
 static int parse(int argc, char **argv, options *given)
 {
-    static const struct option known[] = {{"filter", required_argument, NULL, 'f'},
-                                          {"skip", required_argument, NULL, 's'},
-                                          {"launcher", required_argument, NULL, 'L'},
-                                          {"run", required_argument, NULL, 'r'},
-                                          {"timeout", required_argument, NULL, 't'},
-                                          {"tap", no_argument, NULL, 'T'},
-                                          {"list", no_argument, NULL, 'l'},
-                                          {"fail-fast", no_argument, NULL, 'x'},
-                                          {0}};
-    optind = 0;
-    for (int option; (option = getopt_long(argc, argv, ":", known, NULL)) != -1;) {
-        switch (option) {
-        case 'f':
-            given->filter = optarg;
-            break;
-        case 's':
-            given->skip = optarg;
-            break;
-        case 'L':
-            given->launcher = optarg;
-            break;
-        case 'r':
-            given->only = optarg;
-            break;
-        case 't':
-            given->timeout_text = optarg;
-            break;
-        case 'T':
-            given->tap = true;
-            break;
-        case 'l':
-            given->list = true;
-            break;
-        case 'x':
-            given->fail_fast = true;
-            break;
-        case ':':
-            return cli_usage("%s needs a value", argv[optind - 1]);
-        default:
-            return cli_usage("unknown option %s", argv[optind - 1]);
-        }
-    }
+    const cli_option known[] = {{"filter", .value = &given->filter},
+                                {"skip", .value = &given->skip},
+                                {"launcher", .value = &given->launcher},
+                                {"run", .value = &given->only},
+                                {"timeout", .value = &given->timeout_text},
+                                {"tap", .flag = &given->tap},
+                                {"list", .flag = &given->list},
+                                {"fail-fast", .flag = &given->fail_fast},
+                                {0}};
+    cli_words words = {0};
+    if (cli_parse(argc, argv, known, &words) != CLI_OK)
+        return CLI_USAGE;
+    given->subject = words.at[0];
     char *end = NULL;
     given->timeout = strtod(given->timeout_text, &end);
     if (*end != '\0' || !(given->timeout > 0 && given->timeout <= 86400))
         return cli_usage("--timeout takes seconds, above 0 and up to 86400, not \"%s\"",
                          given->timeout_text);
-    if (argc - optind != (given->list ? 0 : 1))
+    if (words.count != (given->list ? 0 : 1))
         return cli_usage(given->list ? "--list takes no plugin" : "name one plugin, or its file");
     if (validate(given->filter) != CLI_OK || validate(given->skip) != CLI_OK)
         return CLI_USAGE;
@@ -232,7 +203,7 @@ static int run(int argc, char **argv)
         return status;
     if (given.list)
         return list_checks(&given);
-    status = find_plugin(argv[optind], &given);
+    status = find_plugin(given.subject, &given);
     if (status != CLI_OK)
         return status;
     if (given.only == NULL)

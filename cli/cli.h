@@ -2,6 +2,8 @@
 #ifndef CLI_H
 #define CLI_H
 
+#include "common/json.h"
+
 #include <plait.h>
 
 #include <stdio.h>
@@ -26,12 +28,35 @@ typedef struct cli_command {
 
 void cli_add(const cli_command *command);
 
+/* An option sets either `value`, to the last one given, or `flag`. */
+typedef struct cli_option {
+    const char *name;
+    const char **value;
+    bool *flag;
+    char letter; /* of its short form, if it has one */
+} cli_option;
+
+/* The arguments that are not options. */
+typedef struct cli_words {
+    bool are_command; /* set by the caller: the first word ends the options, as "--" does */
+    char **at;        /* ends with NULL */
+    size_t count;
+    size_t before_dashes; /* how many came before a "--" */
+} cli_words;
+
+/* Takes up to 16 options, which end with a NULL name, and moves the words to the front of argv.
+ * Returns CLI_OK, or CLI_USAGE once it has said why. */
+int cli_parse(int argc, char **argv, const cli_option *options, cli_words *words);
+
 /* Print "plait: ..." to standard error, escaped, and return CLI_FAILED or CLI_USAGE. */
 int cli_fail(const char *format, ...) PLAIT_PRINTF(1, 2);
 int cli_usage(const char *format, ...) PLAIT_PRINTF(1, 2);
 
-/* Writes text that is safe on a terminal; writes a JSON string with its quotes, or null. */
+/* Writes text that is safe on a terminal. */
 void cli_print_text(FILE *out, const char *text);
+/* Writes a JSON string with its quotes, or null. */
 void cli_print_json(FILE *out, const char *text);
+/* Prints the document, if one was begun, and frees it. Returns CLI_OK or CLI_FAILED. */
+int cli_print_document(pl_json *json);
 
 #endif

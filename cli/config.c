@@ -11,17 +11,18 @@ typedef struct report {
     bool failed;
 } report;
 
-static void print_members(const plait_setting_info *info, cli_listing *rows)
+static void add_json(const plait_setting_info *info, pl_json *json)
 {
-    const char *const members[] = {
-        "name",    info->name,    "value",    info->text,     "origin",  info->origin,
-        "error",   info->problem, "variable", info->variable, "default", info->fallback,
-        "accepts", info->accepts, "help",     info->help,     NULL};
-    if (rows != NULL)
-        cli_json_row(rows, members);
-    else
-        cli_json_object(members);
-    putchar('}');
+    pl_json_open(json, NULL, '{');
+    pl_json_string(json, "name", info->name);
+    pl_json_string(json, "value", info->text);
+    pl_json_string(json, "origin", info->origin);
+    pl_json_string(json, "error", info->problem);
+    pl_json_string(json, "variable", info->variable);
+    pl_json_string(json, "default", info->fallback);
+    pl_json_string(json, "accepts", info->accepts);
+    pl_json_string(json, "help", info->help);
+    pl_json_close(json, '}');
 }
 
 static void note_problem(report *self, const plait_setting_info *info)
@@ -75,7 +76,7 @@ static void print_row(const plait_setting_info *info, void *context)
         return;
     }
     if (self->listing.json) {
-        print_members(info, &self->listing);
+        add_json(info, &self->listing.document);
     } else {
         printf("%s = ", info->name);
         cli_print_text(stdout, *info->text != '\0' ? info->text : "\"\"");
@@ -96,11 +97,12 @@ static void print_one(const plait_setting_info *info, void *context)
     note_problem(self, info);
     if (self->failed || self->known != NULL)
         return;
-    if (self->listing.json)
-        print_members(info, NULL);
-    else
+    if (self->listing.json) {
+        add_json(info, &self->listing.document);
+    } else {
         cli_print_text(stdout, info->text);
-    putchar('\n');
+        putchar('\n');
+    }
 }
 
 static int run(int argc, char **argv)
@@ -116,13 +118,14 @@ static int run(int argc, char **argv)
     if (plait_push("") != PLAIT_OK)
         self.known = plait_error_keep(plait_last_error());
     plait_pop();
+    if (key == NULL)
+        cli_listing_begin(&self.listing);
     const int code = plait_settings_list(key, key != NULL ? print_one : print_row, &self);
     plait_error_free(self.known);
-    if (key == NULL && self.listing.json)
-        cli_json_end_rows(&self.listing);
+    const int status = cli_listing_end(&self.listing);
     if (code != PLAIT_OK)
         return cli_fail("%s", plait_last_error()->message);
-    return self.failed ? CLI_FAILED : CLI_OK;
+    return self.failed ? CLI_FAILED : status;
 }
 
 static const cli_command config = {

@@ -4,36 +4,30 @@
 
 int cli_listing_parse(cli_listing *listing, int argc, char **argv, size_t most_words)
 {
-    size_t words = 0;
     *listing = (cli_listing){0};
-    for (int i = 1; i < argc; i++) {
-        if (strcmp(argv[i], "--json") == 0)
-            listing->json = true;
-        else if (argv[i][0] != '-' && words < most_words)
-            listing->words[words++] = argv[i];
-        else
-            return cli_usage("unexpected argument \"%s\"; see `plait %s --help`", argv[i], argv[0]);
-    }
+    const cli_option options[] = {{"json", .flag = &listing->json}, {0}};
+    cli_words words = {0};
+    if (cli_parse(argc, argv, options, &words) != CLI_OK)
+        return CLI_USAGE;
+    if (words.count > most_words)
+        return cli_usage("unexpected argument \"%s\"; see `plait %s --help`", words.at[most_words],
+                         argv[0]);
+    memcpy(listing->words, words.at, words.count * sizeof *words.at);
     return CLI_OK;
 }
 
-void cli_json_object(const char *const *members)
+void cli_listing_begin(cli_listing *listing)
 {
-    for (const char *joint = "{"; members[0] != NULL; members += 2, joint = ", ") {
-        printf("%s\"%s\": ", joint, members[0]);
-        cli_print_json(stdout, members[1]);
-    }
+    listing->document.lines = 1;
+    if (listing->json)
+        pl_json_open(&listing->document, NULL, '[');
 }
 
-void cli_json_row(cli_listing *listing, const char *const *members)
+int cli_listing_end(cli_listing *listing)
 {
-    fputs(listing->rows++ == 0 ? "[\n  " : ",\n  ", stdout);
-    cli_json_object(members);
-}
-
-void cli_json_end_rows(const cli_listing *listing)
-{
-    puts(listing->rows == 0 ? "[]" : "\n]");
+    if (listing->document.depth > 0)
+        pl_json_close(&listing->document, ']');
+    return cli_print_document(&listing->document);
 }
 
 void cli_print_detail(const char *label, const char *text)

@@ -1,7 +1,6 @@
 /* plait lock: its arguments. */
 #include "lock.h"
 
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,53 +23,29 @@ static int parse_timeout(const char *text, lock_request *request)
     return CLI_OK;
 }
 
-typedef int action(const lock_request *request);
-
-static int parse_option(int option, const char *word, lock_request *request, action **act)
-{
-    switch (option) {
-    case 'r':
-        return parse_reach(optarg, request);
-    case 't':
-        return parse_timeout(optarg, request);
-    case 'j':
-        request->json = true;
-        return CLI_OK;
-    case 's':
-    case 'b':
-        if (*act != lock_run)
-            return cli_usage("give one of --status and --break, once");
-        *act = option == 's' ? lock_status : lock_break;
-        return CLI_OK;
-    case 1:
-        if (request->name != NULL)
-            return cli_usage("unexpected \"%s\": give one name, and put -- before a command", word);
-        request->name = word;
-        return CLI_OK;
-    case ':':
-        return cli_usage("%s needs a value", word);
-    default:
-        return cli_usage("unknown option \"%s\"; see `plait lock --help`", word);
-    }
-}
-
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"reach", required_argument, NULL, 'r'}, {"timeout", required_argument, NULL, 't'},
-        {"status", no_argument, NULL, 's'},      {"break", no_argument, NULL, 'b'},
-        {"json", no_argument, NULL, 'j'},        {0},
-    };
     lock_request request = {.reach = PLAIT_REACH_HOST, .timeout = PLAIT_FOREVER};
-    action *act = lock_run;
-    for (int at = optind, option; (option = getopt_long(argc, argv, "-:", options, NULL)) != -1;
-         at = optind) {
-        const int status = parse_option(option, argv[at], &request, &act);
-        if (status != CLI_OK)
-            return status;
-    }
+    const char *reach = NULL;
+    const char *timeout = NULL;
+    bool status = false;
+    bool force = false;
+    const cli_option options[] = {{"reach", .value = &reach},      {"timeout", .value = &timeout},
+                                  {"status", .flag = &status},     {"break", .flag = &force},
+                                  {"json", .flag = &request.json}, {0}};
+    cli_words words = {0};
+    if (cli_parse(argc, argv, options, &words) != CLI_OK ||
+        (reach != NULL && parse_reach(reach, &request) != CLI_OK) ||
+        (timeout != NULL && parse_timeout(timeout, &request) != CLI_OK))
+        return CLI_USAGE;
+    if (status && force)
+        return cli_usage("give one of --status and --break, once");
+    if (words.before_dashes > 1)
+        return cli_usage("unexpected \"%s\": give one name, and put -- before a command",
+                         words.at[1]);
+    request.name = words.before_dashes > 0 ? words.at[0] : NULL;
     /* What is left follows a "--". A name that starts with a dash comes that way too. */
-    request.command = argv + optind;
+    request.command = words.at + words.before_dashes;
     if (request.name == NULL && request.command[0] != NULL) {
         request.name = *request.command++;
         if (request.command[0] != NULL && strcmp(*request.command++, "--") != 0)
@@ -78,13 +53,13 @@ static int run(int argc, char **argv)
     }
     if (request.name == NULL)
         return cli_usage("name a lock; see `plait lock --help`");
-    if (act == lock_run && request.command[0] == NULL)
+    if (!status && !force && request.command[0] == NULL)
         return cli_usage("give a command to run: plait lock NAME -- COMMAND...");
-    if (act != lock_run && (request.command[0] != NULL || request.timeout != PLAIT_FOREVER))
+    if ((status || force) && (request.command[0] != NULL || request.timeout != PLAIT_FOREVER))
         return cli_usage("--status and --break take no command and no --timeout");
-    if (request.json && act != lock_status)
+    if (request.json && !status)
         return cli_usage("--json goes with --status");
-    return act(&request);
+    return status ? lock_status(&request) : force ? lock_break(&request) : lock_run(&request);
 }
 
 static const cli_command lock_command = {

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -66,16 +65,14 @@ static int create(const char *name, const unsigned char *template)
 
 static int run(int argc, char **argv)
 {
-    static const struct option known[] = {{"kind", required_argument, NULL, 'k'}, {0}};
     const char *kind = "team";
-    optind = 0;
-    for (int option; (option = getopt_long(argc, argv, ":", known, NULL)) != -1; kind = optarg)
-        if (option != 'k')
-            return cli_usage(option == ':' ? "%s needs a value" : "unknown option %s",
-                             argv[optind - 1]);
-    if (argc - optind != 1)
+    const cli_option options[] = {{"kind", .value = &kind}, {0}};
+    cli_words words = {0};
+    if (cli_parse(argc, argv, options, &words) != CLI_OK)
+        return CLI_USAGE;
+    if (words.count != 1)
         return cli_usage("give one name for the plugin");
-    const char *name = argv[optind];
+    const char *name = words.at[0];
     if (!is_valid(name))
         return cli_usage("\"%s\" cannot name a plugin: use up to %d of a-z, 0-9, _ and -, starting "
                          "with a letter",

@@ -1,11 +1,12 @@
 /* plait status: what a backend's server knows, as tables or as JSON. */
 #include "listing.h"
 
+#include "common/size.h"
+
 #include <plait/plugin.h>
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_COLUMNS = 16 };
@@ -15,9 +16,7 @@ typedef struct report {
     int code;
     size_t tables;
     /* For text: the current table's cells, escaped, each ended by a NUL; first the headings. */
-    FILE *cells;
-    char *text;
-    size_t size;
+    pl_buffer cells;
     size_t columns;
     size_t widths[MOST_COLUMNS];
     bool short_of_memory;
@@ -26,58 +25,50 @@ typedef struct report {
 static void json_row(const char *table, const plait_field *fields, size_t count, void *context)
 {
     report *self = context;
+    pl_json *json = &self->listing.document;
     if (count == 0) {
-        fputs(self->tables++ == 0 ? "{\n  " : "],\n  ", stdout);
-        cli_print_json(stdout, table);
-        fputs(": [", stdout);
-        self->listing.rows = 0;
+        if (self->tables++ > 0)
+            pl_json_close(json, ']');
+        pl_json_open(json, table, '[');
         return;
     }
-    fputs(self->listing.rows++ == 0 ? "\n    {" : ",\n    {", stdout);
+    pl_json_open(json, NULL, '{');
     for (size_t i = 0; i < count; i++) {
-        fputs(i == 0 ? "" : ", ", stdout);
-        cli_print_json(stdout, fields[i].name);
-        fputs(": ", stdout);
         if (fields[i].text != NULL)
-            cli_print_json(stdout, fields[i].text);
+            pl_json_string(json, fields[i].name, fields[i].text);
         else
-            printf("%" PRId64, fields[i].number);
+            pl_json_number(json, fields[i].name, "%" PRId64, fields[i].number);
     }
-    putchar('}');
+    pl_json_close(json, '}');
 }
 
 static void add_cell(report *self, size_t column, const plait_field *field)
 {
-    const long start = ftell(self->cells);
+    const size_t start = self->cells.size;
     if (field->text != NULL)
-        cli_print_text(self->cells, field->text);
+        pl_buffer_add_printable(&self->cells, field->text, strlen(field->text));
     else
-        fprintf(self->cells, "%" PRId64, field->number);
-    const long width = ftell(self->cells) - start;
-    if (width > (long)self->widths[column])
-        self->widths[column] = (size_t)width;
-    fputc('\0', self->cells);
+        pl_buffer_printf(&self->cells, "%" PRId64, field->number);
+    self->widths[column] = pl_max(self->widths[column], self->cells.size - start);
+    pl_buffer_add(&self->cells, "", 1);
 }
 
 static void end_table(report *self)
 {
-    if (self->cells == NULL)
-        return;
-    const bool whole = !ferror(self->cells);
-    self->short_of_memory |= fclose(self->cells) != 0 || !whole;
-    self->cells = NULL;
-    if (self->columns == 0)
+    self->short_of_memory |= self->cells.failed;
+    if (self->tables > 0 && self->columns == 0)
         puts("  none");
-    for (size_t at = 0, cell = 0; self->columns > 0 && !self->short_of_memory && at < self->size;) {
+    for (size_t at = 0, cell = 0;
+         self->columns > 0 && !self->short_of_memory && at < self->cells.size;) {
+        const char *text = self->cells.data + at;
         const size_t column = cell++ % self->columns;
         if (column + 1 < self->columns)
-            printf("  %-*s", (int)self->widths[column], self->text + at);
+            printf("  %-*s", (int)self->widths[column], text);
         else
-            printf("  %s\n", self->text + at);
-        at += strlen(self->text + at) + 1;
+            printf("  %s\n", text);
+        at += strlen(text) + 1;
     }
-    free(self->text);
-    self->text = NULL;
+    pl_buffer_free(&self->cells);
 }
 
 static void text_row(const char *table, const plait_field *fields, size_t count, void *context)
@@ -89,11 +80,7 @@ static void text_row(const char *table, const plait_field *fields, size_t count,
                table + (table[0] != '\0'));
         self->columns = 0;
         memset(self->widths, 0, sizeof self->widths);
-        self->cells = open_memstream(&self->text, &self->size);
-        self->short_of_memory |= self->cells == NULL;
     }
-    if (self->cells == NULL)
-        return;
     if (self->columns == 0)
         for (; self->columns < count && self->columns < MOST_COLUMNS; self->columns++)
             add_cell(self, self->columns, &(plait_field){.text = fields[self->columns].name});
@@ -117,11 +104,20 @@ static int run(int argc, char **argv)
     if (cli_listing_parse(&self.listing, argc, argv, 1) != CLI_OK)
         return CLI_USAGE;
     const char *backend = self.listing.words[0] != NULL ? self.listing.words[0] : "remote";
+    pl_json *json = &self.listing.document;
+    json->lines = 2;
+    pl_json_open(json, NULL, '{');
     if (plait_plugins_list(backend, ask_plugin, &self) != PLAIT_OK)
-        return cli_fail("%s", plait_last_error()->message);
-    end_table(&self);
-    if (self.listing.json && self.code == CLI_OK)
-        puts(self.tables == 0 ? "{}" : "]\n}");
+        self.code = cli_fail("%s", plait_last_error()->message);
+    if (!self.listing.json) {
+        end_table(&self);
+    } else if (self.code == CLI_OK) {
+        if (self.tables > 0)
+            pl_json_close(json, ']');
+        pl_json_close(json, '}');
+        return cli_print_document(json);
+    }
+    pl_buffer_free(&json->text);
     return self.short_of_memory ? cli_fail("out of memory") : self.code;
 }
 

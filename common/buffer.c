@@ -62,44 +62,14 @@ void pl_buffer_printf(pl_buffer *buffer, const char *format, ...)
     va_end(arguments);
 }
 
-/* The length of the UTF-8 character at `text`; 0 if it is malformed, or a C0 or C1 control. */
-static size_t printable_length(const unsigned char *text, size_t left)
+static void add_piece(void *buffer, const char *piece, size_t size)
 {
-    static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
-    if (text[0] < 0x80)
-        return text[0] >= 0x20 && text[0] != 0x7f;
-    const size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-    if (text[0] < 0xc0 || text[0] >= 0xf8 || length > left)
-        return 0;
-    uint32_t point = text[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (text[i] & 0x3fU);
-    }
-    const bool surrogate = point >= 0xd800 && point <= 0xdfff;
-    return point < least[length] || point > 0x10ffff || surrogate ? 0 : length;
-}
-
-size_t pl_printable_prefix(const char *text, size_t size)
-{
-    size_t at = 0;
-    for (size_t step = 1; at < size && step > 0; at += step)
-        step = printable_length((const unsigned char *)text + at, size - at);
-    return at;
+    pl_buffer_add(buffer, piece, size);
 }
 
 void pl_buffer_add_printable(pl_buffer *buffer, const char *text, size_t size)
 {
-    for (;;) {
-        const size_t good = pl_printable_prefix(text, size);
-        pl_buffer_add(buffer, text, good);
-        if (good == size)
-            return;
-        pl_buffer_printf(buffer, "\\x%02x", (unsigned)(unsigned char)text[good]);
-        text += good + 1;
-        size -= good + 1;
-    }
+    pl_text_escape(text, size, add_piece, buffer);
 }
 
 void pl_buffer_add_u64(pl_buffer *buffer, uint64_t number)

@@ -3,6 +3,8 @@
 #ifndef PL_BUFFER_H
 #define PL_BUFFER_H
 
+#include "common/text.h"
+
 #include <plait/base.h>
 
 #include <stdarg.h>
@@ -22,10 +24,8 @@ bool pl_buffer_reserve(pl_buffer *buffer, size_t more);
 void pl_buffer_add(pl_buffer *buffer, const void *bytes, size_t size);
 void pl_buffer_printf(pl_buffer *buffer, const char *format, ...) PLAIT_PRINTF(2, 3);
 void pl_buffer_vprintf(pl_buffer *buffer, const char *format, va_list arguments) PLAIT_PRINTF(2, 0);
-/* Adds text that is safe on a terminal: control characters and bad UTF-8 become \xNN. */
+/* Adds text that is safe on a terminal, as pl_text_escape makes it. */
 void pl_buffer_add_printable(pl_buffer *buffer, const char *text, size_t size);
-/* How many of the first bytes need no escape. */
-size_t pl_printable_prefix(const char *text, size_t size);
 void pl_buffer_add_u64(pl_buffer *buffer, uint64_t number);
 /* A length, the bytes and a NUL. */
 void pl_buffer_add_field(pl_buffer *buffer, const void *bytes, size_t size);

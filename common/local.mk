@@ -23,6 +23,8 @@ common_libcommon_la_SOURCES = \
 	common/hash.h \
 	common/image.c \
 	common/image.h \
+	common/json.c \
+	common/json.h \
 	common/library.c \
 	common/library.h \
 	common/memory.c \
@@ -32,5 +34,7 @@ common_libcommon_la_SOURCES = \
 	common/process.c \
 	common/process.h \
 	common/size.h \
+	common/text.c \
+	common/text.h \
 	common/thread.c \
 	common/thread.h

@@ -1,5 +1,5 @@
 plugin_LTLIBRARIES += modules/plait-trace.la
-modules_plait_trace_la_SOURCES = plugins/trace/escape.c plugins/trace/plugin.c \
+modules_plait_trace_la_SOURCES = plugins/trace/plugin.c \
 	plugins/trace/summary.c plugins/trace/timeline.c plugins/trace/trace.h
 modules_plait_trace_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_plait_trace_la_LIBADD = $(COMMON)

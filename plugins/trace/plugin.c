@@ -1,11 +1,14 @@
 /* trace: an observer that follows jobs and lock waits, for a timeline and a summary. */
 #include "trace.h"
 
+#include "common/mutex.h"
+
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
+#include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Jobs that overlap in time get separate lanes. A lane has a track for its jobs and one for each
@@ -86,6 +89,15 @@ static const char *outcome(int code)
     }
 }
 
+static void copy_label(trace_text *out, const char *text)
+{
+    const size_t size = strnlen(text, sizeof out->bytes);
+    size_t kept = 0;
+    for (uint32_t character; kept < size && kept + sizeof "1234..." <= sizeof out->bytes;)
+        kept += pl_utf8_decode(text + kept, size - kept, &character);
+    snprintf(out->bytes, sizeof out->bytes, "%.*s%s", (int)kept, text, kept < size ? "..." : "");
+}
+
 static int jobs_track(const job *j)
 {
     return (int)(FIRST_TRACK + j->lane * LANE_TRACKS);
@@ -112,8 +124,8 @@ static void begin_job(process *self, const plait_event *event)
     j->number = event->job;
     j->start = event->start;
     j->summarise = read_settings(&j->timeline);
-    trace_escape(&j->totals.label, event->label != NULL ? event->label : "job");
-    trace_escape(&j->totals.backend, event->backend != NULL ? event->backend : "");
+    copy_label(&j->totals.label, event->label != NULL ? event->label : "job");
+    copy_label(&j->totals.backend, event->backend != NULL ? event->backend : "");
     name_track(j, jobs_track(j), "jobs");
 }
 
@@ -131,6 +143,13 @@ static worker *worker_of(job *j, unsigned number)
             more[j->worker_count++] = (worker){.free_at = j->start};
     }
     return &j->workers[number];
+}
+
+static void add_range(pl_json *arguments, const plait_event *event)
+{
+    pl_json_number(arguments, "index", "%zu", event->index);
+    pl_json_number(arguments, "count", "%zu", event->count);
+    pl_json_number(arguments, "worker", "%u", event->worker);
 }
 
 static void add_chunk(job *j, const plait_event *event)
@@ -151,24 +170,30 @@ static void add_chunk(job *j, const plait_event *event)
     w->free_at = start + seconds;
     w->busy += seconds;
     trace_note_chunk(&j->totals, (trace_chunk){seconds, event->index, event->count, event->worker});
-    trace_slice(&j->timeline, track, "chunk", j->totals.label.bytes, start, w->free_at,
-                "\"index\":%zu,\"count\":%zu,\"worker\":%u", event->index, event->count,
-                event->worker);
+    add_range(trace_slice(&j->timeline, track, "chunk", j->totals.label.bytes, start, w->free_at),
+              event);
+    trace_end_event(&j->timeline);
 }
 
 static void add_mark(job *j, const char *what, const plait_event *event)
 {
-    trace_slice(&j->timeline, jobs_track(j), what, what, event->end, event->end,
-                "\"index\":%zu,\"count\":%zu,\"worker\":%u,\"code\":\"%s\"", event->index,
-                event->count, event->worker, outcome(event->code));
+    pl_json *arguments =
+        trace_slice(&j->timeline, jobs_track(j), what, what, event->end, event->end);
+    add_range(arguments, event);
+    pl_json_string(arguments, "code", outcome(event->code));
+    trace_end_event(&j->timeline);
 }
 
 static void end_job(process *self, job *j, const plait_event *event)
 {
     const unsigned workers = event->worker > j->worker_count ? event->worker : j->worker_count;
-    trace_slice(&j->timeline, jobs_track(j), "job", j->totals.label.bytes, j->start, event->end,
-                "\"backend\":\"%s\",\"items\":%zu,\"workers\":%u,\"code\":\"%s\"",
-                j->totals.backend.bytes, j->totals.items, workers, outcome(event->code));
+    pl_json *arguments = trace_slice(&j->timeline, jobs_track(j), "job", j->totals.label.bytes,
+                                     j->start, event->end);
+    pl_json_string(arguments, "backend", j->totals.backend.bytes);
+    pl_json_number(arguments, "items", "%zu", j->totals.items);
+    pl_json_number(arguments, "workers", "%u", workers);
+    pl_json_string(arguments, "code", outcome(event->code));
+    trace_end_event(&j->timeline);
     trace_flush(&j->timeline);
     j->totals.seconds = event->end - j->start;
     j->totals.offered = j->totals.seconds * workers;
@@ -216,9 +241,11 @@ static void add_wait(process *self, const plait_event *event)
         self->summary.lock_seconds += event->end - event->start;
     }
     trace_text name;
-    trace_escape(&name, event->label != NULL ? event->label : "lock");
-    trace_slice(&self->waits, gettid(), "lock", name.bytes, event->start, event->end,
-                "\"code\":\"%s\"", outcome(event->code));
+    copy_label(&name, event->label != NULL ? event->label : "lock");
+    pl_json *arguments = trace_slice(&self->waits, (int)syscall(SYS_gettid), "lock", name.bytes,
+                                     event->start, event->end);
+    pl_json_string(arguments, "code", outcome(event->code));
+    trace_end_event(&self->waits);
     trace_flush(&self->waits);
 }
 
@@ -245,8 +272,7 @@ __attribute__((destructor)) static void finish(void)
     if (self == NULL || self->forks != *host->forks)
         return;
     /* A signal handler may have called exit on the thread that has the mutex. */
-    const struct timespec limit = {time(NULL) + 3, 0};
-    if (pthread_mutex_timedlock(&self->mutex, &limit) != 0)
+    if (pl_mutex_lock_within(&self->mutex, 3) != 0)
         return;
     for (job *j = self->jobs; j != NULL; j = j->next)
         trace_flush(&j->timeline);

@@ -57,10 +57,13 @@ void trace_note_job(trace_summary *summary, const trace_totals *job)
 
 static void print_kind(const trace_totals *kind)
 {
+    pl_json label = {0};
+    pl_json_string(&label, NULL, kind->label.bytes);
     dprintf(STDERR_FILENO,
-            "plait trace: \"%s\" on %s: jobs %zu, items %zu, chunks %zu, steals %zu, retries %zu\n",
-            kind->label.bytes, kind->backend.bytes, kind->jobs, kind->items, kind->chunks,
-            kind->steals, kind->retries);
+            "plait trace: %s on %s: jobs %zu, items %zu, chunks %zu, steals %zu, retries %zu\n",
+            label.text.failed ? "a job" : label.text.data, kind->backend.bytes, kind->jobs,
+            kind->items, kind->chunks, kind->steals, kind->retries);
+    pl_buffer_free(&label.text);
     if (kind->busy > 0 && kind->offered > 0)
         dprintf(STDERR_FILENO, "  time %.3f ms, utilisation %.0f%%, imbalance %.2f\n",
                 kind->seconds * 1e3, 100 * kind->busy / kind->offered, kind->busiest / kind->busy);

@@ -2,10 +2,11 @@
  * whole at all times, and forked workers can add to it without ever running an exit handler. */
 #include "trace.h"
 
+#include "common/fd.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,17 +15,13 @@
 #define MAGIC "{\"otherData\":{\"plait\":"
 #define CLOSING "\n]}\n"
 #define LENGTH(literal) (sizeof(literal) - 1)
-#define LONGEST_EVENT 2048
+#define FLUSH_SIZE 32768
 
 static struct {
     pid_t pid;
     char directory[PATH_MAX];
     char opening[256]; /* tells this run's file from one that an earlier run left */
 } run;
-
-/* As microseconds, whatever the locale's decimal point. */
-#define TIME "%" PRId64 ".%03" PRId64
-#define TIME_OF(nanoseconds) (nanoseconds) / 1000, (nanoseconds) % 1000
 
 static int64_t nanoseconds_at(double time)
 {
@@ -48,10 +45,11 @@ static void complain(const char *path, const char *why)
     if (told)
         return;
     told = true;
-    trace_text name;
-    trace_escape(&name, path);
-    dprintf(STDERR_FILENO, "plait trace: cannot write \"%s\": %s; see the setting trace.file\n",
-            name.bytes, why);
+    pl_json name = {0};
+    pl_json_string(&name, NULL, path);
+    dprintf(STDERR_FILENO, "plait trace: cannot write %s: %s; see the setting trace.file\n",
+            name.text.failed ? "the file" : name.text.data, why);
+    pl_buffer_free(&name.text);
 }
 
 void trace_timeline_begin(trace_timeline *timeline, const char *pattern)
@@ -68,7 +66,7 @@ void trace_timeline_begin(trace_timeline *timeline, const char *pattern)
                                 relative ? run.directory : "", relative ? "/" : "",
                                 mark != NULL ? (int)(mark - pattern) : 0, pattern, pid,
                                 mark != NULL ? mark + 2 : pattern);
-    timeline->used = 0;
+    timeline->events.compact = true;
     if ((size_t)length >= sizeof timeline->path) {
         complain(pattern, strerror(ENAMETOOLONG));
         timeline->path[0] = '\0';
@@ -87,9 +85,8 @@ static bool write_at(int fd, const char *bytes, size_t size, off_t at)
 static const char *append(int fd, const char *events, size_t size)
 {
     struct flock whole = {.l_type = F_WRLCK};
-    while (fcntl(fd, F_SETLKW, &whole) != 0)
-        if (errno != EINTR)
-            return strerror(errno);
+    if (PL_RETRY(fcntl(fd, F_SETLKW, &whole)) != 0)
+        return strerror(errno);
     struct stat status;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
         return "it is not a regular file";
@@ -115,55 +112,64 @@ static const char *append(int fd, const char *events, size_t size)
 
 void trace_flush(trace_timeline *timeline)
 {
-    if (timeline->used == 0)
-        return;
-    memcpy(timeline->events + timeline->used, CLOSING, LENGTH(CLOSING));
-    const int fd = open(timeline->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
-    const char *why =
-        fd < 0 ? strerror(errno) : append(fd, timeline->events, timeline->used + LENGTH(CLOSING));
-    if (why != NULL)
-        complain(timeline->path, why);
-    if (fd >= 0)
-        close(fd);
-    timeline->used = 0;
+    pl_buffer *text = &timeline->events.text;
+    if (timeline->path[0] != '\0' && (text->size > 0 || text->failed)) {
+        pl_buffer_add(text, CLOSING, LENGTH(CLOSING));
+        int fd = pl_fd_lift(open(timeline->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666));
+        const char *why = fd < 0         ? strerror(errno)
+                          : text->failed ? strerror(ENOMEM)
+                                         : append(fd, text->data, text->size);
+        if (why != NULL)
+            complain(timeline->path, why);
+        pl_close(&fd);
+    }
+    pl_buffer_free(text);
 }
 
-static void add(trace_timeline *timeline, const char *format, ...) PLAIT_PRINTF(2, 3);
-static void add(trace_timeline *timeline, const char *format, ...)
+static pl_json *begin_event(trace_timeline *timeline, const char *phase, const char *category,
+                            const char *name, int track)
 {
-    if (timeline->path[0] == '\0')
-        return;
-    if (timeline->used + LONGEST_EVENT + LENGTH(CLOSING) > sizeof timeline->events)
+    pl_json *json = &timeline->events;
+    /* With no file, a failed buffer saves the work of formatting. */
+    json->text.failed |= timeline->path[0] == '\0';
+    pl_buffer_add(&json->text, ",\n", 2);
+    pl_json_open(json, NULL, '{');
+    pl_json_string(json, "ph", phase);
+    if (category != NULL)
+        pl_json_string(json, "cat", category);
+    pl_json_string(json, "name", name);
+    pl_json_number(json, "pid", "%d", (int)getpid());
+    pl_json_number(json, "tid", "%d", track);
+    return json;
+}
+
+void trace_end_event(trace_timeline *timeline)
+{
+    pl_json_close(&timeline->events, '}');
+    pl_json_close(&timeline->events, '}');
+    if (timeline->events.text.size >= FLUSH_SIZE)
         trace_flush(timeline);
-    va_list arguments;
-    va_start(arguments, format);
-    const int length =
-        vsnprintf(timeline->events + timeline->used, LONGEST_EVENT, format, arguments);
-    va_end(arguments);
-    if (length > 0 && length < LONGEST_EVENT)
-        timeline->used += (size_t)length;
 }
 
 void trace_name_track(trace_timeline *timeline, int track, const char *name)
 {
-    add(timeline,
-        ",\n{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%d,\"tid\":%d,\"args\":{\"name\":\"%s\"}"
-        "}",
-        (int)getpid(), track, name);
+    pl_json *json = begin_event(timeline, "M", NULL, "thread_name", track);
+    pl_json_open(json, "args", '{');
+    pl_json_string(json, "name", name);
+    trace_end_event(timeline);
 }
 
-void trace_slice(trace_timeline *timeline, int track, const char *category, const char *name,
-                 double start, double end, const char *arguments, ...)
+static void add_microseconds(pl_json *json, const char *name, int64_t nanoseconds)
 {
-    char members[2 * sizeof(trace_text)];
-    va_list list;
-    va_start(list, arguments);
-    vsnprintf(members, sizeof members, arguments, list);
-    va_end(list);
-    const int64_t from = nanoseconds_at(start);
-    const int64_t length = end > start ? nanoseconds_at(end) - from : 0;
-    add(timeline,
-        ",\n{\"ph\":\"X\",\"cat\":\"%s\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":" TIME
-        ",\"dur\":" TIME ",\"args\":{%s}}",
-        category, name, (int)getpid(), track, TIME_OF(from), TIME_OF(length), members);
+    pl_json_number(json, name, "%" PRId64 ".%03" PRId64, nanoseconds / 1000, nanoseconds % 1000);
+}
+
+pl_json *trace_slice(trace_timeline *timeline, int track, const char *category, const char *name,
+                     double start, double end)
+{
+    pl_json *json = begin_event(timeline, "X", category, name, track);
+    add_microseconds(json, "ts", nanoseconds_at(start));
+    add_microseconds(json, "dur", end > start ? nanoseconds_at(end) - nanoseconds_at(start) : 0);
+    pl_json_open(json, "args", '{');
+    return json;
 }

@@ -2,34 +2,35 @@
 #ifndef TRACE_H
 #define TRACE_H
 
+#include "common/json.h"
+
 #include <plait/plugin.h>
 
 #include <limits.h>
 #include <stdbool.h>
 
-/* Text that is safe between the quotes of JSON, and on a terminal. Long text is cut. */
+/* A label: the program's bytes, cut if they are many. */
 typedef struct trace_text {
     char bytes[512];
 } trace_text;
-
-void trace_escape(trace_text *out, const char *text);
 
 /* The timeline (timeline.c). */
 
 /* Events on their way to one file. */
 typedef struct trace_timeline {
     char path[PATH_MAX]; /* empty for none */
-    size_t used;
-    char events[32768];
+    pl_json events;
 } trace_timeline;
 
 /* Once, on loading: this process and its forks will share their files. */
 void trace_timeline_setup(double now);
 void trace_timeline_begin(trace_timeline *timeline, const char *pattern);
 void trace_name_track(trace_timeline *timeline, int track, const char *name);
-/* `arguments` makes the members of a JSON object. */
-void trace_slice(trace_timeline *timeline, int track, const char *category, const char *name,
-                 double start, double end, const char *arguments, ...) PLAIT_PRINTF(7, 8);
+/* Begins an event. The caller adds its arguments to what this returns, and then ends it. */
+pl_json *trace_slice(trace_timeline *timeline, int track, const char *category, const char *name,
+                     double start, double end);
+void trace_end_event(trace_timeline *timeline);
+/* Writes the events, and frees their memory. */
 void trace_flush(trace_timeline *timeline);
 
 /* The summary (summary.c). */
