@@ -1,14 +1,12 @@
 #include "common/image.h"
 
-#include "common/thread.h"
-
 #include <dlfcn.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <time.h>
 #include <unistd.h>
 
 static const char program_link[] = "/proc/self/exe";
@@ -30,6 +28,27 @@ static const char *program_path(void)
         return path;
     const char *started_as = (const char *)getauxval(AT_EXECFN);
     return started_as != NULL ? started_as : "";
+}
+
+static bool is_program(const ElfW(Phdr) * segments)
+{
+    return (uintptr_t)segments == getauxval(AT_PHDR);
+}
+
+bool pl_image_is_program(const pl_image *image)
+{
+    return is_program(image->segments);
+}
+
+bool pl_image_is_system(const pl_image *image)
+{
+    /* Before glibc 2.34, raise is in libpthread. musl's loader is its library too. */
+    static const char *const names[] = {"libc.so", "libpthread.so", "ld-musl-", "linux-vdso.so"};
+    const char *slash = strrchr(image->path, '/');
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strncmp(slash != NULL ? slash + 1 : image->path, names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
 }
 
 #ifdef DLFO_EH_SEGMENT_TYPE
@@ -69,7 +88,7 @@ static int try_image(struct dl_phdr_info *info, size_t size, void *context)
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         if (segment->p_type == PT_LOAD &&
             wanted->address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
-            const char *path = info->dlpi_name[0] != '\0' ? info->dlpi_name : program_path();
+            const char *path = is_program(info->dlpi_phdr) ? program_path() : info->dlpi_name;
             *wanted->image = (pl_image){info->dlpi_addr, path, info->dlpi_phdr, info->dlpi_phnum};
             return 1;
         }
@@ -105,36 +124,4 @@ bool pl_image_files(bool (*visit)(const char *path, void *context), void *contex
     free(line);
     fclose(maps);
     return done;
-}
-
-static int stop_at_once(struct dl_phdr_info *info, size_t size, void *context)
-{
-    (void)info, (void)size, (void)context;
-    return 1;
-}
-
-static void *take_loader_lock(void *unused)
-{
-    dl_iterate_phdr(stop_at_once, NULL);
-    return unused;
-}
-
-bool pl_image_loader_works(void)
-{
-    static atomic_bool stuck;
-    if (atomic_load(&stuck) || _r_debug.r_state != RT_CONSISTENT)
-        return false;
-
-    /* The lock cannot be tried, so a thread that we can abandon takes it. */
-    pthread_t thread;
-    if (pl_thread_spawn(&thread, (size_t)1 << 20, take_loader_lock, NULL) != 0)
-        return false;
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += 1;
-    if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
-        return true;
-    pthread_detach(thread);
-    atomic_store(&stuck, true);
-    return false;
 }

@@ -16,12 +16,12 @@ typedef struct pl_image {
 
 /* The image that holds `address`. From glibc 2.35 on, it takes no lock and is signal-safe. */
 bool pl_image_at(uintptr_t address, pl_image *image);
+bool pl_image_is_program(const pl_image *image);
+/* Whether it is part of the C library, or the kernel's. */
+bool pl_image_is_system(const pl_image *image);
 
 /* Calls `visit` with a path to each file that this process runs code from, until it returns true.
  * Returns whether it did. It takes no lock of the loader's. */
 bool pl_image_files(bool (*visit)(const char *path, void *context), void *context);
-
-/* False in a child that was forked while another thread was in the loader: dlopen would hang. */
-bool pl_image_loader_works(void);
 
 #endif

@@ -1,20 +1,32 @@
 #include "common/library.h"
 
-#include <dlfcn.h>
+#include "common/image.h"
+
 #include <fcntl.h>
-#include <link.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 bool pl_library_directory(char *directory)
 {
-    static const char here = 0;
-    Dl_info info;
-    struct link_map *map = NULL;
-    /* The origin was made absolute at load time, so a later chdir cannot redirect it. */
-    return dladdr1(&here, &info, (void **)&map, RTLD_DL_LINKMAP) != 0 && map->l_name[0] != '\0' &&
-           dlinfo(map, RTLD_DI_ORIGIN, directory) == 0 && directory[0] == '/';
+    pl_image image;
+    if (!pl_image_at((uintptr_t)pl_library_directory, &image) || pl_image_is_program(&image))
+        return false;
+    size_t used = 0;
+    if (image.path[0] != '/') {
+        if (getcwd(directory, PATH_MAX - 1) == NULL)
+            return false;
+        used = strlen(directory);
+        directory[used++] = '/';
+    }
+    const size_t size = strlen(image.path) + 1;
+    if (size > PATH_MAX - used)
+        return false;
+    memcpy(directory + used, image.path, size);
+    char *slash = strrchr(directory, '/');
+    slash[slash == directory] = '\0';
+    return true;
 }
 
 static const char *flaw_of(int fd)

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* Writes the absolute directory that libplait was loaded from, in PATH_MAX bytes. False if it is
- * part of the program itself. */
+ * part of the program itself. The loader's path may be relative, so ask before a chdir. */
 bool pl_library_directory(char *directory);
 
 /* Why dlopen must not be given this file, or NULL. It would block on a FIFO, and crash on an

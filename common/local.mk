@@ -33,6 +33,7 @@ common_libcommon_la_SOURCES = \
 	common/mutex.h \
 	common/process.c \
 	common/process.h \
+	common/queue.h \
 	common/size.h \
 	common/text.c \
 	common/text.h \

@@ -14,10 +14,32 @@ void pl_mutex_init_robust(pthread_mutex_t *mutex)
     pthread_mutexattr_destroy(&attributes);
 }
 
+/* pthread_mutex_clocklock came with glibc 2.30. ThreadSanitizer does not know it, and would report
+ * races after it. */
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 30 && !defined(__SANITIZE_THREAD__)
+#define HAVE_CLOCKLOCK
+#endif
+#ifdef __has_feature
+#if __has_feature(thread_sanitizer)
+#undef HAVE_CLOCKLOCK
+#endif
+#endif
+
 int pl_mutex_lock_within(pthread_mutex_t *mutex, double timeout)
 {
+#ifdef HAVE_CLOCKLOCK
     const struct timespec end = pl_deadline(CLOCK_MONOTONIC, timeout);
     return pthread_mutex_clocklock(mutex, CLOCK_MONOTONIC, &end);
+#else
+    /* This waits by the wall clock, and so ends early when someone sets that forward. */
+    const double end = pl_now() + timeout;
+    int number = 0;
+    do {
+        const struct timespec deadline = pl_deadline(CLOCK_REALTIME, end - pl_now());
+        number = pthread_mutex_timedlock(mutex, &deadline);
+    } while (number == ETIMEDOUT && pl_now() < end);
+    return number;
+#endif
 }
 
 void pl_cond_init(pthread_cond_t *condition)

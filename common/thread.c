@@ -3,8 +3,9 @@
 #include <linux/membarrier.h>
 #include <signal.h>
 #include <stdint.h>
-#include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -32,6 +33,10 @@ int pl_thread_spawn(pthread_t *thread, size_t stack_size, void *(*body)(void *),
     int number = pthread_attr_init(&attributes);
     if (number != 0)
         return number;
+    /* musl's default is 128 KiB. */
+    size_t usual = 0;
+    if (stack_size == 0 && pthread_attr_getstacksize(&attributes, &usual) == 0 && usual < 2U << 20)
+        stack_size = 8U << 20;
     if (stack_size > 0)
         number = pthread_attr_setstacksize(&attributes, stack_size);
     if (number == 0) {
@@ -44,9 +49,14 @@ int pl_thread_spawn(pthread_t *thread, size_t stack_size, void *(*body)(void *),
     return number;
 }
 
+pid_t pl_thread_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
+
 bool pl_thread_is_main(void)
 {
-    return syscall(SYS_gettid) == getpid();
+    return pl_thread_id() == getpid();
 }
 
 bool pl_thread_is_alone(void)
@@ -54,16 +64,68 @@ bool pl_thread_is_alone(void)
     return __libc_single_threaded != 0;
 }
 
+/* The kernel leaves its random bytes at the top of the stack that it makes for a new program. */
+static bool is_first_stack(uintptr_t top)
+{
+    const uintptr_t page = getauxval(AT_PAGESZ);
+    return getauxval(AT_RANDOM) + page - top < 2 * page;
+}
+
 size_t pl_thread_stack_size(void)
 {
-    size_t size = SIZE_MAX;
     pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstacksize(&attributes, &size);
-        pthread_attr_destroy(&attributes);
-    }
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return SIZE_MAX;
+    void *bottom = NULL;
+    size_t size = SIZE_MAX;
+    pthread_attr_getstack(&attributes, &bottom, &size);
+    pthread_attr_destroy(&attributes);
+    /* That stack grows up to its limit, and musl tells only how far it has grown. */
+    struct rlimit limit;
+    if (is_first_stack((uintptr_t)bottom + size) && getrlimit(RLIMIT_STACK, &limit) == 0)
+        return limit.rlim_cur < SIZE_MAX ? (size_t)limit.rlim_cur : SIZE_MAX;
     return size;
 }
+
+/* musl has no makecontext. Each of these keeps the old stack pointer in the frame pointer, and says
+ * so to unwinders, which then go on into the caller's frames. */
+#if defined(__x86_64__)
+#define CALL_ON_STACK                                                                              \
+    "endbr64\n"                                                                                    \
+    "push %rbp\n .cfi_def_cfa_offset 16\n .cfi_offset %rbp, -16\n"                                 \
+    "mov %rsp, %rbp\n .cfi_def_cfa_register %rbp\n"                                                \
+    "mov %rdx, %rsp\n"                                                                             \
+    "call *%rsi\n"                                                                                 \
+    "leave\n .cfi_def_cfa %rsp, 8\n"                                                               \
+    "ret\n"
+#elif defined(__aarch64__)
+#define CALL_ON_STACK                                                                              \
+    "hint 34\n" /* bti c */                                                                        \
+    "stp x29, x30, [sp, -16]!\n .cfi_def_cfa_offset 16\n"                                          \
+    ".cfi_offset x29, -16\n .cfi_offset x30, -8\n"                                                 \
+    "mov x29, sp\n .cfi_def_cfa_register x29\n"                                                    \
+    "mov sp, x2\n"                                                                                 \
+    "blr x1\n"                                                                                     \
+    "mov sp, x29\n"                                                                                \
+    "ldp x29, x30, [sp], 16\n .cfi_def_cfa sp, 0\n .cfi_restore x29\n .cfi_restore x30\n"          \
+    "ret\n"
+#endif
+
+#ifdef CALL_ON_STACK
+
+void pl_call_below(void *argument, void (*body)(void *), void *top);
+__asm__(".pushsection .text.pl_call_below, \"ax\", %progbits\n .p2align 4\n"
+        ".globl pl_call_below\n .hidden pl_call_below\n .type pl_call_below, %function\n"
+        "pl_call_below:\n .cfi_startproc\n" CALL_ON_STACK ".cfi_endproc\n"
+        ".size pl_call_below, . - pl_call_below\n .popsection");
+
+static bool switch_stack(char *stack, size_t size, void (*body)(void *), void *argument)
+{
+    pl_call_below(argument, body, stack + size / 16 * 16);
+    return true;
+}
+
+#else
 
 typedef struct stack_call {
     void (*body)(void *);
@@ -77,19 +139,22 @@ static void enter_stack(unsigned high, unsigned low)
     call->body(call->argument);
 }
 
-static bool switch_stack(void *stack, size_t size, const stack_call *call)
+static bool switch_stack(char *stack, size_t size, void (*body)(void *), void *argument)
 {
+    const stack_call call = {body, argument};
     ucontext_t here;
     ucontext_t there;
     if (getcontext(&there) != 0)
         return false;
     there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
     there.uc_link = &here;
-    const uint64_t address = (uintptr_t)call;
+    const uint64_t address = (uintptr_t)&call;
     makecontext(&there, (void (*)(void))enter_stack, 2, (unsigned)(address >> 32),
                 (unsigned)address);
     return swapcontext(&here, &there) == 0;
 }
+
+#endif
 
 bool pl_call_on_stack(size_t size, void (*body)(void *), void *argument)
 {
@@ -99,7 +164,7 @@ bool pl_call_on_stack(size_t size, void (*body)(void *), void *argument)
     if (memory == MAP_FAILED)
         return false;
     const bool called = mprotect(memory, guard, PROT_NONE) == 0 &&
-                        switch_stack(memory + guard, size, &(stack_call){body, argument});
+                        switch_stack(memory + guard, size, body, argument);
     munmap(memory, guard + size);
     return called;
 }
@@ -123,10 +188,18 @@ bool pl_fence_others(void)
 
 const char *pl_signal_name(int signal)
 {
-#if __GLIBC_PREREQ(2, 32)
-    return sigabbrev_np(signal);
-#else
-    (void)signal;
-    return NULL;
+#define NAME(name) [SIG##name] = #name
+    static const char names[][8] = {
+        NAME(HUP),    NAME(INT),  NAME(QUIT),  NAME(ILL),  NAME(TRAP), NAME(ABRT),
+        NAME(BUS),    NAME(FPE),  NAME(KILL),  NAME(USR1), NAME(SEGV), NAME(USR2),
+        NAME(PIPE),   NAME(ALRM), NAME(TERM),  NAME(CHLD), NAME(CONT), NAME(STOP),
+        NAME(TSTP),   NAME(TTIN), NAME(TTOU),  NAME(URG),  NAME(XCPU), NAME(XFSZ),
+        NAME(VTALRM), NAME(PROF), NAME(WINCH), NAME(POLL), NAME(PWR),  NAME(SYS),
+#ifdef SIGSTKFLT
+        NAME(STKFLT),
 #endif
+    };
+#undef NAME
+    const bool known = (size_t)signal < sizeof names / sizeof *names && names[signal][0] != '\0';
+    return known ? names[signal] : NULL;
 }

@@ -7,13 +7,24 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
+
+/* Thread-local data that is reached without a call. musl's dlopen refuses objects that have such.
+ */
+#ifdef __GLIBC__
+#define PL_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define PL_THREAD_LOCAL _Thread_local
+#endif
 
 /* Blocks every signal but those of faults on this thread. Undo it with pthread_sigmask. */
 void pl_block_signals(sigset_t *before);
 
-/* Starts a joinable thread that blocks those signals. A `stack_size` of 0 is the default. Returns 0
- * or an errno value. */
+/* Starts a joinable thread that blocks those signals. A `stack_size` of 0 gives a few MiB or more.
+ * Returns 0 or an errno value. */
 int pl_thread_spawn(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *argument);
+/* The kernel's number for this thread. */
+pid_t pl_thread_id(void);
 bool pl_thread_is_main(void);
 /* True only if the process never had a second thread. */
 bool pl_thread_is_alone(void);

@@ -26,6 +26,15 @@ typedef struct walk {
     char directory[PATH_MAX + sizeof "/plait"];
 } walk;
 
+static char library_directory[PATH_MAX];
+
+/* At load time, so that a later chdir cannot redirect it. */
+__attribute__((constructor)) static void find_library(void)
+{
+    if (!pl_library_directory(library_directory))
+        library_directory[0] = '\0';
+}
+
 static bool next_directory(walk *self)
 {
     pl_span part;
@@ -36,10 +45,10 @@ static bool next_directory(walk *self)
             return true;
         }
     }
-    if (self->ended || !pl_library_directory(self->directory))
+    if (self->ended || library_directory[0] == '\0')
         return false;
     self->ended = true;
-    memcpy(self->directory + strlen(self->directory), "/plait", sizeof "/plait");
+    snprintf(self->directory, sizeof self->directory, "%s/plait", library_directory);
     return true;
 }
 

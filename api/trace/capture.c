@@ -39,7 +39,7 @@ static owner owner_of(const walk *state, const pl_image *image)
     if (starts_with(name, "libplait-loop.so") ||
         (starts_with(name, "plait-") && strstr(name, ".so") != NULL))
         return PLAIT;
-    return starts_with(name, "libc.so") || starts_with(name, "linux-vdso.so") ? SYSTEM : USER;
+    return pl_image_is_system(image) ? SYSTEM : USER;
 }
 
 static const void *loaded_contents(const ElfW(Phdr) * segment, const void *context)

@@ -7,7 +7,7 @@
 #ifdef HAVE_LIBDW
 
 #include "base/global.h"
-#include "common/image.h"
+#include "common/thread.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>
@@ -48,7 +48,8 @@ static bool load(void)
 {
     if (atomic_load(&library) != UNTRIED)
         return atomic_load(&library) == LOADED;
-    if (pl_forks != 0 && !pl_image_loader_works())
+    /* Another thread may have been inside the loader at the fork, and then dlopen would hang. */
+    if (pl_forks != 0 && !pl_thread_is_alone())
         return false;
 
     /* Outside our lock: a constructor that holds the loader's may be waiting for it. */

@@ -1,8 +1,9 @@
 #include "files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,23 +29,24 @@ static int add_file(wc_files *list, const char *name, wc_counts counts)
     return files[list->file_count++].name == NULL ? ENOMEM : 0;
 }
 
-static int add_piece(wc_files *list, const char *directory, const FTSENT *entry, int64_t offset)
+static int add_piece(wc_files *list, const char *directory, const char *path,
+                     const struct stat *info, int64_t offset)
 {
     plait_bytes *pieces = grow(list->pieces, list->piece_count, sizeof *pieces);
     if (pieces == NULL)
         return ENOMEM;
     list->pieces = pieces;
 
-    const size_t path_size = strlen(directory) + strlen(entry->fts_path) + sizeof "/";
+    const size_t path_size = strlen(directory) + strlen(path) + sizeof "/";
     wc_piece *piece = malloc(sizeof *piece + path_size);
     if (piece == NULL)
         return ENOMEM;
     piece->offset = offset;
-    piece->file_size = entry->fts_statp->st_size;
-    piece->file_time = entry->fts_statp->st_mtime;
+    piece->file_size = info->st_size;
+    piece->file_time = info->st_mtime;
     piece->length = piece->file_size - offset > PIECE_SIZE ? PIECE_SIZE : -1;
-    const int length = snprintf(piece->path, path_size, "%s%s%s", directory, *directory ? "/" : "",
-                                entry->fts_path);
+    const int length =
+        snprintf(piece->path, path_size, "%s%s%s", directory, *directory ? "/" : "", path);
     pieces[list->piece_count++] = (plait_bytes){piece, sizeof *piece + (size_t)length + 1};
     list->files[list->file_count - 1].piece_count++;
     return 0;
@@ -62,54 +64,56 @@ static int add_unsized(wc_files *list, const char *path)
     return add_file(list, path, counts);
 }
 
-static int add_regular(wc_files *list, const char *directory, const FTSENT *entry)
+static int add_regular(wc_files *list, const char *directory, const char *path,
+                       const struct stat *info)
 {
-    const int64_t size = entry->fts_statp->st_size;
+    const int64_t size = info->st_size;
     if (size == 0)
-        return add_unsized(list, entry->fts_path);
-    int error = add_file(list, entry->fts_path, (wc_counts){0});
+        return add_unsized(list, path);
+    int error = add_file(list, path, (wc_counts){0});
     for (int64_t offset = 0; error == 0 && offset < size; offset += PIECE_SIZE)
-        error = add_piece(list, directory, entry, offset);
+        error = add_piece(list, directory, path, info, offset);
     return error;
 }
 
-static int add_entry(wc_files *list, const char *directory, const FTSENT *entry)
+static int is_child(const struct dirent *entry)
 {
-    switch (entry->fts_info) {
-    case FTS_F:
-        return add_regular(list, directory, entry);
-    case FTS_DNR:
-    case FTS_ERR:
-    case FTS_NS:
-        return add_file(list, entry->fts_path, (wc_counts){.error = entry->fts_errno});
-    case FTS_D:
-    case FTS_DP:
-        return 0;
-    default:
-        return entry->fts_level == FTS_ROOTLEVEL ? add_unsized(list, entry->fts_path) : 0;
-    }
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-static int by_name(const FTSENT **left, const FTSENT **right)
+static int by_name(const struct dirent **left, const struct dirent **right)
 {
-    return strcmp((*left)->fts_name, (*right)->fts_name);
+    return strcmp((*left)->d_name, (*right)->d_name);
 }
 
-static int add_tree(wc_files *list, const char *directory, char *path)
+/* Links are followed, and pipes and devices read, only where the user `named` them. */
+static int add_tree(wc_files *list, const char *directory, const char *path, bool named)
 {
-    char *const roots[] = {path, NULL};
-    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
-    if (walk == NULL)
+    struct stat info;
+    if ((named ? stat(path, &info) : lstat(path, &info)) != 0)
         return add_file(list, path, (wc_counts){.error = errno});
+    if (S_ISREG(info.st_mode))
+        return add_regular(list, directory, path, &info);
+    if (!S_ISDIR(info.st_mode))
+        return named ? add_unsized(list, path) : 0;
+
+    struct dirent **children = NULL;
+    const int count = scandir(path, &children, is_child, by_name);
+    if (count < 0)
+        return add_file(list, path, (wc_counts){.error = errno});
+    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
     int error = 0;
-    for (const FTSENT *entry = NULL; error == 0; error = add_entry(list, directory, entry)) {
-        errno = 0;
-        if ((entry = fts_read(walk)) == NULL) {
-            error = errno;
-            break;
+    for (int i = 0; i < count; i++) {
+        char *child = NULL;
+        if (error == 0 && asprintf(&child, "%s%s%s", path, slash, children[i]->d_name) >= 0) {
+            error = add_tree(list, directory, child, false);
+            free(child);
+        } else if (error == 0) {
+            error = ENOMEM;
         }
+        free(children[i]);
     }
-    fts_close(walk);
+    free(children);
     return error;
 }
 
@@ -125,7 +129,7 @@ int wc_files_add(wc_files *list, char *path)
     char *directory = path[0] == '/' ? strdup("") : getcwd(NULL, 0);
     if (directory == NULL)
         return errno;
-    const int error = add_tree(list, directory, path);
+    const int error = add_tree(list, directory, path, true);
     free(directory);
     return error;
 }
