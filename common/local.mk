@@ -16,6 +16,8 @@ common_libcommon_la_SOURCES = \
 	common/fd.c \
 	common/fd.h \
 	common/float.h \
+	common/fork_bar.c \
+	common/fork_bar.h \
 	common/futex.c \
 	common/futex.h \
 	common/grants.h \

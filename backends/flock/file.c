@@ -1,18 +1,19 @@
 #include "module.h"
 
+#include "common/errors.h"
+#include "common/fd.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#define MANNERS (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
+#define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
 
 int file_fail(int number, const char *doing, const char *path)
 {
-    char text[128];
-    const char *why =
-        number == ELOOP ? "a symbolic link is in the way" : strerror_r(number, text, sizeof text);
+    const char *why = number == ELOOP ? "a symbolic link is in the way" : pl_strerror(number);
     int code = PLAIT_ESYSTEM;
     if (number == ESTALE || number == EINTR || number == EAGAIN || number == EIO ||
         number == EEXIST)
@@ -35,21 +36,9 @@ int file_open_fail(int number, const char *path)
     return file_fail(number, "open", path);
 }
 
-/* The host may have closed 0, 1 or 2, and may still write to them. */
-static int lift(int fd)
-{
-    if (fd < 0 || fd > STDERR_FILENO)
-        return fd;
-    const int lifted = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    const int saved = errno;
-    close(fd);
-    errno = saved;
-    return lifted;
-}
-
 int file_open(const char *path, int access)
 {
-    return lift(open(path, access | MANNERS));
+    return pl_fd_lift(open(path, access | OPEN_FLAGS));
 }
 
 /* The umask must not lock out a user who shares the directory. */
@@ -73,8 +62,8 @@ static void share(int fd, const char *path)
 
 int file_create(const char *path)
 {
-    const int fd = open(path, O_RDWR | O_CREAT | O_EXCL | MANNERS, S_IRUSR | S_IWUSR);
+    const int fd = open(path, O_RDWR | O_CREAT | O_EXCL | OPEN_FLAGS, S_IRUSR | S_IWUSR);
     if (fd >= 0)
         share(fd, path);
-    return lift(fd);
+    return pl_fd_lift(fd);
 }

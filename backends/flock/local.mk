@@ -2,10 +2,8 @@ plugin_LTLIBRARIES += modules/plait-flock.la
 modules_plait_flock_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_plait_flock_la_LIBADD = $(COMMON)
 modules_plait_flock_la_SOURCES = \
-	backends/common/forks.h \
-	backends/common/timed.h \
-	backends/flock/bid.c \
 	backends/flock/file.c \
+	backends/flock/lock_file.c \
 	backends/flock/module.h \
 	backends/flock/owner.c \
 	backends/flock/plugin.c \

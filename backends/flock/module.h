@@ -19,27 +19,27 @@ int file_open(const char *path, int access);
 /* Creates the file, for whoever can write to its directory. -1 with errno set; EEXIST too. */
 int file_create(const char *path);
 
-/* bid.c: one open description of a lock file, and the wait for the kernel's lock on it. */
+/* lock_file.c: one open description of a lock file, and the wait for the kernel's lock on it. */
 
-typedef struct bid bid;
+typedef struct lock_file lock_file;
 
-/* Not for plait_plugin_init: a fork may be waiting for the loader, and keep pthread_atfork waiting.
- */
-bool bids_init(void);
+/* Not from plait_plugin_init, which holds the loader's lock: a fork that waits for that lock would
+ * block pthread_atfork. */
+bool lock_files_init(void);
 /* A new one. Without `create`, a missing file gives PLAIT_OK and NULL. */
-int bid_open(bid **made, const char *path, bool create);
-/* One that was set aside, or NULL. */
-bid *bid_adopt(const char *path);
+int lock_file_open(lock_file **made, const char *path, bool create);
+/* An idle one, or NULL. */
+lock_file *lock_file_adopt(const char *path);
 /* PLAIT_ETIMEOUT, with no error set, if the lock is another's. */
-int bid_lock(bid *b, double timeout);
+int lock_file_lock(lock_file *file, double timeout);
 /* PLAIT_ELOST, with no error set, if the path no longer names the file. */
-int bid_verify(const bid *b);
+int lock_file_verify(const lock_file *file);
 /* The open record that goes with it. */
-struct record_file *bid_record(bid *b);
-/* Gives up the lock, or the wait for it. With `reusable`, it may be set aside for bid_adopt. */
-void bid_close(bid *b, bool reusable);
-/* Closes those that were set aside. */
-void bids_forget(const char *path);
+struct record_file *lock_file_record(lock_file *file);
+/* Gives up the lock, or the wait for it. With `reusable`, it may stay open for lock_file_adopt. */
+void lock_file_close(lock_file *file, bool reusable);
+/* Closes the idle ones. */
+void lock_files_forget(const char *path);
 
 /* record.c: the side file that has the token and the holder. */
 

@@ -51,12 +51,12 @@ int flock_owner(void *lock, const char *name, char *text, size_t size)
     const long pid = lstat(name, &file) == 0 ? listed_holder(&file) : 0;
     if (pid == 0) {
         /* The only other way to know is to try it. */
-        bid *b = NULL;
-        int code = bid_open(&b, name, false);
-        if (b == NULL)
+        lock_file *opened = NULL;
+        int code = lock_file_open(&opened, name, false);
+        if (opened == NULL)
             return code;
-        code = bid_lock(b, 0);
-        bid_close(b, false);
+        code = lock_file_lock(opened, 0);
+        lock_file_close(opened, false);
         if (code != PLAIT_ETIMEOUT)
             return code;
     }

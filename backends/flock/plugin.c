@@ -23,31 +23,32 @@ static int lock_open(void **lock, const char *name)
                                 "%s cannot be a lock: names that end in \"" RECORD_SUFFIX
                                 "\" are the records of other locks",
                                 name);
-    return bids_init() ? PLAIT_OK : flock_host->fail(PLAIT_ENOMEM, "out of memory for %s", name);
+    return lock_files_init() ? PLAIT_OK
+                             : flock_host->fail(PLAIT_ENOMEM, "out of memory for %s", name);
 }
 
 static void lock_close(void *lock)
 {
-    bids_forget(lock);
+    lock_files_forget(lock);
 }
 
 static int take(plait_lock_claim *claim, double timeout)
 {
-    bid *b = claim->state != NULL ? claim->state : bid_adopt(claim->name);
-    int code = b != NULL ? PLAIT_OK : bid_open(&b, claim->name, true);
+    lock_file *file = claim->state != NULL ? claim->state : lock_file_adopt(claim->name);
+    int code = file != NULL ? PLAIT_OK : lock_file_open(&file, claim->name, true);
     if (code != PLAIT_OK)
         return code;
-    code = bid_lock(b, timeout);
+    code = lock_file_lock(file, timeout);
     /* A lock on a file that has lost its name excludes nobody, and is not worth waiting for. */
     if (code == PLAIT_OK || code == PLAIT_ETIMEOUT) {
-        const int named = bid_verify(b);
+        const int named = lock_file_verify(file);
         code = named != PLAIT_OK ? named : code;
     }
     if (code == PLAIT_OK)
-        code = record_begin(bid_record(b), claim);
-    claim->state = code == PLAIT_OK || code == PLAIT_ETIMEOUT ? b : NULL;
+        code = record_begin(lock_file_record(file), claim);
+    claim->state = code == PLAIT_OK || code == PLAIT_ETIMEOUT ? file : NULL;
     if (claim->state == NULL)
-        bid_close(b, false);
+        lock_file_close(file, false);
     return code;
 }
 
@@ -66,12 +67,12 @@ static int lock_acquire(plait_lock_claim *claim, double timeout)
 static void lock_withdraw(plait_lock_claim *claim)
 {
     if (claim->state != NULL)
-        bid_close(claim->state, true);
+        lock_file_close(claim->state, true);
 }
 
 static int lock_renew(plait_lock_claim *claim)
 {
-    const int code = bid_verify(claim->state);
+    const int code = lock_file_verify(claim->state);
     if (code != PLAIT_ELOST)
         return code;
     return flock_host->fail(PLAIT_ELOST, "the lock file %s was removed or replaced while held",
@@ -83,8 +84,8 @@ static int lock_release(plait_lock_claim *claim)
     /* After a loss, the record is the successor's. */
     const bool lost = lock_renew(claim) == PLAIT_ELOST;
     if (!lost)
-        record_end(bid_record(claim->state));
-    bid_close(claim->state, !lost);
+        record_end(lock_file_record(claim->state));
+    lock_file_close(claim->state, !lost);
     return lost ? PLAIT_ELOST : PLAIT_OK;
 }
 

@@ -5,6 +5,8 @@
  * It has a file of its own, because other programs truncate the lock file. */
 #include "module.h"
 
+#include "common/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #define FAMILY "plait-flock-"
@@ -61,9 +62,7 @@ bool record_peek(const char *lock_path, record *found)
 /* The clock keeps tokens rising when the record is lost, or is older than a power cut. */
 static uint64_t next_token(uint64_t last)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    const uint64_t microseconds = (uint64_t)now.tv_sec * 1000000U + (uint64_t)now.tv_nsec / 1000U;
+    const uint64_t microseconds = pl_nanoseconds(CLOCK_REALTIME) / 1000;
     return microseconds > last ? microseconds : last + 1;
 }
 

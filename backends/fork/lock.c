@@ -60,12 +60,12 @@ static inline int grant(plait_lock_claim *claim, lock_slot *slot)
 }
 
 /* PLAIT_ENOTFOUND if the slot is no longer the name's. */
-static inline int seize_place(plait_lock_claim *claim, lock_place place, double timeout)
+static inline int acquire_at(plait_lock_claim *claim, lock_place place, double timeout)
 {
     if (!lock_place_valid(place))
         return PLAIT_ENOTFOUND;
     lock_slot *slot = lock_slot_at(place);
-    const bool got = lock_seize(&slot->mutex, timeout);
+    const bool got = lock_robust(&slot->mutex, timeout);
     if (atomic_load(&slot->generation) == (uint32_t)place)
         return got ? grant(claim, slot) : PLAIT_ETIMEOUT;
     if (got)
@@ -73,7 +73,7 @@ static inline int seize_place(plait_lock_claim *claim, lock_place place, double 
     return PLAIT_ENOTFOUND;
 }
 
-/* It only tries, since the time may be spent; the host calls again. */
+/* It does not wait, since the timeout may be used up already; the host calls again. */
 __attribute__((cold, noinline)) static int look_up_and_try(plait_lock_claim *claim)
 {
     fork_lock *lock = claim->lock;
@@ -82,7 +82,7 @@ __attribute__((cold, noinline)) static int look_up_and_try(plait_lock_claim *cla
         code = lock_table_find(claim->name, true, &place);
         atomic_store_explicit(&lock->place, place, memory_order_release);
         if (code == PLAIT_OK)
-            code = seize_place(claim, place, 0);
+            code = acquire_at(claim, place, 0);
     }
     return code;
 }
@@ -96,7 +96,7 @@ static int lock_acquire(plait_lock_claim *claim, double timeout)
             MOST_HELD);
     fork_lock *lock = claim->lock;
     const int code =
-        seize_place(claim, atomic_load_explicit(&lock->place, memory_order_acquire), timeout);
+        acquire_at(claim, atomic_load_explicit(&lock->place, memory_order_acquire), timeout);
     return code != PLAIT_ENOTFOUND ? code : look_up_and_try(claim);
 }
 
@@ -121,7 +121,7 @@ static int lock_owner(void *state, const char *name, char *text, size_t size)
         return code;
     lock_slot *slot = lock_slot_at(place);
     const int pid = atomic_load(&slot->holder);
-    if (pid != 0 && lock_seize(&slot->mutex, 0))
+    if (pid != 0 && lock_robust(&slot->mutex, 0))
         pthread_mutex_unlock(&slot->mutex);
     else if (pid != 0)
         snprintf(text, size, "pid %d of this program", pid);

@@ -1,5 +1,8 @@
 #include "lock_table.h"
 
+#include "common/errors.h"
+#include "common/hash.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,7 +13,7 @@
 #define SLOTS (SHORT_SLOTS + LONG_SLOTS)
 
 /* Only a stopped process keeps the table for long. */
-#define PATIENCE 0.5
+#define TABLE_TIMEOUT 0.5
 
 /* Values of `hashes`; a name's hash is above these. */
 enum { NEVER_USED, NAMELESS, LEAST_HASH };
@@ -37,27 +40,17 @@ lock_slot *lock_slots;
 static const plait_host *host;
 static lock_table *table;
 
-static void init_mutex(pthread_mutex_t *mutex)
-{
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(mutex, &attributes);
-    pthread_mutexattr_destroy(&attributes);
-}
-
 bool lock_table_init(const plait_host *given)
 {
     host = given;
     void *memory = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED) {
-        host->fail(PLAIT_ENOMEM, "cannot map the table of locks: %s", strerror(errno));
+        host->fail(PLAIT_ENOMEM, "cannot map the table of locks: %s", pl_strerror(errno));
         return false;
     }
     table = memory;
-    init_mutex(&table->mutex);
+    pl_mutex_init_robust(&table->mutex);
     lock_slots = table->slots;
     return true;
 }
@@ -69,10 +62,8 @@ static char *name_at(uint32_t index)
 
 static probe probe_for(const char *name)
 {
-    uint32_t hash = 2166136261U;
-    size_t size = 0;
-    for (; name[size] != '\0'; size++)
-        hash = (hash ^ (unsigned char)name[size]) * 16777619U;
+    const size_t size = strlen(name);
+    uint32_t hash = (uint32_t)pl_hash(0, name, size);
     hash += hash < LEAST_HASH ? LEAST_HASH : 0U;
     return size < SHORT_ROOM ? (probe){hash, 0, SHORT_SLOTS}
                              : (probe){hash, SHORT_SLOTS, LONG_SLOTS};
@@ -96,7 +87,7 @@ static bool vacate(uint32_t index)
 {
     lock_slot *slot = &table->slots[index];
     next_generation(slot);
-    if (!lock_seize(&slot->mutex, 0))
+    if (!lock_robust(&slot->mutex, 0))
         return false;
     if (slot->token > table->floor)
         table->floor = slot->token;
@@ -110,10 +101,10 @@ static bool vacate(uint32_t index)
 /* A slot that remembers a dead holder is the last to go. SLOTS if all are held. */
 static uint32_t reuse(const probe *p)
 {
-    for (int desperate = 0; desperate <= 1; desperate++)
+    for (int any = 0; any <= 1; any++)
         for (uint32_t step = 0; step < p->count; step++) {
             const uint32_t index = index_at(p, step);
-            if ((desperate || atomic_load(&table->slots[index].holder) == 0) && vacate(index))
+            if ((any || atomic_load(&table->slots[index].holder) == 0) && vacate(index))
                 return index;
         }
     return SLOTS;
@@ -140,7 +131,7 @@ static int find(const char *name, bool add, lock_place *place)
     if (!add)
         return PLAIT_OK;
     if (index != SLOTS) {
-        init_mutex(&table->slots[index].mutex);
+        pl_mutex_init_robust(&table->slots[index].mutex);
         next_generation(&table->slots[index]);
     } else if ((index = reuse(&p)) == SLOTS) {
         return host->fail(PLAIT_ELIMIT,
@@ -159,7 +150,7 @@ static int find(const char *name, bool add, lock_place *place)
 int lock_table_find(const char *name, bool add, lock_place *place)
 {
     *place = 0;
-    if (!lock_seize(&table->mutex, PATIENCE))
+    if (!lock_robust(&table->mutex, TABLE_TIMEOUT))
         return PLAIT_ETIMEOUT;
     const int code = find(name, add, place);
     pthread_mutex_unlock(&table->mutex);

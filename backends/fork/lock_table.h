@@ -1,11 +1,11 @@
 /* Robust mutexes by name, in memory that forked processes share. Any of them may die at any step.
  *
  * Nobody counts the users of a name, since a count would not survive a crash. When the table is
- * full, a slot that is not held is given to another name, and its generation tells. */
+ * full, a slot that is not held is given to another name, and the slot's generation rises. */
 #ifndef FORK_LOCK_TABLE_H
 #define FORK_LOCK_TABLE_H
 
-#include "../common/timed.h"
+#include "common/mutex.h"
 
 #include <plait/plugin.h>
 
@@ -36,7 +36,7 @@ static inline bool lock_place_valid(lock_place place)
     return place != 0 && atomic_load(&lock_slot_at(place)->generation) == (uint32_t)place;
 }
 
-/* It cannot wait for the first lock, which may be opened in a worker. False after host->fail. */
+/* Maps the table at once: the first lock may be opened after a fork. False after host->fail. */
 bool lock_table_init(const plait_host *given);
 
 /* Finds a name, or with `add` gives it a slot. PLAIT_ETIMEOUT, with no error set, if the table
@@ -44,9 +44,10 @@ bool lock_table_init(const plait_host *given);
 int lock_table_find(const char *name, bool add, lock_place *place);
 
 /* Takes a robust mutex, even from a dead holder. */
-static inline bool lock_seize(pthread_mutex_t *mutex, double timeout)
+static inline bool lock_robust(pthread_mutex_t *mutex, double timeout)
 {
-    const int number = timeout > 0 ? timed_lock(mutex, timeout) : pthread_mutex_trylock(mutex);
+    const int number =
+        timeout > 0 ? pl_mutex_lock_within(mutex, timeout) : pthread_mutex_trylock(mutex);
     return __builtin_expect(number == 0, 1) ||
            (number == EOWNERDEAD && pthread_mutex_consistent(mutex) == 0);
 }

@@ -4,6 +4,5 @@ modules_plait_openmp_la_SOURCES = backends/openmp/plugin.c
 modules_plait_openmp_la_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 modules_plait_openmp_la_LDFLAGS = $(MODULE_LDFLAGS) $(OPENMP_CFLAGS)
 modules_plait_openmp_la_LIBADD = $(COMMON)
-modules_plait_openmp_la_SOURCES += backends/openmp/lock.c backends/openmp/lock.h \
-	backends/common/timed.h
+modules_plait_openmp_la_SOURCES += backends/openmp/lock.c backends/openmp/lock.h
 endif

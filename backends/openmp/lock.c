@@ -1,8 +1,9 @@
 /* A lock is an omp_lock_t. OpenMP has no timed wait, so waiters sleep on a condition variable. */
 #include "lock.h"
 
-#include "../common/timed.h"
+#include "common/clock.h"
 #include "common/grants.h"
+#include "common/mutex.h"
 
 #include <omp.h>
 #include <stdbool.h>
@@ -27,7 +28,7 @@ static int lock_open(void **state, const char *name)
     grants_init(&lock->grants);
     atomic_init(&lock->waiters, 0);
     pthread_mutex_init(&lock->mutex, NULL);
-    pthread_cond_init(&lock->freed, NULL);
+    pl_cond_init(&lock->freed);
     *state = lock;
     return PLAIT_OK;
 }
@@ -43,11 +44,12 @@ static void lock_close(void *state)
 
 __attribute__((cold, noinline)) static bool wait_for(openmp_lock *lock, double timeout)
 {
-    const struct timespec end = timed_end(timeout);
+    const double end = pl_now() + timeout;
     pthread_mutex_lock(&lock->mutex);
     atomic_fetch_add(&lock->waiters, 1);
     bool got = false;
-    while (!(got = omp_test_lock(&lock->lock)) && timed_wait(&lock->freed, &lock->mutex, &end) == 0)
+    while (!(got = omp_test_lock(&lock->lock)) &&
+           pl_cond_wait_until(&lock->freed, &lock->mutex, end))
         continue;
     atomic_fetch_sub(&lock->waiters, 1);
     pthread_mutex_unlock(&lock->mutex);

@@ -7,5 +7,4 @@ modules_plait_pthreads_la_SOURCES = \
 	backends/pthreads/pool.h
 modules_plait_pthreads_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_plait_pthreads_la_LIBADD = $(COMMON)
-modules_plait_pthreads_la_SOURCES += backends/pthreads/lock.c backends/pthreads/lock.h \
-	backends/common/timed.h
+modules_plait_pthreads_la_SOURCES += backends/pthreads/lock.c backends/pthreads/lock.h

@@ -1,8 +1,8 @@
 /* A lock is a plain mutex. */
 #include "lock.h"
 
-#include "../common/timed.h"
 #include "common/grants.h"
+#include "common/mutex.h"
 
 #include <stdlib.h>
 
@@ -34,8 +34,8 @@ static void lock_close(void *state)
 static int lock_acquire(plait_lock_claim *claim, double timeout)
 {
     mutex_lock *lock = claim->lock;
-    const int number =
-        timeout > 0 ? timed_lock(&lock->mutex, timeout) : pthread_mutex_trylock(&lock->mutex);
+    const int number = timeout > 0 ? pl_mutex_lock_within(&lock->mutex, timeout)
+                                   : pthread_mutex_trylock(&lock->mutex);
     return __builtin_expect(number == 0, 1) ? grants_begin(&lock->grants, claim) : PLAIT_ETIMEOUT;
 }
 

@@ -4,7 +4,6 @@ REMOTE_INCLUDES = $(patsubst -I%,-isystem %,$(REMOTE_CFLAGS))
 if HAVE_REMOTE
 plugin_LTLIBRARIES += modules/plait-remote.la
 modules_plait_remote_la_SOURCES = \
-	backends/common/forks.h \
 	backends/remote/args.c \
 	backends/remote/args.h \
 	backends/remote/audit.c \

@@ -1,26 +1,27 @@
 #include "openssl.h"
 
-#include "../common/forks.h"
+#include "common/fork_bar.h"
 
 #include <openssl/ssl.h>
+#include <pthread.h>
 
-static pthread_rwlock_t in_use = FORK_BAR_INITIALIZER;
+static pl_fork_bar in_use;
 static bool watching;
 
 static void before_fork(void)
 {
-    pthread_rwlock_wrlock(&in_use);
+    pl_fork_bar_close(&in_use);
 }
 
 static void in_parent(void)
 {
-    pthread_rwlock_unlock(&in_use);
+    pl_fork_bar_open(&in_use);
 }
 
 static void in_child(void)
 {
     watching = true;
-    fork_bar_lift_in_child(&in_use);
+    pl_fork_bar_open(&in_use);
 }
 
 /* A child that is forked in the middle of this runs it again. */
@@ -33,16 +34,16 @@ bool remote_openssl_enter(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    pthread_rwlock_rdlock(&in_use);
+    pl_fork_bar_enter(&in_use);
     /* Plait's locks are released after the exit handlers have run. */
     if (watching && OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL) == 1)
         return true;
-    pthread_rwlock_unlock(&in_use);
+    pl_fork_bar_leave(&in_use);
     return false;
 }
 
 void remote_openssl_leave(const bool *entered)
 {
     if (*entered)
-        pthread_rwlock_unlock(&in_use);
+        pl_fork_bar_leave(&in_use);
 }
