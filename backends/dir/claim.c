@@ -1,40 +1,42 @@
 /* Takes, renews and gives up a lock. A waiter leaves nothing on disk between its tries. */
 #include "module.h"
 
+#include "common/hash.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #define LONGEST_LEASE 1e12 /* seconds; beyond this it is never */
-#define BREAK_TRIES 100    /* each one lost is somebody else's progress */
+#define BREAK_TRIES 100    /* a try fails only when another process gets ahead */
 #define BREAK_LEASE 5.0
 
-typedef struct bid {
+typedef struct claim_state {
     dir_baton mine;
     dir_baton_state leave_as; /* what the baton becomes when we let go */
     bool begun;               /* something of ours may be on disk */
     bool unsure;              /* a failed heartbeat may have renamed the baton */
     bool vacated;             /* we took our own record away, so the grant lasted to its end */
     bool force;
-    double patience;
+    double foreign_timeout;
     const char *who;
     char takeover[PLAIT_LOCK_TEXT_MAX];
-} bid;
+} claim_state;
 
-static bid new_bid(const dir_lock *lock, double lease, const char *who)
+static claim_state new_claim_state(const dir_lock *lock, double lease, const char *who)
 {
     const uint64_t lease_ms = lease < LONGEST_LEASE ? (uint64_t)(lease * 1e3 + 0.999) : 0;
-    return (bid){.mine = {.nonce = dir_nonce(), .lease_ms = lease_ms, .holder = lock->self},
-                 .who = who};
+    return (claim_state){.mine = {.nonce = pl_random(), .lease_ms = lease_ms, .holder = lock->self},
+                         .who = who};
 }
 
 /* Learns the baton's name after a rename whose result we could not tell. */
-static dir_outcome find_baton(dir_site *site, bid *self)
+static dir_outcome find_baton(dir_parent *parent, claim_state *self)
 {
     dir_arbiter_state state;
     dir_baton now;
     if (!self->unsure)
         return DIR_DONE;
-    if (dir_arbiter_look(site, &state, &now) != DIR_DONE)
+    if (dir_arbiter_look(parent, &state, &now) != DIR_DONE)
         return DIR_FAILED;
     if (!dir_baton_same_grant(&now, &self->mine))
         return DIR_RACED;
@@ -43,75 +45,77 @@ static dir_outcome find_baton(dir_site *site, bid *self)
     return DIR_DONE;
 }
 
-static dir_outcome move_baton(dir_site *site, bid *self, const dir_baton *from, const dir_baton *to)
+static dir_outcome move_baton(dir_parent *parent, claim_state *self, const dir_baton *from,
+                              const dir_baton *to)
 {
-    const dir_outcome outcome = dir_arbiter_move(site, from, to);
+    const dir_outcome outcome = dir_arbiter_move(parent, from, to);
     self->unsure = outcome == DIR_FAILED;
     return outcome;
 }
 
-static dir_outcome heartbeat(dir_site *site, bid *self)
+static dir_outcome heartbeat(dir_parent *parent, claim_state *self)
 {
     dir_visible seen;
-    dir_outcome outcome = find_baton(site, self);
+    dir_outcome outcome = find_baton(parent, self);
     dir_baton next = self->mine;
     next.beat = (next.beat + 1) & UINT32_MAX;
     if (outcome == DIR_DONE)
-        outcome = move_baton(site, self, &self->mine, &next);
+        outcome = move_baton(parent, self, &self->mine, &next);
     if (outcome != DIR_DONE)
         return outcome;
     self->mine = next;
-    outcome = dir_visible_check(site, &next, &seen);
+    outcome = dir_visible_check(parent, &next, &seen);
     if (outcome != DIR_DONE)
         return outcome;
     /* Theano watches the line, not the baton. */
-    const dir_path file = dir_work_path(site, &next, DIR_WORK_RECORD);
+    const dir_path file = dir_work_path(parent, &next, DIR_WORK_RECORD);
     dir_record_set_beat(&seen.record, next.beat);
-    return dir_site_miss(site, dir_site_write(site, file.text, &seen.record, false), "write",
-                         file.text);
+    return dir_parent_outcome(parent, dir_parent_write(parent, file.text, &seen.record, false),
+                              "write", file.text);
 }
 
-static void vacate(dir_site *site, bid *self)
+static void vacate(dir_parent *parent, claim_state *self)
 {
     if (!self->vacated)
-        self->vacated = dir_visible_vacate(site, &self->mine) == DIR_DONE;
+        self->vacated = dir_visible_vacate(parent, &self->mine) == DIR_DONE;
 }
 
-static void let_go(dir_site *site, bid *self)
+static void let_go(dir_parent *parent, claim_state *self)
 {
     const dir_baton freed = {
         .state = self->leave_as, .series = self->mine.series, .generation = self->mine.generation};
-    dir_outcome outcome = find_baton(site, self);
+    dir_outcome outcome = find_baton(parent, self);
     if (outcome == DIR_DONE)
-        outcome = move_baton(site, self, &self->mine, &freed);
+        outcome = move_baton(parent, self, &self->mine, &freed);
     if (outcome == DIR_FAILED)
         return;
-    dir_work_remove(site, &self->mine);
+    dir_work_remove(parent, &self->mine);
     self->begun = false;
 }
 
-static void give_up(dir_site *site, bid *self)
+static void give_up(dir_parent *parent, claim_state *self)
 {
     if (self->begun) {
-        vacate(site, self);
-        let_go(site, self);
+        vacate(parent, self);
+        let_go(parent, self);
     }
 }
 
-static void note_takeover(const dir_site *site, bid *self, const dir_survey *survey)
+static void note_takeover(const dir_parent *parent, claim_state *self, const dir_survey *survey)
 {
     char who[PLAIT_LOCK_TEXT_MAX - 64];
     char *text = self->takeover;
     const size_t size = sizeof self->takeover;
     if (survey->baton.state == DIR_BATON_HELD) {
-        dir_survey_holder(site, &survey->baton, who, sizeof who);
+        dir_survey_holder(parent, &survey->baton, who, sizeof who);
         if (survey->baton_verdict == DIR_DEAD)
             snprintf(text, size, "%s died", who);
         else
             snprintf(text, size, "%s was silent for its lease of %g s", who, survey->baton_limit);
     } else if (survey->visible_verdict != DIR_VACANT) {
         dir_record_describe(&survey->visible.record, who, sizeof who);
-        snprintf(text, size, "%s was silent for %g s (dir.foreign_timeout)", who, self->patience);
+        snprintf(text, size, "%s was silent for %g s (dir.foreign_timeout)", who,
+                 self->foreign_timeout);
     } else if (survey->baton.state != DIR_BATON_LEFT) {
         text[0] = '\0';
     } else if (text[0] == '\0') {
@@ -120,43 +124,44 @@ static void note_takeover(const dir_site *site, bid *self, const dir_survey *sur
 }
 
 /* DIR_DONE if the visible directory may be ours. */
-static dir_outcome allowed(dir_site *site, const bid *self, const dir_survey *survey)
+static dir_outcome may_replace(dir_parent *parent, const claim_state *self,
+                               const dir_survey *survey)
 {
     if (survey->visible.obstacle != NULL)
-        return dir_visible_refuse(site, &survey->visible);
+        return dir_visible_refuse(parent, &survey->visible);
     return survey->visible_verdict != DIR_BUSY || self->force ? DIR_DONE : DIR_RACED;
 }
 
 /* DIR_DONE with a survey whose baton we may try to take. */
-static dir_outcome find_opening(dir_site *site, const bid *self, dir_survey *survey)
+static dir_outcome prepare_to_take(dir_parent *parent, const claim_state *self, dir_survey *survey)
 {
     for (bool created = false;; created = true) {
-        if (dir_survey_all(site, survey, self->patience) != DIR_DONE)
+        if (dir_survey_all(parent, survey, self->foreign_timeout) != DIR_DONE)
             return DIR_FAILED;
         if (survey->baton_verdict == DIR_BUSY && !self->force)
             return DIR_RACED;
-        dir_outcome outcome = allowed(site, self, survey);
+        dir_outcome outcome = may_replace(parent, self, survey);
         if (outcome != DIR_DONE || survey->arbiter == DIR_ARBITER_READY)
             return outcome;
         if (created)
             return DIR_RACED;
         if (survey->arbiter == DIR_ARBITER_NO_BATON)
-            outcome = dir_arbiter_sweep(site, DIR_ALL_WORK);
+            outcome = dir_arbiter_sweep(parent, DIR_ALL_WORK);
         if (outcome == DIR_DONE)
-            outcome = dir_arbiter_create(site);
+            outcome = dir_arbiter_create(parent);
         if (outcome != DIR_DONE)
             return outcome;
     }
 }
 
 /* The work directory comes first, so that whoever takes the baton from us is sure to sweep it. */
-static dir_outcome take_baton(dir_site *site, bid *self, const dir_survey *survey)
+static dir_outcome take_baton(dir_parent *parent, claim_state *self, const dir_survey *survey)
 {
-    const dir_lock *lock = site->lock;
+    const dir_lock *lock = parent->lock;
     if (survey->baton.generation >= UINT64_MAX - 1)
-        return dir_site_refuse(site, PLAIT_ELIMIT, "%s has run out of tokens; delete %s%s",
-                               lock->name, lock->parent, lock->arbiter);
-    note_takeover(site, self, survey);
+        return dir_parent_refuse(parent, PLAIT_ELIMIT, "%s has run out of tokens; delete %s%s",
+                                 lock->name, lock->directory, lock->arbiter);
+    note_takeover(parent, self, survey);
     self->mine.series = survey->baton.series;
     self->mine.generation = survey->baton.generation + 1;
     self->mine.beat = 0;
@@ -165,154 +170,155 @@ static dir_outcome take_baton(dir_site *site, bid *self, const dir_survey *surve
 
     dir_record record;
     dir_record_make(&record, &self->mine, lock->host, self->who);
-    dir_outcome outcome = dir_work_create(site, &self->mine, &record);
+    dir_outcome outcome = dir_work_create(parent, &self->mine, &record);
     if (outcome == DIR_DONE)
-        outcome = move_baton(site, self, &survey->baton, &self->mine);
+        outcome = move_baton(parent, self, &survey->baton, &self->mine);
     self->begun = outcome == DIR_DONE || self->unsure;
     if (!self->begun)
-        dir_work_remove(site, &self->mine);
+        dir_work_remove(parent, &self->mine);
     return outcome;
 }
 
 /* One try. After anything but DIR_DONE the caller gives up. */
-static dir_outcome take(dir_site *site, bid *self)
+static dir_outcome take(dir_parent *parent, claim_state *self)
 {
     dir_survey survey;
     bool emptied = false;
-    dir_outcome outcome = find_opening(site, self, &survey);
+    dir_outcome outcome = prepare_to_take(parent, self, &survey);
     if (outcome == DIR_DONE)
-        outcome = take_baton(site, self, &survey);
+        outcome = take_baton(parent, self, &survey);
     if (outcome == DIR_DONE)
-        outcome = dir_arbiter_sweep(site, self->mine.generation);
+        outcome = dir_arbiter_sweep(parent, self->mine.generation);
     /* Until the sweep, a predecessor could still change what is visible. */
     if (outcome == DIR_DONE)
-        outcome = dir_survey_visible(site, &survey, self->patience);
+        outcome = dir_survey_visible(parent, &survey, self->foreign_timeout);
     if (outcome == DIR_DONE)
-        outcome = allowed(site, self, &survey);
+        outcome = may_replace(parent, self, &survey);
     if (outcome == DIR_DONE)
-        outcome = dir_visible_evict(site, &self->mine, &survey.visible, &emptied);
+        outcome = dir_visible_evict(parent, &self->mine, &survey.visible, &emptied);
     /* A break needs a record only to mark a directory that had to stay. */
     if (outcome != DIR_DONE || (self->force && !emptied))
         return outcome;
-    outcome = dir_visible_publish(site, &self->mine, emptied);
-    return outcome == DIR_DONE ? heartbeat(site, self) : outcome;
+    outcome = dir_visible_publish(parent, &self->mine, emptied);
+    return outcome == DIR_DONE ? heartbeat(parent, self) : outcome;
 }
 
-int dir_dir_acquire(plait_lock_claim *claim, double timeout)
+int dir_acquire(plait_lock_claim *claim, double timeout)
 {
     (void)timeout;
-    bid *self = claim->state;
+    claim_state *self = claim->state;
     if (self == NULL) {
-        plait_value patience;
-        const int code = dir_host->setting("dir.foreign_timeout", &patience);
+        plait_value foreign_timeout;
+        const int code = dir_host->setting("dir.foreign_timeout", &foreign_timeout);
         if (code != PLAIT_OK)
             return code;
         self = claim->state = malloc(sizeof *self);
         if (self == NULL)
             return dir_host->fail(PLAIT_ENOMEM, "out of memory for the lock %s", claim->name);
-        *self = new_bid(claim->lock, claim->lease, claim->who);
-        self->patience = patience.seconds;
+        *self = new_claim_state(claim->lock, claim->lease, claim->who);
+        self->foreign_timeout = foreign_timeout.seconds;
     }
 
-    dir_site site;
-    if (!dir_site_open(&site, claim->lock))
-        return dir_site_close(&site, PLAIT_OK);
-    give_up(&site, self);
-    if (site.code != PLAIT_OK || take(&site, self) != DIR_DONE) {
-        give_up(&site, self);
-        return dir_site_close(&site, PLAIT_ETIMEOUT);
+    dir_parent parent;
+    if (!dir_parent_open(&parent, claim->lock))
+        return dir_parent_close(&parent, PLAIT_OK);
+    give_up(&parent, self);
+    if (parent.code != PLAIT_OK || take(&parent, self) != DIR_DONE) {
+        give_up(&parent, self);
+        return dir_parent_close(&parent, PLAIT_ETIMEOUT);
     }
-    site.code = PLAIT_OK;
+    parent.code = PLAIT_OK;
     self->leave_as = DIR_BATON_FREE;
     claim->token = self->mine.generation;
     snprintf(claim->takeover, sizeof claim->takeover, "%s", self->takeover);
-    return dir_site_close(&site, PLAIT_OK);
+    return dir_parent_close(&parent, PLAIT_OK);
 }
 
-static void report_loss(dir_site *site)
+static void report_loss(dir_parent *parent)
 {
-    dir_site_refuse(site, PLAIT_ELOST, "%s was taken over, broken or deleted", site->lock->name);
+    dir_parent_refuse(parent, PLAIT_ELOST, "%s was taken over, broken or deleted",
+                      parent->lock->name);
 }
 
 /* For a holder, a missing directory means a lost lock. */
-static bool open_held(dir_site *site, dir_lock *lock)
+static bool open_held(dir_parent *parent, dir_lock *lock)
 {
-    if (dir_site_open(site, lock))
+    if (dir_parent_open(parent, lock))
         return true;
-    if (site->code == PLAIT_ENOTFOUND)
-        site->code = PLAIT_ELOST;
+    if (parent->code == PLAIT_ENOTFOUND)
+        parent->code = PLAIT_ELOST;
     return false;
 }
 
-int dir_dir_renew(plait_lock_claim *claim)
+int dir_renew(plait_lock_claim *claim)
 {
-    dir_site site;
-    if (open_held(&site, claim->lock) && heartbeat(&site, claim->state) == DIR_RACED)
-        report_loss(&site);
-    return dir_site_close(&site, PLAIT_OK);
+    dir_parent parent;
+    if (open_held(&parent, claim->lock) && heartbeat(&parent, claim->state) == DIR_RACED)
+        report_loss(&parent);
+    return dir_parent_close(&parent, PLAIT_OK);
 }
 
-int dir_dir_release(plait_lock_claim *claim)
+int dir_release(plait_lock_claim *claim)
 {
-    bid *self = claim->state;
-    dir_site site;
-    if (open_held(&site, claim->lock)) {
-        vacate(&site, self);
-        if (site.code == PLAIT_OK) {
+    claim_state *self = claim->state;
+    dir_parent parent;
+    if (open_held(&parent, claim->lock)) {
+        vacate(&parent, self);
+        if (parent.code == PLAIT_OK) {
             self->leave_as = self->vacated ? DIR_BATON_FREE : DIR_BATON_LEFT;
-            let_go(&site, self);
+            let_go(&parent, self);
         }
         if (!self->vacated)
-            report_loss(&site);
+            report_loss(&parent);
     }
-    if (site.code == PLAIT_OK || site.code == PLAIT_ELOST) {
+    if (parent.code == PLAIT_OK || parent.code == PLAIT_ELOST) {
         free(self);
         claim->state = NULL;
     } else {
-        site.code = PLAIT_AGAIN; /* whatever the fault, giving up would keep others waiting */
+        parent.code = PLAIT_AGAIN; /* whatever the fault, giving up would keep others waiting */
     }
-    return dir_site_close(&site, PLAIT_OK);
+    return dir_parent_close(&parent, PLAIT_OK);
 }
 
-void dir_dir_withdraw(plait_lock_claim *claim)
+void dir_withdraw(plait_lock_claim *claim)
 {
-    bid *self = claim->state;
+    claim_state *self = claim->state;
     if (self != NULL && self->begun) {
-        dir_site site;
-        if (dir_site_open(&site, claim->lock))
-            give_up(&site, self);
-        site.code = PLAIT_OK;
-        dir_site_close(&site, PLAIT_OK);
+        dir_parent parent;
+        if (dir_parent_open(&parent, claim->lock))
+            give_up(&parent, self);
+        parent.code = PLAIT_OK;
+        dir_parent_close(&parent, PLAIT_OK);
     }
     free(self);
     claim->state = NULL;
 }
 
-static bool is_free(dir_site *site)
+static bool is_free(dir_parent *parent)
 {
     dir_survey survey;
-    return dir_survey_all(site, &survey, PLAIT_FOREVER) == DIR_DONE &&
+    return dir_survey_all(parent, &survey, PLAIT_FOREVER) == DIR_DONE &&
            survey.baton_verdict == DIR_VACANT && survey.visible.state == DIR_VISIBLE_ABSENT;
 }
 
 /* A break is an acquire that waits for nobody, and a release. */
-int dir_dir_evict(void *lock, const char *name)
+int dir_evict(void *lock, const char *name)
 {
-    dir_site site;
-    if (!dir_site_open(&site, lock)) {
-        if (site.code == PLAIT_ENOTFOUND)
-            site.code = PLAIT_OK;
-        return dir_site_close(&site, PLAIT_OK);
+    dir_parent parent;
+    if (!dir_parent_open(&parent, lock)) {
+        if (parent.code == PLAIT_ENOTFOUND)
+            parent.code = PLAIT_OK;
+        return dir_parent_close(&parent, PLAIT_OK);
     }
-    bid self = new_bid(lock, BREAK_LEASE, "a forced break");
+    claim_state self = new_claim_state(lock, BREAK_LEASE, "a forced break");
     self.force = true;
-    self.patience = PLAIT_FOREVER;
+    self.foreign_timeout = PLAIT_FOREVER;
     bool done = false;
-    for (int tries = 0; tries < BREAK_TRIES && !done && site.code == PLAIT_OK; tries++) {
-        done = is_free(&site) || (site.code == PLAIT_OK && take(&site, &self) == DIR_DONE);
-        give_up(&site, &self);
+    for (int tries = 0; tries < BREAK_TRIES && !done && parent.code == PLAIT_OK; tries++) {
+        done = is_free(&parent) || (parent.code == PLAIT_OK && take(&parent, &self) == DIR_DONE);
+        give_up(&parent, &self);
     }
     if (!done)
-        dir_site_refuse(&site, PLAIT_AGAIN, "%s changes too fast to be broken", name);
-    return dir_site_close(&site, PLAIT_OK);
+        dir_parent_refuse(&parent, PLAIT_AGAIN, "%s changes too fast to be broken", name);
+    return dir_parent_close(&parent, PLAIT_OK);
 }

@@ -1,26 +1,27 @@
 /* The dir backend: a lease on a shared file system. docs/lock-format.md has the protocol, and
  * tests/backends/dir/protocol.pml its model. */
-#ifndef DIR_DIR_MODULE_H
-#define DIR_DIR_MODULE_H
+#ifndef DIR_MODULE_H
+#define DIR_MODULE_H
 
 #include "record.h"
 
 #include <plait/plugin.h>
 
 #include <limits.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
 extern const plait_host *dir_host;
 
 /* Since when this process has seen one thing unchanged. */
 typedef struct dir_watch {
-    uint64_t mark;
+    uint64_t fingerprint;
     double since;
 } dir_watch;
 
 typedef struct dir_lock {
     const char *name;
-    const char *base; /* the visible directory, within `parent` */
+    const char *base; /* the visible directory, within `directory` */
     char arbiter[NAME_MAX + 1];
     char host[HOST_NAME_MAX + 1];
     dir_process self;
@@ -28,31 +29,29 @@ typedef struct dir_lock {
     pthread_mutex_t mutex;
     dir_watch baton;
     dir_watch visible;
-    char parent[];
+    char directory[];
 } dir_lock;
 
 typedef enum dir_outcome {
     DIR_DONE,
     DIR_RACED, /* somebody else changed the lock first */
-    DIR_FAILED /* the site has the error */
+    DIR_FAILED /* the dir_parent has the error */
 } dir_outcome;
 
 /* process.c: proof of death. */
 
 dir_process dir_process_self(const char *host);
 bool dir_process_is_dead(const dir_process *self, const dir_process *other);
-uint64_t dir_hash(uint64_t hash, const void *bytes, size_t size);
-uint64_t dir_nonce(void);
 
-/* site.c: one call's access to the directory that holds a lock. Paths are relative to it. */
+/* parent.c: one call's access to the directory that holds a lock. Paths are relative to it. */
 
-typedef struct dir_site {
+typedef struct dir_parent {
     dir_lock *lock;
     int fd;
     struct stat info;
     int code; /* of the first failure, so that cleaning up cannot hide it */
     char message[PLAIT_LOCK_NAME_MAX + 1024];
-} dir_site;
+} dir_parent;
 
 typedef struct dir_path {
     char text[2 * (NAME_MAX + 1) + 32];
@@ -60,26 +59,28 @@ typedef struct dir_path {
 
 dir_path dir_path_join(const char *directory, const char *name);
 
-/* False if it fails; the site must be closed all the same. */
-bool dir_site_open(dir_site *site, dir_lock *lock);
-/* Sets the thread's error to the site's, and returns its code; or else `otherwise`. */
-int dir_site_close(dir_site *site, int otherwise);
-dir_outcome dir_site_refuse(dir_site *site, int code, const char *format, ...) PLAIT_PRINTF(3, 4);
-dir_outcome dir_site_fail(dir_site *site, int error, const char *verb, const char *path);
-/* The same, but a path that is gone means a lost race. */
-dir_outcome dir_site_miss(dir_site *site, int error, const char *verb, const char *path);
+/* False if it fails; it must be closed all the same. */
+bool dir_parent_open(dir_parent *parent, dir_lock *lock);
+/* Sets the thread's error to the first failure, and returns its code; or else `otherwise`. */
+int dir_parent_close(dir_parent *parent, int otherwise);
+dir_outcome dir_parent_refuse(dir_parent *parent, int code, const char *format, ...)
+    PLAIT_PRINTF(3, 4);
+dir_outcome dir_parent_fail(dir_parent *parent, int error, const char *verb, const char *path);
+/* Like dir_parent_fail, but 0 gives DIR_DONE, and ENOENT gives DIR_RACED. */
+dir_outcome dir_parent_outcome(dir_parent *parent, int error, const char *verb, const char *path);
 
 /* These return 0 or an errno value, and follow no link at the end of a path. */
-int dir_site_list(const dir_site *site, const char *path,
-                  void (*each)(const char *name, void *context), void *context);
-int dir_site_read(const dir_site *site, const char *path, dir_record *record);
-int dir_site_write(const dir_site *site, const char *path, const dir_record *record, bool create);
+int dir_parent_list(const dir_parent *parent, const char *path,
+                    void (*each)(const char *name, void *context), void *context);
+int dir_parent_read(const dir_parent *parent, const char *path, dir_record *record);
+int dir_parent_write(const dir_parent *parent, const char *path, const dir_record *record,
+                     bool create);
 /* Whoever may change the parent may change the new directory, whatever the umask. */
-int dir_site_mkdir(const dir_site *site, const char *path);
-int dir_site_rename(const dir_site *site, const char *from, const char *to);
-int dir_site_unlink(const dir_site *site, const char *path);
-int dir_site_rmdir(const dir_site *site, const char *path);
-int dir_site_stat(const dir_site *site, const char *path, struct stat *info);
+int dir_parent_mkdir(const dir_parent *parent, const char *path);
+int dir_parent_rename(const dir_parent *parent, const char *from, const char *to);
+int dir_parent_unlink(const dir_parent *parent, const char *path);
+int dir_parent_rmdir(const dir_parent *parent, const char *path);
+int dir_parent_stat(const dir_parent *parent, const char *path, struct stat *info);
 
 /* arbiter.c: the baton, and the work directories beside it. */
 
@@ -92,20 +93,20 @@ typedef enum dir_arbiter_state {
     DIR_ARBITER_NO_BATON, /* only work directories are left */
 } dir_arbiter_state;
 
-dir_outcome dir_arbiter_look(dir_site *site, dir_arbiter_state *state, dir_baton *baton);
+dir_outcome dir_arbiter_look(dir_parent *parent, dir_arbiter_state *state, dir_baton *baton);
 /* Succeeds too if somebody else has just made it. */
-dir_outcome dir_arbiter_create(dir_site *site);
+dir_outcome dir_arbiter_create(dir_parent *parent);
 /* The compare-and-swap. */
-dir_outcome dir_arbiter_move(dir_site *site, const dir_baton *from, const dir_baton *to);
+dir_outcome dir_arbiter_move(dir_parent *parent, const dir_baton *from, const dir_baton *to);
 /* Removes all that belongs to generations below this one; or every work directory and no baton. */
 #define DIR_ALL_WORK UINT64_MAX
-dir_outcome dir_arbiter_sweep(dir_site *site, uint64_t generation);
+dir_outcome dir_arbiter_sweep(dir_parent *parent, uint64_t generation);
 
-dir_path dir_work_path(const dir_site *site, const dir_baton *baton, const char *file);
-dir_outcome dir_work_create(dir_site *site, const dir_baton *baton, const dir_record *record);
+dir_path dir_work_path(const dir_parent *parent, const dir_baton *baton, const char *file);
+dir_outcome dir_work_create(dir_parent *parent, const dir_baton *baton, const dir_record *record);
 /* These two return 0 or an errno value. */
-int dir_work_delete_evicted(const dir_site *site, const char *evicted);
-int dir_work_remove(const dir_site *site, const dir_baton *baton);
+int dir_work_delete_evicted(const dir_parent *parent, const char *evicted);
+int dir_work_remove(const dir_parent *parent, const dir_baton *baton);
 
 /* visible.c: the directory that Theano also takes. */
 
@@ -118,19 +119,19 @@ typedef enum dir_visible_state {
 typedef struct dir_visible {
     dir_visible_state state;
     const char *obstacle; /* if not NULL, why this is more than a lock */
-    uint64_t mark;        /* changes when anything about it does */
+    uint64_t fingerprint; /* changes when anything about it does */
     dir_record record;
 } dir_visible;
 
-dir_outcome dir_visible_look(dir_site *site, dir_visible *seen);
-dir_outcome dir_visible_refuse(dir_site *site, const dir_visible *seen);
+dir_outcome dir_visible_look(dir_parent *parent, dir_visible *seen);
+dir_outcome dir_visible_refuse(dir_parent *parent, const dir_visible *seen);
 /* Takes away what was seen, and nothing else. `*emptied` is set if the directory had to stay. */
-dir_outcome dir_visible_evict(dir_site *site, const dir_baton *mine, const dir_visible *seen,
+dir_outcome dir_visible_evict(dir_parent *parent, const dir_baton *mine, const dir_visible *seen,
                               bool *emptied);
-dir_outcome dir_visible_publish(dir_site *site, const dir_baton *mine, bool emptied);
+dir_outcome dir_visible_publish(dir_parent *parent, const dir_baton *mine, bool emptied);
 /* DIR_RACED unless it shows this grant. */
-dir_outcome dir_visible_check(dir_site *site, const dir_baton *mine, dir_visible *seen);
-dir_outcome dir_visible_vacate(dir_site *site, const dir_baton *mine);
+dir_outcome dir_visible_check(dir_parent *parent, const dir_baton *mine, dir_visible *seen);
+dir_outcome dir_visible_vacate(dir_parent *parent, const dir_baton *mine);
 
 /* survey.c: who has the lock, and whether it may be taken from them. */
 
@@ -150,19 +151,19 @@ typedef struct dir_survey {
     dir_verdict visible_verdict;
 } dir_survey;
 
-/* `patience` is how long something that states no lease may stay unchanged. */
-dir_outcome dir_survey_all(dir_site *site, dir_survey *survey, double patience);
+/* `foreign_timeout` is how long something that states no lease may stay unchanged. */
+dir_outcome dir_survey_all(dir_parent *parent, dir_survey *survey, double foreign_timeout);
 /* Looks at the visible directory again. */
-dir_outcome dir_survey_visible(dir_site *site, dir_survey *survey, double patience);
-void dir_survey_holder(const dir_site *site, const dir_baton *baton, char *text, size_t size);
-int dir_dir_owner(void *lock, const char *name, char *text, size_t size);
+dir_outcome dir_survey_visible(dir_parent *parent, dir_survey *survey, double foreign_timeout);
+void dir_survey_holder(const dir_parent *parent, const dir_baton *baton, char *text, size_t size);
+int dir_owner(void *lock, const char *name, char *text, size_t size);
 
 /* claim.c: the protocol. */
 
-int dir_dir_acquire(plait_lock_claim *claim, double timeout);
-int dir_dir_renew(plait_lock_claim *claim);
-int dir_dir_release(plait_lock_claim *claim);
-void dir_dir_withdraw(plait_lock_claim *claim);
-int dir_dir_evict(void *lock, const char *name);
+int dir_acquire(plait_lock_claim *claim, double timeout);
+int dir_renew(plait_lock_claim *claim);
+int dir_release(plait_lock_claim *claim);
+void dir_withdraw(plait_lock_claim *claim);
+int dir_evict(void *lock, const char *name);
 
 #endif

@@ -40,7 +40,7 @@ static int open_lock(void **opened, const char *name)
         return dir_host->fail(PLAIT_ENOMEM, "out of memory for the lock %s", name);
     lock->name = name;
     lock->base = base;
-    memcpy(lock->parent, name, (size_t)(base - name));
+    memcpy(lock->directory, name, (size_t)(base - name));
     snprintf(lock->arbiter, sizeof lock->arbiter, "%s" DIR_ARBITER_SUFFIX, base);
     if (gethostname(lock->host, sizeof lock->host) != 0)
         lock->host[0] = '\0';
@@ -68,14 +68,14 @@ static const plait_lock_backend backend = {
     .size = sizeof backend,
     .extent = PLAIT_LOCK_CLUSTER,
     .flags = PLAIT_LOCK_FILES | PLAIT_LOCK_LEASED,
-    .acquire = dir_dir_acquire,
-    .release = dir_dir_release,
-    .withdraw = dir_dir_withdraw,
-    .renew = dir_dir_renew,
+    .acquire = dir_acquire,
+    .release = dir_release,
+    .withdraw = dir_withdraw,
+    .renew = dir_renew,
     .open = open_lock,
     .close = close_lock,
-    .owner = dir_dir_owner,
-    .evict = dir_dir_evict,
+    .owner = dir_owner,
+    .evict = dir_evict,
 };
 
 static const plait_plugin plugin = {

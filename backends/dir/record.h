@@ -1,6 +1,6 @@
 /* The names and lines that a dir lock keeps on disk. See docs/lock-format.md. */
-#ifndef DIR_DIR_RECORD_H
-#define DIR_DIR_RECORD_H
+#ifndef DIR_RECORD_H
+#define DIR_RECORD_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,30 +1,35 @@
 /* Judges what is on disk. Silence is timed on this process's monotonic clock, and no other. */
 #include "module.h"
 
+#include "common/hash.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-/* `before` is a time before the look that gave `mark`, so a pause of ours cannot age it. */
-static bool stayed(dir_lock *lock, dir_watch *watch, uint64_t mark, double before, double limit)
+/* Whether `fingerprint` has stayed the same for `limit` seconds. `before` was read ahead of the
+ * fingerprint, so a pause of this process does not count as the holder's silence. */
+static bool stayed(dir_lock *lock, dir_watch *watch, uint64_t fingerprint, double before,
+                   double limit)
 {
     pthread_mutex_lock(&lock->mutex);
-    if (watch->mark != mark || watch->since == 0)
-        *watch = (dir_watch){mark, dir_host->now()};
+    if (watch->fingerprint != fingerprint || watch->since == 0)
+        *watch = (dir_watch){fingerprint, dir_host->now()};
     const bool long_enough = before - watch->since >= limit;
     pthread_mutex_unlock(&lock->mutex);
     return long_enough;
 }
 
-static dir_verdict judge_baton(dir_lock *lock, dir_survey *survey, double before, double patience)
+static dir_verdict judge_baton(dir_lock *lock, dir_survey *survey, double before,
+                               double foreign_timeout)
 {
     const dir_baton *baton = &survey->baton;
     const bool held = baton->state == DIR_BATON_HELD;
     const dir_name name = dir_baton_name(baton);
     const double lease = baton->lease_ms != 0 ? (double)baton->lease_ms / 1e3 : PLAIT_FOREVER;
-    survey->baton_limit = held ? lease : patience;
+    survey->baton_limit = held ? lease : foreign_timeout;
     const bool silent =
-        stayed(lock, &lock->baton, dir_hash(survey->arbiter, name.text, strlen(name.text)), before,
+        stayed(lock, &lock->baton, pl_hash(survey->arbiter, name.text, strlen(name.text)), before,
                survey->baton_limit);
     if (!held && survey->arbiter != DIR_ARBITER_NO_BATON)
         return DIR_VACANT;
@@ -42,13 +47,14 @@ static bool follows_baton(const dir_survey *survey)
            shown.series == survey->baton.series && shown.generation <= survey->baton.generation;
 }
 
-dir_outcome dir_survey_visible(dir_site *site, dir_survey *survey, double patience)
+dir_outcome dir_survey_visible(dir_parent *parent, dir_survey *survey, double foreign_timeout)
 {
-    dir_lock *lock = site->lock;
+    dir_lock *lock = parent->lock;
     const double before = dir_host->now();
-    if (dir_visible_look(site, &survey->visible) != DIR_DONE)
+    if (dir_visible_look(parent, &survey->visible) != DIR_DONE)
         return DIR_FAILED;
-    const bool silent = stayed(lock, &lock->visible, survey->visible.mark, before, patience);
+    const bool silent =
+        stayed(lock, &lock->visible, survey->visible.fingerprint, before, foreign_timeout);
     if (survey->visible.state == DIR_VISIBLE_ABSENT || follows_baton(survey))
         survey->visible_verdict = DIR_VACANT;
     else
@@ -56,40 +62,40 @@ dir_outcome dir_survey_visible(dir_site *site, dir_survey *survey, double patien
     return DIR_DONE;
 }
 
-dir_outcome dir_survey_all(dir_site *site, dir_survey *survey, double patience)
+dir_outcome dir_survey_all(dir_parent *parent, dir_survey *survey, double foreign_timeout)
 {
     const double before = dir_host->now();
-    if (dir_arbiter_look(site, &survey->arbiter, &survey->baton) != DIR_DONE)
+    if (dir_arbiter_look(parent, &survey->arbiter, &survey->baton) != DIR_DONE)
         return DIR_FAILED;
-    survey->baton_verdict = judge_baton(site->lock, survey, before, patience);
-    return dir_survey_visible(site, survey, patience);
+    survey->baton_verdict = judge_baton(parent->lock, survey, before, foreign_timeout);
+    return dir_survey_visible(parent, survey, foreign_timeout);
 }
 
-void dir_survey_holder(const dir_site *site, const dir_baton *baton, char *text, size_t size)
+void dir_survey_holder(const dir_parent *parent, const dir_baton *baton, char *text, size_t size)
 {
     dir_record record;
-    if (dir_site_read(site, dir_work_path(site, baton, DIR_WORK_RECORD).text, &record) == 0)
+    if (dir_parent_read(parent, dir_work_path(parent, baton, DIR_WORK_RECORD).text, &record) == 0)
         dir_record_describe(&record, text, size);
     else
         snprintf(text, size, "pid %" PRIu64, baton->holder.pid);
 }
 
-int dir_dir_owner(void *lock, const char *name, char *text, size_t size)
+int dir_owner(void *lock, const char *name, char *text, size_t size)
 {
     (void)name;
-    dir_site site;
+    dir_parent parent;
     dir_survey survey;
     if (size == 0)
         return PLAIT_OK;
     text[0] = '\0';
-    if (!dir_site_open(&site, lock)) {
-        if (site.code == PLAIT_ENOTFOUND)
-            site.code = PLAIT_OK;
-    } else if (dir_survey_all(&site, &survey, PLAIT_FOREVER) == DIR_DONE) {
+    if (!dir_parent_open(&parent, lock)) {
+        if (parent.code == PLAIT_ENOTFOUND)
+            parent.code = PLAIT_OK;
+    } else if (dir_survey_all(&parent, &survey, PLAIT_FOREVER) == DIR_DONE) {
         if (survey.baton.state == DIR_BATON_HELD && survey.baton_verdict != DIR_DEAD)
-            dir_survey_holder(&site, &survey.baton, text, size);
+            dir_survey_holder(&parent, &survey.baton, text, size);
         else if (survey.visible_verdict != DIR_VACANT && survey.visible.obstacle == NULL)
             dir_record_describe(&survey.visible.record, text, size);
     }
-    return dir_site_close(&site, PLAIT_OK);
+    return dir_parent_close(&parent, PLAIT_OK);
 }
