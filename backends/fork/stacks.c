@@ -5,8 +5,12 @@
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <gnu/libc-version.h>
+#endif
 
 typedef struct list_link {
     struct list_link *next;
@@ -22,8 +26,22 @@ typedef struct member {
 
 static list_link *spare;
 
+/* A release joins this list once `plait check --filter isolation/stacks fork` has passed on it. */
+static bool is_tested_release(void)
+{
+#ifdef __GLIBC__
+    static const char *const tested[] = {"2.36"};
+    for (size_t i = 0; i < sizeof tested / sizeof *tested; i++)
+        if (strcmp(gnu_get_libc_version(), tested[i]) == 0)
+            return true;
+#endif
+    return false;
+}
+
 void stacks_init(void)
 {
+    if (!is_tested_release())
+        return;
     char *const *globals = dlsym(RTLD_DEFAULT, "__nptl_rtld_global");
     const member *used = dlsym(RTLD_DEFAULT, "_thread_db_rtld_global__dl_stack_used");
     const member *user = dlsym(RTLD_DEFAULT, "_thread_db_rtld_global__dl_stack_user");
@@ -45,7 +63,7 @@ void stacks_preserve(void)
         return;
     list_link *first = spare->next;
     list_link *last = spare->previous;
-    /* Another release may keep something else there. */
+    /* A patched build may keep something else there. */
     if (!is_mapped(first) || !is_mapped(last) || first->previous != spare || last->next != spare)
         return;
     first->previous = last;

@@ -8,7 +8,7 @@
 void stacks_init(void);
 
 /* In a new child, before it has a second thread: has the C library leave those stacks alone. It
- * does nothing unless it recognises the library, as it does glibc from 2.34 on. */
+ * does nothing except on the releases of glibc on which it was tested. */
 void stacks_preserve(void);
 
 #endif

@@ -192,6 +192,49 @@ static void handlers(void)
     REQUIRE(handler_board->clashes == 0, "the caller's signal handler ran in a worker");
 }
 
+static void *stand_by(void *done)
+{
+    while (done != NULL && !atomic_load((atomic_bool *)done))
+        check_nap(1e-3);
+    return NULL;
+}
+
+/* A thread's handle is an address at the top of its stack, so the same handle means that stack. */
+static int start_threads(const plait_call *call)
+{
+    pthread_t threads[8];
+    size_t count = 0;
+    while (count < CHECK_COUNT(threads) &&
+           pthread_create(&threads[count], NULL, stand_by, NULL) == 0)
+        count++;
+    bool reused = false;
+    for (size_t i = 0; i < count; i++) {
+        reused |= pthread_equal(threads[i], *(const pthread_t *)call->arg) != 0;
+        pthread_join(threads[i], NULL);
+    }
+    *(bool *)call->out = reused;
+    return count > 0 ? 0 : plait_fail(call, "cannot start a thread");
+}
+
+static void stacks(void)
+{
+    atomic_bool done = false;
+    pthread_t bystander = check_thread(stand_by, &done);
+    bool reused = false;
+    const plait_job job = {.fn = start_threads,
+                           .count = 1,
+                           .out = &reused,
+                           .out_size = sizeof reused,
+                           .arg = &bystander,
+                           .needs = PLAIT_NEED_ISOLATION};
+    REQUIRE_OK(plait_map(&job));
+    atomic_store(&done, true);
+    check_join(bystander);
+    if (reused)
+        check_skip("the protection of the caller's stacks is off with this C library: if items "
+                   "start threads, keep the job's data off every stack but the main thread's");
+}
+
 const check check_isolation[] = {
     {"isolation/crash", CHECK_ISOLATION, crash, "a crash is an error with its item and signal"},
     {"isolation/exit", CHECK_ISOLATION, exits, "so is an item's _exit(0)"},
@@ -204,4 +247,6 @@ const check check_isolation[] = {
      "workers die with their caller"},
     {"isolation/handlers", CHECK_ISOLATION | CHECK_LOCAL, handlers,
      "the caller's signal handlers never run in a worker"},
+    {"isolation/stacks", CHECK_ISOLATION | CHECK_LOCAL, stacks,
+     "an item's threads get none of the caller's stacks"},
     {0}};
