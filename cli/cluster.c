@@ -1,6 +1,8 @@
 /* plait cluster: runs a program on a private server and workers, and cleans up after it. */
 #include "cli.h"
-#include "crew.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,12 +24,12 @@ enum { DIRECTORY_MAX = 88 };
 #define ENDING_SECONDS 5.0
 
 typedef struct cluster {
-    cli_crew crew;
+    supervisor workers;
     char directory[DIRECTORY_MAX];
     struct sockaddr_un address;
     int log; /* what the server prints */
-    pid_t server;
-    pid_t program;
+    pl_child server;
+    pl_child program;
     int signal; /* that ended the start */
 } cluster;
 
@@ -103,35 +105,33 @@ static bool launch_server(cluster *self)
                     NULL};
     /* From 7.2 on, Redis does not start in a locale that is not installed. */
     const char *const environment[] = {"LC_ALL", "C", NULL};
-    const cli_launch launch = {.argv = argv,
+    const pl_program server = {.argv = argv,
                                .environment = environment,
-                               .detached = true,
+                               .grouping = PL_OWN_SESSION,
                                .orphan_signal = SIGKILL,
                                .output_fd = self->log};
-    self->server = cli_launch_program(&launch);
-    if (self->server < 0 && errno == ENOENT) {
+    if (!cli_spawn(&self->server, server) && errno == ENOENT) {
         argv[0] = "valkey-server";
-        self->server = cli_launch_program(&launch);
+        cli_spawn(&self->server, server);
     }
-    if (self->server < 0)
+    if (self->server.pid == 0)
         cli_fail("cannot run redis-server or valkey-server: %s; install one (Redis 7 or later), "
                  "and have it in PATH",
                  strerror(errno));
-    return self->server > 0;
+    return self->server.pid != 0;
 }
 
 static bool server_is_up(cluster *self)
 {
-    int status;
-    if (!cli_has_ended(self->server, &status))
-        return self->server > 0;
-    self->server = 0;
+    if (self->server.pid == 0 || !pl_child_ended(&self->server))
+        return self->server.pid != 0;
+    const int status = pl_child_reap(&self->server);
     char words[512];
     const off_t end = lseek(self->log, 0, SEEK_END);
     const off_t room = (off_t)sizeof words - 1;
     const ssize_t size = pread(self->log, words, (size_t)room, end > room ? end - room : 0);
     words[size > 0 ? size - 1 : 0] = '\0';
-    cli_fail("the private server %s%s%s", cli_describe_end(status),
+    cli_fail("the private server %s%s%s", pl_status_text(status),
              size > 0 ? "; its last words: " : "", words);
     return false;
 }
@@ -150,7 +150,7 @@ static bool server_listens(const cluster *self)
 static bool may_go_on(cluster *self)
 {
     bool from_terminal;
-    self->signal = cli_signals_next(self->crew.signals, &from_terminal);
+    self->signal = cli_signals_next(self->workers.signals, &from_terminal);
     return self->signal == 0 && server_is_up(self);
 }
 
@@ -158,31 +158,31 @@ static bool start_server(cluster *self)
 {
     if (!set_environment(self) || !launch_server(self))
         return false;
-    const double deadline = cli_now() + self->crew.start_timeout;
+    const double deadline = pl_now() + self->workers.start_timeout;
     while (!server_listens(self)) {
         if (!may_go_on(self))
             return false;
-        if (cli_now() >= deadline) {
+        if (pl_now() >= deadline) {
             cli_fail("the private server did not start within %g s (--start-timeout)",
-                     self->crew.start_timeout);
+                     self->workers.start_timeout);
             return false;
         }
-        cli_poll_until(NULL, 0, cli_now() + CONNECT_PAUSE);
+        pl_poll(NULL, 0, CONNECT_PAUSE);
     }
     return true;
 }
 
 static bool start_workers(cluster *self)
 {
-    cli_crew *crew = &self->crew;
-    crew->orphan_signal = SIGKILL;
+    supervisor *workers = &self->workers;
+    workers->orphan_signal = SIGKILL;
     while (may_go_on(self)) {
-        cli_crew_tend(crew);
-        if (crew->failed || cli_crew_is_gone(crew))
+        supervisor_update(workers);
+        if (workers->failed || supervisor_is_gone(workers))
             return false;
-        if (cli_crew_count(crew, CLI_READY) == crew->count)
+        if (supervisor_count(workers, CLI_READY) == workers->count)
             return true;
-        cli_crew_wait(crew, PLAIT_FOREVER);
+        supervisor_wait(workers, PLAIT_FOREVER);
     }
     return false;
 }
@@ -190,33 +190,33 @@ static bool start_workers(cluster *self)
 /* Returns the program's wait status, or -1 if the cluster failed under it. */
 static int run_program(cluster *self)
 {
-    cli_crew *crew = &self->crew;
-    self->program =
-        cli_launch_program(&(cli_launch){.argv = crew->program, .orphan_signal = SIGTERM});
-    if (self->program < 0) {
-        cli_fail("cannot run %s: %s", crew->program[0], strerror(errno));
+    supervisor *workers = &self->workers;
+    if (!cli_spawn(&self->program,
+                   (pl_program){.argv = workers->program, .orphan_signal = SIGTERM})) {
+        cli_fail("cannot run %s: %s", workers->program[0], strerror(errno));
         return -1;
     }
     double kill_at = PLAIT_FOREVER;
-    int status;
     for (;;) {
         bool from_terminal;
-        for (int signal; (signal = cli_signals_next(crew->signals, &from_terminal)) != 0;)
+        for (int signal; (signal = cli_signals_next(workers->signals, &from_terminal)) != 0;)
             if (!from_terminal)
-                kill(self->program, signal);
-        if (cli_has_ended(self->program, &status))
-            return crew->failed ? -1 : status;
-        cli_crew_tend(crew);
-        crew->failed |= !server_is_up(self);
-        if (crew->failed && !crew->leaving) {
-            cli_crew_dismiss(crew, SIGQUIT);
-            kill(self->program, SIGTERM);
-            kill_at = cli_now() + ENDING_SECONDS;
-        } else if (cli_now() >= kill_at) {
-            kill(self->program, SIGKILL);
+                pl_child_signal(&self->program, signal);
+        if (pl_child_ended(&self->program)) {
+            const int status = pl_child_reap(&self->program);
+            return workers->failed ? -1 : status;
+        }
+        supervisor_update(workers);
+        workers->failed |= !server_is_up(self);
+        if (workers->failed && !workers->leaving) {
+            supervisor_dismiss(workers, SIGQUIT);
+            pl_child_signal(&self->program, SIGTERM);
+            kill_at = pl_now() + ENDING_SECONDS;
+        } else if (pl_now() >= kill_at) {
+            pl_child_signal(&self->program, SIGKILL);
             kill_at = PLAIT_FOREVER;
         }
-        cli_crew_wait(crew, kill_at);
+        supervisor_wait(workers, kill_at);
     }
 }
 
@@ -227,24 +227,23 @@ static int run_cluster(cluster *self)
     const int status = start_server(self) && start_workers(self) ? run_program(self) : -1;
     /* Only a worker that ends normally destroys its objects. */
     if (status != -1 && WIFEXITED(status) && self->signal == 0)
-        cli_crew_see_off(&self->crew, SIGTERM);
-    cli_crew_stop(&self->crew);
-    cli_kill_detached(self->server);
-    if (self->log >= 0)
-        close(self->log);
+        supervisor_dismiss_and_wait(&self->workers, SIGTERM);
+    supervisor_stop(&self->workers);
+    cli_kill_group(&self->server);
+    pl_close(&self->log);
     nftw(self->directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     if (status == -1)
         return self->signal != 0 ? SIGNALLED + self->signal : NO_CLUSTER;
-    return WIFSIGNALED(status) ? SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+    return pl_status_for_shell(status);
 }
 
 static int run(int argc, char **argv)
 {
     cluster self = {.log = -1};
-    int status = cli_crew_init(&self.crew, argc, argv);
+    int status = supervisor_init(&self.workers, argc, argv);
     if (status == CLI_OK)
         status = run_cluster(&self);
-    cli_crew_free(&self.crew);
+    supervisor_free(&self.workers);
     return status;
 }
 
@@ -256,7 +255,7 @@ static const cli_command command = {
             "Starts a private redis-server on a Unix socket and N copies of PROGRAM as its\n"
             "workers, runs PROGRAM with backend=remote, and then removes it all. Exits with\n"
             "PROGRAM's status, or with 125 if the cluster failed.\n"
-            "\n" CLI_CREW_OPTIONS,
+            "\n" SUPERVISOR_OPTIONS,
     .run = run,
 };
 CLI_COMMAND(command);

@@ -7,6 +7,6 @@ cli_plait_SOURCES += cli/lock.c cli/lock.h cli/lock_inspect.c cli/lock_run.c cli
 cli_plait_SOURCES += cli/check.c cli/check.h cli/check_report.c cli/new.c $(CHECK_SUITE)
 nodist_cli_plait_SOURCES = plugins/embedded.c
 if HAVE_REMOTE
-cli_plait_SOURCES += cli/children.c cli/children.h cli/cluster.c cli/crew.c cli/crew.h \
+cli_plait_SOURCES += cli/children.c cli/children.h cli/cluster.c cli/supervisor.c cli/supervisor.h \
 	cli/status.c cli/worker.c
 endif

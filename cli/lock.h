@@ -3,10 +3,9 @@
 #define CLI_LOCK_H
 
 #include "cli.h"
+#include "common/child.h"
 
-#include <signal.h>
 #include <stdbool.h>
-#include <sys/types.h>
 
 enum { LOCK_EXIT_BUSY = 75, LOCK_EXIT_LOST = 76 };
 
@@ -26,13 +25,10 @@ int lock_break(const lock_request *request);
 
 /* The warden is the command's parent. It ends the command, with all that the command started, when
  * asked to or when `plait lock` dies. It exits with the command's status, as a shell gives it.
- * Call this with every signal blocked; the command gets `mask` and `on_child`. */
-pid_t lock_warden_start(char **command, const char *token, const sigset_t *mask,
-                        const struct sigaction *on_child);
-void lock_warden_forward(pid_t warden, int signal);
-void lock_warden_stop(pid_t warden);
-
-/* What a shell makes of a status from waitpid. */
-int lock_shell_status(int status);
+ * Call this with every signal blocked; the command gets `mask`. False, with errno, on failure. */
+bool lock_warden_start(pl_child *child, char **command, const char *token, const sigset_t *mask,
+                       bool ignores_sigchld);
+void lock_warden_forward(const pl_child *child, int signal);
+void lock_warden_stop(const pl_child *child);
 
 #endif

@@ -6,7 +6,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -48,15 +47,14 @@ static bool from_keyboard(const siginfo_t *info)
     return info->si_code == SI_KERNEL && (info->si_signo == SIGINT || info->si_signo == SIGQUIT);
 }
 
-static int supervise(plait_lock *lock, pid_t warden, bool *lost)
+static int supervise(plait_lock *lock, pl_child *warden, bool *lost)
 {
     sigset_t awaited;
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGCHLD);
     for (size_t i = 0; i < COUNT(forwarded); i++)
         sigaddset(&awaited, forwarded[i]);
-    int status = 0;
-    while (waitpid(warden, &status, WNOHANG) == 0) {
+    while (!pl_child_ended(warden)) {
         if (!*lost && atomic_exchange(&in_doubt, false) && plait_lock_check(lock) != PLAIT_OK) {
             *lost = true;
             lock_warden_stop(warden);
@@ -69,7 +67,7 @@ static int supervise(plait_lock *lock, pid_t warden, bool *lost)
         if (!from_keyboard(&info))
             lock_warden_forward(warden, info.si_signo);
     }
-    return lock_shell_status(status);
+    return pl_status_for_shell(pl_child_reap(warden));
 }
 
 static int run_command(plait_lock *lock, char **command, bool *lost)
@@ -82,16 +80,16 @@ static int run_command(plait_lock *lock, char **command, bool *lost)
     pthread_sigmask(SIG_BLOCK, &all, &mask);
     int status = 128 + interruption;
     if (interruption == 0) {
-        struct sigaction on_child;
-        sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
-        const pid_t warden = lock_warden_start(command, token, &mask, &on_child);
+        const bool ignored = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+        pl_child warden;
+        const bool started = lock_warden_start(&warden, command, token, &mask, ignored);
         /* Job control applies to us as it does to the command. */
         sigdelset(&all, SIGTSTP);
         sigdelset(&all, SIGTTIN);
         sigdelset(&all, SIGTTOU);
         pthread_sigmask(SIG_SETMASK, &all, NULL);
-        status = warden > 0 ? supervise(lock, warden, lost)
-                            : cli_fail("cannot start %s: %s", command[0], strerror(errno));
+        status = started ? supervise(lock, &warden, lost)
+                         : cli_fail("cannot start %s: %s", command[0], strerror(errno));
     }
     sigaddset(&mask, SIGPIPE);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);

@@ -2,13 +2,14 @@
  * off from the terminal, so the warden adopts its orphans instead, and finds them by parent. */
 #include "lock.h"
 
+#include "common/fd.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 /* From SIGTERM to SIGKILL, in seconds. Another holder may be at work already. */
@@ -19,31 +20,23 @@
 #define ORPHANED (SIGRTMIN + 1)
 enum { STOP = 0 };
 
-int lock_shell_status(int status)
+void lock_warden_forward(const pl_child *child, int signal)
 {
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    sigqueue(child->pid, ORDER, (union sigval){.sival_int = signal});
 }
 
-void lock_warden_forward(pid_t warden, int signal)
+void lock_warden_stop(const pl_child *child)
 {
-    sigqueue(warden, ORDER, (union sigval){.sival_int = signal});
-}
-
-void lock_warden_stop(pid_t warden)
-{
-    lock_warden_forward(warden, STOP);
-    kill(warden, SIGCONT);
+    lock_warden_forward(child, STOP);
+    pl_child_signal(child, SIGCONT);
 }
 
 static long parent_of(long pid)
 {
+    char path[32];
     char text[256];
-    snprintf(text, sizeof text, "/proc/%ld/stat", pid);
-    FILE *file = fopen(text, "re");
-    if (file == NULL)
-        return 0;
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
+    snprintf(path, sizeof path, "/proc/%ld/stat", pid);
+    pl_read_file(path, text, sizeof text);
     const char *name_end = strrchr(text, ')');
     return name_end != NULL && strlen(name_end) > 4 ? strtol(name_end + 4, NULL, 10) : 0;
 }
@@ -72,7 +65,7 @@ static size_t signal_descendants(int signal)
 }
 
 typedef struct warden {
-    pid_t command; /* 0 once it has ended */
+    pid_t command; /* 0 once we have reaped it, along with any orphans */
     int status;
     int ending; /* 0, SIGTERM or SIGKILL */
 } warden;
@@ -92,7 +85,7 @@ static bool reap(warden *w)
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
         if (pid == w->command) {
             w->command = 0;
-            w->status = lock_shell_status(status);
+            w->status = pl_status_for_shell(status);
         }
     return pid == 0;
 }
@@ -118,43 +111,25 @@ static int watch(warden *w, pid_t holder)
     return w->status;
 }
 
-__attribute__((noreturn)) static void become(char **command, const sigset_t *mask,
-                                             const struct sigaction *on_child, pid_t parent)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-        _exit(CLI_FAILED);
-    /* A signal that is pending must not go to a handler of ours. */
-    for (int signal = 1; signal < SIGRTMIN; signal++) {
-        struct sigaction action;
-        if (sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    }
-    sigaction(SIGCHLD, on_child, NULL);
-    sigprocmask(SIG_SETMASK, mask, NULL);
-    execvp(command[0], command);
-    const int number = errno;
-    cli_fail("cannot run %s: %s", command[0], strerror(number));
-    _exit(number == ENOENT ? 127 : 126);
-}
-
-pid_t lock_warden_start(char **command, const char *token, const sigset_t *mask,
-                        const struct sigaction *on_child)
+bool lock_warden_start(pl_child *child, char **command, const char *token, const sigset_t *mask,
+                       bool ignores_sigchld)
 {
     const pid_t holder = getpid();
-    const pid_t pid = fork();
+    const pid_t pid = pl_child_fork(child);
     if (pid != 0)
-        return pid;
+        return pid > 0;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    prctl(PR_SET_PDEATHSIG, ORPHANED);
-    if (getppid() != holder)
-        _exit(CLI_FAILED);
-    const pid_t self = getpid();
-    warden w = {.command = setenv("PLAIT_LOCK_TOKEN", token, 1) == 0 ? fork() : -1,
-                .status = CLI_FAILED};
-    if (w.command == 0)
-        become(command, mask, on_child, self);
-    if (w.command < 0)
-        _exit(cli_fail("cannot start %s: %s", command[0], strerror(errno)));
-    _exit(watch(&w, holder));
+    pl_child_tie(holder, ORPHANED);
+    const pl_program program = {.argv = command,
+                                .environment = (const char *[]){"PLAIT_LOCK_TOKEN", token, NULL},
+                                .orphan_signal = SIGKILL,
+                                .mask = mask,
+                                .ignores_sigchld = ignores_sigchld};
+    pl_child running;
+    const pl_spawned result = pl_child_spawn(&running, &program);
+    if (result == PL_SPAWNED)
+        _exit(watch(&(warden){.command = running.pid, .status = CLI_FAILED}, holder));
+    const int number = errno;
+    cli_fail("cannot run %s: %s", command[0], strerror(number));
+    _exit(result == PL_NO_PROCESS ? CLI_FAILED : number == ENOENT ? 127 : 126);
 }

@@ -1,38 +1,38 @@
 /* plait worker: keeps workers of a program running on this machine. */
 #include "cli.h"
-#include "crew.h"
+#include "supervisor.h"
 
 #include <signal.h>
 
-static int supervise(cli_crew *crew)
+static int supervise(supervisor *self)
 {
-    crew->orphan_signal = SIGTERM;
+    self->orphan_signal = SIGTERM;
     bool asked = false;
-    for (cli_crew_tend(crew); !cli_crew_is_gone(crew); cli_crew_tend(crew)) {
-        if (crew->failed && !crew->leaving) {
-            cli_crew_dismiss(crew, SIGTERM);
+    for (supervisor_update(self); !supervisor_is_gone(self); supervisor_update(self)) {
+        if (self->failed && !self->leaving) {
+            supervisor_dismiss(self, SIGTERM);
             continue;
         }
-        cli_crew_wait(crew, PLAIT_FOREVER);
+        supervisor_wait(self, PLAIT_FOREVER);
         bool from_terminal;
-        for (int signal; (signal = cli_signals_next(crew->signals, &from_terminal)) != 0;) {
+        for (int signal; (signal = cli_signals_next(self->signals, &from_terminal)) != 0;) {
             if (signal == SIGQUIT || (asked && signal == SIGINT))
-                cli_crew_stop(crew);
+                supervisor_stop(self);
             else
-                cli_crew_dismiss(crew, SIGTERM);
+                supervisor_dismiss(self, SIGTERM);
             asked = true;
         }
     }
-    return crew->failed ? CLI_FAILED : CLI_OK;
+    return self->failed ? CLI_FAILED : CLI_OK;
 }
 
 static int run(int argc, char **argv)
 {
-    cli_crew crew;
-    int status = cli_crew_init(&crew, argc, argv);
+    supervisor workers;
+    int status = supervisor_init(&workers, argc, argv);
     if (status == CLI_OK)
-        status = supervise(&crew);
-    cli_crew_free(&crew);
+        status = supervise(&workers);
+    supervisor_free(&workers);
     return status;
 }
 
@@ -48,7 +48,7 @@ static const cli_command worker = {
             "\n"
             "SIGTERM or Ctrl-C lets the workers finish their chunks and leave. SIGQUIT or a\n"
             "second Ctrl-C hands the chunks back at once.\n"
-            "\n" CLI_CREW_OPTIONS,
+            "\n" SUPERVISOR_OPTIONS,
     .run = run,
 };
 CLI_COMMAND(worker);

@@ -8,6 +8,8 @@ common_libcommon_la_SOURCES = \
 	common/buffer.c \
 	common/buffer.h \
 	common/cgroup.c \
+	common/child.c \
+	common/child.h \
 	common/clock.c \
 	common/clock.h \
 	common/cpus.h \

@@ -53,7 +53,7 @@ channel *channel_new(void)
                            MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (shared == MAP_FAILED)
         return NULL;
-    channel_bequeath(shared, false);
+    channel_set_inherited(shared, false);
     return shared;
 }
 
@@ -76,7 +76,7 @@ void channel_free(channel *shared, bool reusable)
         munmap(shared, mapping_size());
 }
 
-bool channel_bequeath(channel *shared, bool inherited)
+bool channel_set_inherited(channel *shared, bool inherited)
 {
     return madvise(shared, mapping_size(), inherited ? MADV_DOFORK : MADV_DONTFORK) == 0;
 }

@@ -26,7 +26,7 @@ channel *channel_new(void);
 void channel_free(channel *shared, bool reusable);
 
 /* Whether the next fork's child gets it. At first, none does. */
-bool channel_bequeath(channel *shared, bool inherited);
+bool channel_set_inherited(channel *shared, bool inherited);
 
 void *channel_desk(channel *shared);
 channel_end channel_caller_end(channel *shared);

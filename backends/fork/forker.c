@@ -1,21 +1,15 @@
 #include "forker.h"
 
-#include <errno.h>
-#include <time.h>
+#include "common/clock.h"
+#include "common/mutex.h"
 
 /* False if the time ran out first. */
 static bool await_errand(forker *self, double seconds)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    const double span = (seconds < 1e8 ? seconds : 1e8) + (double)deadline.tv_nsec * 1e-9;
-    deadline.tv_sec += (time_t)span;
-    deadline.tv_nsec = (long)((span - (double)(time_t)span) * 999999999.0);
-
+    const double end = pl_now() + seconds;
     pthread_mutex_lock(&self->mutex);
-    int number = 0;
-    while (self->errand == NULL && number != ETIMEDOUT)
-        number = pthread_cond_clockwait(&self->changed, &self->mutex, CLOCK_MONOTONIC, &deadline);
+    while (self->errand == NULL && pl_cond_wait_until(&self->changed, &self->mutex, end))
+        continue;
     const bool given = self->errand != NULL;
     pthread_mutex_unlock(&self->mutex);
     return given;
@@ -51,7 +45,7 @@ int forker_run(forker *self, forker_errand *errand)
 {
     if (!self->started) {
         self->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-        self->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+        pl_cond_init(&self->changed);
     }
     pthread_mutex_lock(&self->mutex);
     const int code = self->started ? PLAIT_OK : fork_host->thread_start(&self->thread, serve, self);

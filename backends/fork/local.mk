@@ -4,24 +4,21 @@ modules_plait_fork_la_LIBADD = $(COMMON)
 modules_plait_fork_la_SOURCES = \
 	backends/fork/channel.c \
 	backends/fork/channel.h \
-	backends/fork/crew.c \
-	backends/fork/crew.h \
 	backends/fork/fork.h \
 	backends/fork/forker.c \
 	backends/fork/forker.h \
 	backends/fork/plugin.c \
-	backends/fork/process.c \
-	backends/fork/process.h \
 	backends/fork/ring.c \
 	backends/fork/ring.h \
-	backends/fork/seat.c \
-	backends/fork/seat.h \
 	backends/fork/stacks.c \
 	backends/fork/stacks.h \
-	backends/fork/system.c \
 	backends/fork/transport.c \
 	backends/fork/warm.c \
 	backends/fork/warm.h \
+	backends/fork/worker_set.c \
+	backends/fork/worker_set.h \
+	backends/fork/worker_slot.c \
+	backends/fork/worker_slot.h \
 	backends/fork/worker.c \
 	backends/fork/worker.h
 

@@ -1,13 +1,13 @@
 /* A ring holds records, each in one piece. A message that fits a record is read where it lies. */
 #include "ring.h"
 
-#include <linux/futex.h>
+#include "common/fd.h"
+#include "common/futex.h"
+#include "common/size.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 typedef struct record {
     uint32_t kind;
@@ -25,14 +25,9 @@ typedef struct record {
 #define LARGEST_KEPT ((size_t)64 << 20)
 #define HUGE_PAGE ((size_t)2 << 20)
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static size_t span_of(size_t size)
 {
-    return (sizeof(record) + size + RING_ALIGNMENT - 1) / RING_ALIGNMENT * RING_ALIGNMENT;
+    return pl_round_up(sizeof(record) + size, RING_ALIGNMENT);
 }
 
 void ring_ask_wake(ring *end)
@@ -42,7 +37,7 @@ void ring_ask_wake(ring *end)
 
 void ring_sleep(ring *end)
 {
-    syscall(SYS_futex, &end->mine->waiting, FUTEX_WAIT, 1, NULL, NULL, 0);
+    pl_futex_wait_shared(&end->mine->waiting, 1, PLAIT_FOREVER);
 }
 
 void ring_wake_other(ring *end)
@@ -50,9 +45,9 @@ void ring_wake_other(ring *end)
     if (atomic_exchange(&end->theirs->waiting, 0) == 0)
         return;
     if (end->bell >= 0)
-        eventfd_write(end->bell, 1);
+        pl_bell_ring(end->bell);
     else
-        syscall(SYS_futex, &end->theirs->waiting, FUTEX_WAKE, 1, NULL, NULL, 0);
+        pl_futex_wake_shared(&end->theirs->waiting, 1);
 }
 
 static void publish(ring *end)
@@ -80,7 +75,7 @@ static bool make_room(ring *writer, size_t span)
 
 static void copy_part(char *to, const ring_message *message, size_t from, size_t size)
 {
-    const size_t of_head = from < message->head.size ? smaller(size, message->head.size - from) : 0;
+    const size_t of_head = from < message->head.size ? pl_min(size, message->head.size - from) : 0;
     if (of_head > 0)
         memcpy(to, (const char *)message->head.data + from, of_head);
     if (size > of_head)
@@ -92,7 +87,7 @@ static void copy_part(char *to, const ring_message *message, size_t from, size_t
 ring_result ring_put(ring *writer, const ring_message *message)
 {
     const size_t total = message->head.size + message->body.size;
-    const size_t size = total <= LARGEST_WHOLE ? total : smaller(total - writer->done, PART_SIZE);
+    const size_t size = total <= LARGEST_WHOLE ? total : pl_min(total - writer->done, PART_SIZE);
     if (!make_room(writer, span_of(size)))
         return RING_BLOCKED;
 

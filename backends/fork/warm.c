@@ -1,5 +1,7 @@
 #include "warm.h"
 
+#include "common/futex.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -8,7 +10,7 @@
 #include <unistd.h>
 
 #define MOST_PARKED 8
-/* For idle workers to destroy their objects. Nobody is waiting who could cancel that. */
+/* How long idle workers get to destroy their objects. No caller could cancel that wait. */
 #define PATIENCE_SECONDS 2.0
 #define SHORTEST_TICK 0.01
 
@@ -23,21 +25,21 @@ enum {
     FACTS = ERRORS + 2
 };
 
-typedef struct warm_crew {
-    crew team; /* first, so that either leads to the other */
-    crew_terms terms;
+typedef struct warm_set {
+    worker_set set; /* first, so that a pointer to it is one to the whole */
+    worker_settings settings;
     uint64_t facts[FACTS];
     double parked_at;
-    struct warm_crew *next;
-} warm_crew;
+    struct warm_set *next;
+} warm_set;
 
 /* The lock is held for a few instructions. It holds its holder's generation, so one that a fork
  * left locked is free in the child, with no need of fork handlers. */
 static atomic_uint holder;
 static unsigned list_generation;
-static warm_crew *parked; /* the latest first */
+static warm_set *parked; /* the latest first */
 /* The parent's. They are never freed: their descriptors may since have been closed and reused. */
-static warm_crew *volatile inherited;
+static warm_set *volatile inherited;
 
 static bool try_lock(void)
 {
@@ -54,8 +56,8 @@ static bool try_lock(void)
 
 static void lock(void)
 {
-    while (!try_lock())
-        usleep(1);
+    for (unsigned tries = 0; !try_lock(); tries++)
+        pl_back_off(tries);
 }
 
 static void unlock(void)
@@ -64,18 +66,18 @@ static void unlock(void)
 }
 
 /* The link to `wanted`, or the list's last link. */
-static warm_crew **link_to(warm_crew **list, const warm_crew *wanted)
+static warm_set **link_to(warm_set **list, const warm_set *wanted)
 {
     while (*list != NULL && *list != wanted)
         list = &(*list)->next;
     return list;
 }
 
-static void dismiss(warm_crew *list)
+static void dismiss(warm_set *list)
 {
     while (list != NULL) {
-        warm_crew *next = list->next;
-        crew_disband(&list->team, PATIENCE_SECONDS);
+        warm_set *next = list->next;
+        worker_set_stop(&list->set, PATIENCE_SECONDS);
         free(list);
         list = next;
     }
@@ -87,20 +89,20 @@ __attribute__((destructor)) static void dismiss_at_exit(void)
     /* No waiting: exit may come from a signal handler that interrupted the holder. */
     if (fork_host == NULL || !try_lock())
         return;
-    warm_crew *all = parked != NULL && parked->team.plan.parent == getpid() ? parked : NULL;
+    warm_set *all = parked != NULL && parked->set.plan.parent == getpid() ? parked : NULL;
     parked = NULL;
     unlock();
     dismiss(all);
 }
 
-/* On the crew's own thread. */
+/* On the worker set's own thread. */
 static double expire(void *context)
 {
-    warm_crew *self = context;
+    warm_set *self = context;
     lock();
-    warm_crew **link = link_to(&parked, self);
+    warm_set **link = link_to(&parked, self);
     const bool idle = *link != NULL;
-    const double left = self->terms.idle - (idle ? fork_host->now() - self->parked_at : 0);
+    const double left = self->settings.idle - (idle ? fork_host->now() - self->parked_at : 0);
     const bool expired = idle && left <= 0;
     if (expired) {
         *link = self->next;
@@ -113,7 +115,7 @@ static double expire(void *context)
     return -1;
 }
 
-static void note_file(uint64_t *facts, int fd)
+static void identify_file(uint64_t *facts, int fd)
 {
     struct stat info;
     const bool found = fstatat(fd, "", &info, AT_EMPTY_PATH) == 0;
@@ -121,26 +123,26 @@ static void note_file(uint64_t *facts, int fd)
     facts[1] = found ? info.st_ino : 0;
 }
 
-static bool suits(const warm_crew *candidate, const crew_terms *terms, const uint64_t *facts)
+static bool suits(const warm_set *candidate, const worker_settings *settings, const uint64_t *facts)
 {
-    const crew_terms *has = &candidate->terms;
-    return has->stack_size == terms->stack_size && has->max_items == terms->max_items &&
-           has->max_memory == terms->max_memory && has->idle == terms->idle &&
+    const worker_settings *has = &candidate->settings;
+    return has->stack_size == settings->stack_size && has->max_items == settings->max_items &&
+           has->max_memory == settings->max_memory && has->idle == settings->idle &&
            memcmp(candidate->facts, facts, sizeof candidate->facts) == 0;
 }
 
-/* On its way it dismisses the crews of other epochs, which can never suit again. */
-static warm_crew *unpark(const crew_terms *terms, const uint64_t *facts)
+/* On its way it dismisses the worker sets of other epochs, which can never suit again. */
+static warm_set *unpark(const worker_settings *settings, const uint64_t *facts)
 {
-    warm_crew *found = NULL;
-    warm_crew *stale = NULL;
+    warm_set *found = NULL;
+    warm_set *stale = NULL;
     lock();
-    for (warm_crew **link = &parked, *candidate; (candidate = *link) != NULL;) {
+    for (warm_set **link = &parked, *candidate; (candidate = *link) != NULL;) {
         if (candidate->facts[EPOCH] != facts[EPOCH]) {
             *link = candidate->next;
             candidate->next = stale;
             stale = candidate;
-        } else if (found == NULL && suits(candidate, terms, facts)) {
+        } else if (found == NULL && suits(candidate, settings, facts)) {
             *link = candidate->next;
             found = candidate;
         } else {
@@ -152,35 +154,35 @@ static warm_crew *unpark(const crew_terms *terms, const uint64_t *facts)
     return found;
 }
 
-int warm_take(crew **team, const crew_terms *terms, uint64_t epoch)
+int warm_take(worker_set **set, const worker_settings *settings, uint64_t epoch)
 {
     uint64_t facts[FACTS] = {[EPOCH] = epoch, [USER] = geteuid(), [GROUP] = getegid()};
-    note_file(facts + DIRECTORY, AT_FDCWD);
-    note_file(facts + OUTPUT, STDOUT_FILENO);
-    note_file(facts + ERRORS, STDERR_FILENO);
+    identify_file(facts + DIRECTORY, AT_FDCWD);
+    identify_file(facts + OUTPUT, STDOUT_FILENO);
+    identify_file(facts + ERRORS, STDERR_FILENO);
 
-    warm_crew *found = unpark(terms, facts);
+    warm_set *found = unpark(settings, facts);
     if (found == NULL) {
         found = malloc(sizeof *found);
-        const int code = found != NULL ? crew_init(&found->team, terms)
+        const int code = found != NULL ? worker_set_init(&found->set, settings)
                                        : fork_fail_errno(ENOMEM, "make room for workers");
         if (found == NULL || code != PLAIT_OK) {
             free(found);
             return code;
         }
-        found->team.forker.tick = expire;
-        found->terms = *terms;
+        found->set.forker.tick = expire;
+        found->settings = *settings;
         memcpy(found->facts, facts, sizeof facts);
     }
-    *team = &found->team;
+    *set = &found->set;
     return PLAIT_OK;
 }
 
-void warm_park(crew *team)
+void warm_park(worker_set *set)
 {
-    warm_crew *self = (warm_crew *)team;
+    warm_set *self = (warm_set *)set;
     self->next = NULL;
-    if (!team->forker.started) {
+    if (!set->forker.started) {
         dismiss(self);
         return;
     }
@@ -188,10 +190,10 @@ void warm_park(crew *team)
     self->parked_at = fork_host->now();
     self->next = parked;
     parked = self;
-    warm_crew **link = &parked;
+    warm_set **link = &parked;
     for (int kept = 0; *link != NULL && kept < MOST_PARKED; kept++)
         link = &(*link)->next;
-    warm_crew *surplus = *link;
+    warm_set *surplus = *link;
     *link = NULL;
     unlock();
     dismiss(surplus);

@@ -1,12 +1,12 @@
-/* Crews that wait between jobs. */
+/* Worker sets that wait between jobs. */
 #ifndef FORK_WARM_H
 #define FORK_WARM_H
 
-#include "crew.h"
+#include "worker_set.h"
 
-/* An idle crew that suits the job, or else a new one. */
-int warm_take(crew **team, const crew_terms *terms, uint64_t epoch);
-/* Gives back a crew that has no busy worker. */
-void warm_park(crew *team);
+/* An idle worker set that suits the job, or else a new one. */
+int warm_take(worker_set **set, const worker_settings *settings, uint64_t epoch);
+/* Gives back a worker set that has no busy worker. */
+void warm_park(worker_set *set);
 
 #endif

@@ -1,5 +1,8 @@
 #include "worker.h"
 
+#include "common/child.h"
+#include "common/fd.h"
+
 #include "stacks.h"
 
 #include <dirent.h>
@@ -10,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,12 +46,8 @@ static _Noreturn void give_up_for_memory(const worker *self, size_t size)
 /* Pages of private, writable memory; -1 with errno set on failure. */
 static long long data_pages(void)
 {
-    const int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return -1;
-    char text[256] = "";
-    const ssize_t size = read(fd, text, sizeof text - 1);
-    close(fd);
+    char text[256];
+    const ssize_t size = pl_read_file("/proc/self/statm", text, sizeof text);
     long long pages = -1;
     char *at = text;
     for (int field = 0; size > 0 && field < 6; field++)
@@ -57,7 +55,7 @@ static long long data_pages(void)
     return pages;
 }
 
-/* On top of what it inherited, which costs nothing until it is written. */
+/* Allows `more` bytes on top of what the worker inherited. */
 static int limit_memory(size_t more)
 {
     const long long pages = data_pages();
@@ -73,12 +71,12 @@ static int limit_memory(size_t more)
 
 /* A pipe or a socket that an idle worker held would not close when the program closes it. The
  * numbers stay taken, so that using one is an error and never reaches another file. */
-static void let_go_of_connections(void)
+static void close_connections(void)
 {
     DIR *list = opendir("/proc/self/fd");
     if (list == NULL)
         return;
-    const int dead = open("/", O_PATH | O_CLOEXEC);
+    int dead = open("/", O_PATH | O_CLOEXEC);
     for (const struct dirent *entry; dead >= 0 && (entry = readdir(list)) != NULL;) {
         const int fd = (int)strtol(entry->d_name, NULL, 10);
         struct stat info;
@@ -86,17 +84,14 @@ static void let_go_of_connections(void)
             (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode)))
             dup3(dead, fd, O_CLOEXEC);
     }
-    if (dead >= 0)
-        close(dead);
+    pl_close(&dead);
     closedir(list);
 }
 
 static int begin(worker *self, const worker_plan *plan)
 {
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0)
+    if (!pl_child_tie(plan->parent, SIGKILL))
         return fork_fail_errno(errno, "tie a worker's life to its parent's");
-    if (getppid() != plan->parent)
-        _exit(EXIT_FAILURE);
     stacks_preserve();
     const int code = fork_host->transport->worker_begin(self->described.desk);
     if (code != PLAIT_OK)
@@ -105,18 +100,18 @@ static int begin(worker *self, const worker_plan *plan)
     if (plan->inherited != NULL)
         fork_host->transport->job_inherit(&self->loaded, plan->inherited);
     else
-        let_go_of_connections();
+        close_connections();
     return plan->max_memory != 0 ? limit_memory(plan->max_memory) : PLAIT_OK;
 }
 
 /* One wait for a ring. Zeroed at first. */
-typedef struct patience {
+typedef struct ring_wait {
     double spin_until;
     bool asked;
-} patience;
+} ring_wait;
 
 /* Between two tries of a ring that is blocked. */
-static void bide(ring *blocked, patience *wait)
+static void back_off(ring *blocked, ring_wait *wait)
 {
     const double now = fork_host->now();
     if (wait->spin_until == 0)
@@ -135,17 +130,17 @@ static void bide(ring *blocked, patience *wait)
 /* False when it is time to stop. */
 static bool receive(worker *self, ring_message *message)
 {
-    for (patience wait = {0};;) {
+    for (ring_wait wait = {0};;) {
         switch (ring_get(&self->end.in, message)) {
         case RING_WHOLE:
             return true;
         case RING_PART:
-            wait = (patience){0};
+            wait = (ring_wait){0};
             break;
         case RING_BLOCKED:
             if (atomic_load(&self->shared->stop))
                 return false;
-            bide(&self->end.in, &wait);
+            back_off(&self->end.in, &wait);
             break;
         case RING_NO_MEMORY:
             give_up_for_memory(self, self->end.in.total);
@@ -162,12 +157,12 @@ static void answer(worker *self, plait_bytes chunk)
     if (fork_host->transport->run(self->loaded, &self->described, chunk, &reply.head) != PLAIT_OK)
         give_up(self);
 
-    patience wait = {0};
+    ring_wait wait = {0};
     for (ring_result result; (result = ring_put(&self->end.out, &reply)) != RING_WHOLE;) {
         if (result == RING_BLOCKED)
-            bide(&self->end.out, &wait);
+            back_off(&self->end.out, &wait);
         else
-            wait = (patience){0};
+            wait = (ring_wait){0};
     }
 }
 

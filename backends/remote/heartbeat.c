@@ -2,6 +2,8 @@
 #include "scripts.h"
 #include "worker.h"
 
+#include "common/clock.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,9 +26,9 @@ static bool same_ticket(const remote_ticket *a, const remote_ticket *b)
 static void stop_executor(const remote_heart *heart)
 {
     remote_slate *slate = heart->worker->slate;
-    if (slate->running && heart->executor > 0) {
+    if (slate->running && heart->executor.pid != 0) {
         slate->stopped = true;
-        kill(heart->executor, SIGKILL);
+        pl_child_signal(&heart->executor, SIGKILL);
     }
 }
 
@@ -66,7 +68,7 @@ static void beat(remote_heart *heart)
                      remote_ms(times->lease), remote_ms(times->expiry), description.data,
                      heart->described ? 0 : description.size, state, worker->host,
                      (long)worker->monitor, chunks, caller, held.session, held.number);
-    heart->beat_at = remote_host->now() + remote_min(times->lease / 5, LONGEST_BEAT);
+    heart->beat_at = remote_host->now() + pl_sooner(times->lease / 5, LONGEST_BEAT);
 }
 
 static void beat_answered(remote_heart *heart, const redisReply *reply)

@@ -1,15 +1,17 @@
 /* plait_serve: keeps an executor running until the worker is told to leave. */
 #include "worker.h"
 
+#include "common/errors.h"
+#include "common/fd.h"
+#include "common/thread.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { IDLE_DEATHS_MAX = 10, DESK_HEAD = 4096 };
@@ -20,7 +22,7 @@ static const int signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGCHLD};
 static atomic_bool serving;
 static atomic_bool told_to_drain;
 static atomic_bool told_to_quit;
-static int wake[2] = {-1, -1};
+static int wake = -1; /* a bell that signals ring */
 
 typedef struct monitor {
     remote_worker worker;
@@ -54,19 +56,16 @@ int remote_may_call(void)
 
 static int fail_system(const char *what)
 {
-    return remote_host->fail(PLAIT_ESYSTEM, "a worker cannot %s: %s", what, strerror(errno));
+    return pl_fail_errno_by(remote_host->fail, errno, "a worker cannot %s", what);
 }
 
 static void on_signal(int signal)
 {
-    const int saved = errno;
     if (signal != SIGCHLD)
         atomic_store(&told_to_drain, true);
     if (signal == SIGQUIT)
         atomic_store(&told_to_quit, true);
-    const ssize_t written = write(wake[1], "", 1); /* if the pipe is full, it is readable */
-    (void)written;
-    errno = saved;
+    pl_bell_ring(wake);
 }
 
 static void catch_signals(monitor *self)
@@ -91,15 +90,6 @@ static void restore_signals(const monitor *self)
     pthread_sigmask(SIG_SETMASK, &self->old_mask, NULL);
 }
 
-static void close_pipe(int ends[2])
-{
-    for (size_t i = 0; i < 2; i++) {
-        if (ends[i] >= 0)
-            close(ends[i]);
-        ends[i] = -1;
-    }
-}
-
 static void tell_supervisor(const char *letter)
 {
     const char *text = secure_getenv(REMOTE_READY_VARIABLE);
@@ -110,14 +100,14 @@ static void tell_supervisor(const char *letter)
 
 static _Noreturn void become_executor(monitor *self)
 {
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != self->worker.monitor)
+    if (!pl_child_tie(self->worker.monitor, SIGKILL))
         _exit(EXIT_FAILURE);
     remote_conn_free(&self->heart.conn);
     /* Programs that items start are no workers. */
     unsetenv(REMOTE_WORKER_VARIABLE);
     unsetenv(REMOTE_READY_VARIABLE);
     restore_signals(self);
-    close_pipe(wake);
+    pl_close(&wake);
     remote_execute(&self->worker);
 }
 
@@ -128,31 +118,17 @@ static int start_executor(monitor *self)
     fflush(stdout);
     fflush(stderr);
     /* Until the child has given up our handlers, it must not run them. */
-    sigset_t all;
     sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const pid_t pid = fork();
+    pl_block_signals(&before);
+    const pid_t pid = pl_child_fork(&self->heart.executor);
     if (pid == 0)
         become_executor(self);
     const int code = pid < 0 ? fail_system("fork") : PLAIT_OK;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    self->heart.executor = pid < 0 ? 0 : pid;
     free(self->salvaged);
     self->salvaged = NULL;
     self->worker.answer = (remote_answer){0};
     return code;
-}
-
-static void describe_death(char *text, size_t size, int status)
-{
-    if (status == -1)
-        snprintf(text, size, "died");
-    else if (WIFSIGNALED(status))
-        snprintf(text, size, "was killed by signal %d (%s)", WTERMSIG(status),
-                 strsignal(WTERMSIG(status)));
-    else
-        snprintf(text, size, "exited with status %d", WEXITSTATUS(status));
 }
 
 /* Prepares the answer to the chunk that the executor was running. */
@@ -163,8 +139,7 @@ static void salvage(monitor *self, int status)
     answer->ticket = worker->slate->held;
     answer->ticket.entry[REMOTE_ENTRY_MAX - 1] = '\0';
     plait_bytes reply;
-    char death[96];
-    describe_death(death, sizeof death, status);
+    const char *death = pl_status_text(status);
     if (worker->slate->stopped) {
         remote_answer_with(worker, REMOTE_RETURNED, PLAIT_OK, "was stopped");
     } else if (remote_host->transport->salvage(worker->desk, answer->ticket.number, status,
@@ -179,10 +154,10 @@ static void salvage(monitor *self, int status)
 }
 
 /* Returns PLAIT_AGAIN if there is to be another executor. */
-static int bury(monitor *self, int status)
+static int handle_exit(monitor *self)
 {
     remote_slate *slate = self->worker.slate;
-    self->heart.executor = 0;
+    const int status = pl_child_reap(&self->heart.executor);
     if (slate->code != PLAIT_OK)
         return remote_host->fail(slate->code, "%.*s", (int)sizeof slate->error, slate->error);
     const bool had_chunk = slate->held.entry[0] != '\0';
@@ -195,11 +170,9 @@ static int bury(monitor *self, int status)
     self->idle_deaths = slate->chunks != self->chunks ? 0 : self->idle_deaths + 1;
     if (self->idle_deaths < IDLE_DEATHS_MAX)
         return PLAIT_AGAIN;
-    char death[96];
-    describe_death(death, sizeof death, status);
     return remote_host->fail(PLAIT_ECRASHED,
                              "%d executors in a row died without a chunk; the last %s",
-                             IDLE_DEATHS_MAX, death);
+                             IDLE_DEATHS_MAX, pl_status_text(status));
 }
 
 /* An idle executor may end in its own way, which destroys its objects and frees its locks. */
@@ -215,20 +188,16 @@ static bool must_interrupt(remote_slate *slate)
 /* Returns PLAIT_AGAIN until the worker is to leave. */
 static int supervise(monitor *self)
 {
-    int code = self->heart.executor == 0 ? start_executor(self) : PLAIT_OK;
+    int code = self->heart.executor.pid == 0 ? start_executor(self) : PLAIT_OK;
     if (code == PLAIT_OK)
-        code = remote_heart_run(&self->heart, wake[0]);
-    char letters[64];
-    while (read(wake[0], letters, sizeof letters) > 0)
-        continue;
+        code = remote_heart_run(&self->heart, wake);
+    pl_bell_clear(wake);
     if (code != PLAIT_OK || (atomic_load(&told_to_quit) && must_interrupt(self->worker.slate)))
         return code;
     if (atomic_load(&told_to_drain) && !atomic_exchange(&self->worker.slate->draining, true) &&
         write(self->worker.drain[1], "", 1) != 1)
         return fail_system("tell its executor to drain");
-    int status = -1;
-    /* ECHILD: another thread of the program has reaped it. */
-    return waitpid(self->heart.executor, &status, WNOHANG) == 0 ? PLAIT_AGAIN : bury(self, status);
+    return pl_child_ended(&self->heart.executor) ? handle_exit(self) : PLAIT_AGAIN;
 }
 
 static int prepare(remote_worker *worker)
@@ -248,7 +217,8 @@ static int prepare(remote_worker *worker)
     worker->config.times.reconnect = PLAIT_FOREVER;
     if (gethostname(worker->host, sizeof worker->host - 1) != 0)
         return fail_system("learn its host's name");
-    if (pipe2(wake, O_CLOEXEC | O_NONBLOCK) != 0 || pipe2(worker->drain, O_CLOEXEC) != 0)
+    wake = pl_bell_open();
+    if (wake < 0 || !pl_pipe(worker->drain, 0))
         return fail_system("make a pipe");
     return PLAIT_OK;
 }
@@ -265,9 +235,8 @@ static int serve(monitor *self)
         do
             code = supervise(self);
         while (code == PLAIT_AGAIN);
-        if (self->heart.executor > 0 && kill(self->heart.executor, SIGKILL) == 0)
-            while (waitpid(self->heart.executor, NULL, 0) < 0 && errno == EINTR)
-                continue;
+        pl_child_signal(&self->heart.executor, SIGKILL);
+        pl_child_reap(&self->heart.executor);
         remote_heart_leave(&self->heart);
         restore_signals(self);
     }
@@ -287,8 +256,9 @@ int remote_serve(void)
     if (code == PLAIT_OK)
         code = serve(&self);
     free(self.salvaged);
-    close_pipe(wake);
-    close_pipe(self.worker.drain);
+    pl_close(&wake);
+    pl_close(&self.worker.drain[0]);
+    pl_close(&self.worker.drain[1]);
     remote_slate_free(&self.worker);
     remote_pool_free(&self.worker.pool);
     atomic_store(&serving, false);

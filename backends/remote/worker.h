@@ -4,6 +4,7 @@
 #ifndef REMOTE_WORKER_H
 #define REMOTE_WORKER_H
 
+#include "common/child.h"
 #include "conn.h"
 #include "pool.h"
 
@@ -89,7 +90,7 @@ _Noreturn void remote_execute(remote_worker *worker);
 typedef struct remote_heart {
     remote_worker *worker;
     remote_conn conn;
-    pid_t executor; /* 0 while there is none */
+    pl_child executor;
     bool described;
     double beat_at;
     char cursor[REMOTE_ENTRY_MAX];

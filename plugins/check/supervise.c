@@ -1,6 +1,10 @@
 /* Runs one check's process under a time limit, and reads its verdict. */
 #include "check.h"
 
+#include "common/child.h"
+#include "common/clock.h"
+#include "common/fd.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,37 +31,20 @@ static void fail(check_outcome *outcome, const char *format, ...)
     va_end(arguments);
 }
 
-static _Noreturn void become(char *const *command, const char *directory, int log)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    /* The log first, since it may be descriptor 0. */
-    if (dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0 &&
-        freopen("/dev/null", "r", stdin) != NULL && setenv("TMPDIR", directory, 1) == 0)
-        execvp(command[0], command);
-    dprintf(log, "cannot run %s: %s\n", command[0], strerror(errno));
-    _exit(127);
-}
-
 /* ENDED, LATE, or a signal's number. The child is not reaped, so its group's id stays ours. */
-static int await(pid_t child, double seconds, const sigset_t *signals)
+static int await(const pl_child *child, double seconds, const sigset_t *signals)
 {
-    const double deadline = check_now() + seconds;
-    for (;;) {
-        siginfo_t info = {0};
-        if (waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid != 0)
-            return ENDED;
-        const double left = deadline - check_now();
+    const double deadline = pl_now() + seconds;
+    while (!pl_child_ended(child)) {
+        const double left = deadline - pl_now();
         if (left <= 0)
             return LATE;
-        const struct timespec pause = {0, (long)((left < 0.1 ? left : 0.1) * 1e9)};
+        const struct timespec pause = pl_timespec(pl_sooner(left, 0.1));
         const int number = sigtimedwait(signals, NULL, &pause);
         if (number > 0 && number != SIGCHLD)
             return number;
     }
+    return ENDED;
 }
 
 /* Moves the first line that begins with `word` and the check's name from the output to `detail`. */
@@ -114,46 +100,40 @@ static int run_in(const char *directory, const check *which, char *const *comman
 {
     char path[PATH_MAX + 8];
     snprintf(path, sizeof path, "%s/log", directory);
-    const int log = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    const pid_t child = log >= 0 ? fork() : -1;
-    if (child == 0)
-        become(command, directory, log);
+    int log = pl_fd_lift(open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+    const pl_program program = {.argv = command,
+                                .environment = (const char *[]){"TMPDIR", directory, NULL},
+                                .grouping = PL_OWN_GROUP,
+                                .orphan_signal = SIGTERM,
+                                .output_fd = log};
+    pl_child child;
     int end = ENDED;
-    if (child < 0) {
-        fail(outcome, "cannot start it: %s", strerror(errno));
+    if (log < 0 || pl_child_spawn(&child, &program) != PL_SPAWNED) {
+        fail(outcome, "cannot run %s: %s", command[0], strerror(errno));
     } else {
-        setpgid(child, child);
-        end = await(child, limit, signals);
-        if (end != ENDED && kill(-child, SIGTERM) == 0)
-            await(child, GRACE, signals);
-        kill(-child, SIGKILL);
-        int status = 0;
-        waitpid(child, &status, 0);
+        end = await(&child, limit, signals);
+        if (end != ENDED) {
+            pl_child_signal_group(&child, SIGTERM);
+            await(&child, GRACE, signals);
+        }
+        pl_child_signal_group(&child, SIGKILL);
+        const int status = pl_child_reap(&child);
         read_tail(log, outcome);
         judge(which->name, end != ENDED, status, limit, outcome);
     }
-    if (log >= 0)
-        close(log);
+    pl_close(&log);
     return end;
 }
 
 void check_supervise(const check *which, char *const *command, double time_limit,
                      check_outcome *outcome)
 {
-    static const int watched[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     sigset_t signals;
     sigset_t before;
-    sigemptyset(&signals);
-    signal(SIGCHLD, SIG_DFL);
-    for (size_t i = 0; i < CHECK_COUNT(watched); i++) {
-        struct sigaction action;
-        if (sigaction(watched[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&signals, watched[i]);
-    }
-    sigprocmask(SIG_BLOCK, &signals, &before);
+    pl_block_supervisor_signals(&signals, &before);
 
     memset(outcome, 0, sizeof *outcome);
-    const double start = check_now();
+    const double start = pl_now();
     char directory[PATH_MAX];
     if (check_make_directory(directory, sizeof directory)) {
         const int end = run_in(directory, which, command, time_limit, &signals, outcome);
@@ -163,6 +143,6 @@ void check_supervise(const check *which, char *const *command, double time_limit
     } else {
         fail(outcome, "cannot make %s: %s; set TMPDIR", directory, strerror(errno));
     }
-    outcome->seconds = check_now() - start;
+    outcome->seconds = pl_now() - start;
     sigprocmask(SIG_SETMASK, &before, NULL);
 }

@@ -1,6 +1,9 @@
 /* Time, memory, threads and processes, for checks. */
 #include "check.h"
 
+#include "common/child.h"
+#include "common/clock.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <signal.h>
@@ -14,15 +17,12 @@
 
 double check_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    return pl_now();
 }
 
 void check_nap(double seconds)
 {
-    const double end = check_now() + seconds;
-    const struct timespec until = {(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
+    const struct timespec until = pl_deadline(CLOCK_MONOTONIC, seconds);
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
         continue;
 }
@@ -100,22 +100,20 @@ void check_exit(void *unused)
 
 static int wait_for(pid_t child)
 {
-    int status = 0;
-    while (waitpid(child, &status, 0) < 0)
-        REQUIRE(errno == EINTR, "a child of the program was reaped by someone else");
+    const int status = pl_child_reap(&(pl_child){child, -1});
+    REQUIRE(status != PL_STATUS_LOST, "a child of the program was reaped by someone else");
     return status;
 }
 
 void check_reap(pid_t child)
 {
     const int status = wait_for(child);
-    REQUIRE(!WIFSIGNALED(status), "a forked child was killed by signal %d", WTERMSIG(status));
-    REQUIRE(WEXITSTATUS(status) == 0, "a forked child exited with %d", WEXITSTATUS(status));
+    REQUIRE(status == 0, "a forked child %s", pl_status_text(status));
 }
 
 void check_kill(pid_t child)
 {
-    kill(child, SIGKILL);
+    pl_child_signal(&(pl_child){child, -1}, SIGKILL);
     REQUIRE(WIFSIGNALED(wait_for(child)), "a forked child ended before it could be killed");
 }
 

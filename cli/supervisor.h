@@ -1,22 +1,22 @@
 /* The workers that `plait worker` and `plait cluster` start, and keep running. */
-#ifndef CLI_CREW_H
-#define CLI_CREW_H
+#ifndef CLI_SUPERVISOR_H
+#define CLI_SUPERVISOR_H
 
 #include "children.h"
 
 typedef enum cli_stage { CLI_ABSENT, CLI_LAUNCHED, CLI_SERVING, CLI_READY } cli_stage;
 
-typedef struct cli_member {
+typedef struct worker_slot {
     cli_stage stage;
-    pid_t pid;
-    int news;          /* a socket on which it tells how far it has come, or -1 */
+    pl_child child;
+    int progress;      /* a socket on which it tells how far it has come, or -1 */
     double since;      /* when it was launched */
     double due;        /* when to launch it; or by when it must be serving */
     unsigned failures; /* of launches in a row */
     bool was_ready;    /* in this life or an earlier one */
-} cli_member;
+} worker_slot;
 
-typedef struct cli_crew {
+typedef struct supervisor {
     char **program;
     unsigned count;
     double start_timeout;
@@ -24,34 +24,34 @@ typedef struct cli_crew {
     const char *log; /* the workers' PLAIT_LOG, or NULL */
 
     int signals; /* from cli_signals_open */
-    cli_member *members;
+    worker_slot *slots;
     struct pollfd *fds;
     bool leaving;
     bool failed;
-} cli_crew;
+} supervisor;
 
-#define CLI_CREW_OPTIONS                                                                           \
+#define SUPERVISOR_OPTIONS                                                                         \
     "  -j, --jobs N          how many workers; by default one for each usable CPU\n"               \
     "  --start-timeout S     seconds that PROGRAM may take to call plait_serve (30)\n"
 
 /* Takes those options and the program, and starts to watch for signals. Returns an exit status. */
-int cli_crew_init(cli_crew *crew, int argc, char **argv);
-void cli_crew_free(cli_crew *crew);
+int supervisor_init(supervisor *self, int argc, char **argv);
+void supervisor_free(supervisor *self);
 
-/* Buries and launches workers. If they cannot start, it says why and sets `failed`. */
-void cli_crew_tend(cli_crew *crew);
-/* Sleeps until there is something to tend, or a signal, or `deadline`. */
-void cli_crew_wait(cli_crew *crew, double deadline);
+/* Reaps and launches workers. If they cannot start, it says why and sets `failed`. */
+void supervisor_update(supervisor *self);
+/* Sleeps until there is something to update, or a signal, or `deadline`. */
+void supervisor_wait(supervisor *self, double deadline);
 
-unsigned cli_crew_count(const cli_crew *crew, cli_stage least);
+unsigned supervisor_count(const supervisor *self, cli_stage least);
 /* True if there is no worker, and none is to be launched. */
-bool cli_crew_is_gone(const cli_crew *crew);
+bool supervisor_is_gone(const supervisor *self);
 
 /* Replaces no worker from now on. SIGTERM drains them, and SIGQUIT has them leave at once. */
-void cli_crew_dismiss(cli_crew *crew, int signal);
-/* The same, and waits a few seconds for them to go. */
-void cli_crew_see_off(cli_crew *crew, int signal);
+void supervisor_dismiss(supervisor *self, int signal);
+/* Dismisses them, and waits a few seconds for them to go. */
+void supervisor_dismiss_and_wait(supervisor *self, int signal);
 /* Has them leave at once, kills those that do not, and waits for them. */
-void cli_crew_stop(cli_crew *crew);
+void supervisor_stop(supervisor *self);
 
 #endif

@@ -1,0 +1,275 @@
+#include "supervisor.h"
+
+#include "cli.h"
+#include "common/clock.h"
+#include "common/fd.h"
+
+#include <plait.h>
+
+#include <errno.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MOST_WORKERS = 4096, MOST_FAILURES = 5 };
+#define START_TIMEOUT 30.0
+#define FIRST_PAUSE 0.1
+/* A worker that fails sooner than this has failed to start. */
+#define STEADY_SECONDS 10.0
+#define LEAVING_SECONDS 5.0
+
+/* Settles what the workers need before the first is started. */
+static int consult_library(supervisor *self)
+{
+    plait_value value;
+    if (plait_setting_get("remote.url", &value) != PLAIT_OK ||
+        plait_setting_get("log", &value) != PLAIT_OK)
+        return cli_fail("%s", plait_last_error()->message);
+    /* Or a worker that cannot start would not say why. */
+    self->log = strcmp(value.origin, "default") == 0 ? "warning" : getenv("PLAIT_LOG");
+    if (self->count == 0)
+        self->count = plait_cpus();
+    return CLI_OK;
+}
+
+static int parse_option(supervisor *self, int option, const char *word)
+{
+    char *end = NULL;
+    if (option == 'j') {
+        const long count = strtol(optarg, &end, 10);
+        if (end == optarg || *end != '\0' || count < 1 || count > MOST_WORKERS)
+            return cli_usage("-j takes a number from 1 to %d, not \"%s\"", MOST_WORKERS, optarg);
+        self->count = (unsigned)count;
+    } else if (option == 't') {
+        self->start_timeout = strtod(optarg, &end);
+        if (end == optarg || *end != '\0' || !(self->start_timeout > 0))
+            return cli_usage("--start-timeout takes a number of seconds, not \"%s\"", optarg);
+    } else {
+        return cli_usage(option == ':' ? "option %s needs a value" : "unknown option \"%s\"", word);
+    }
+    return CLI_OK;
+}
+
+int supervisor_init(supervisor *self, int argc, char **argv)
+{
+    static const struct option options[] = {{"jobs", required_argument, NULL, 'j'},
+                                            {"start-timeout", required_argument, NULL, 't'},
+                                            {0}};
+    *self = (supervisor){.start_timeout = START_TIMEOUT, .signals = -1};
+    opterr = 0;
+    for (int option, at = optind; (option = getopt_long(argc, argv, "+:j:", options, NULL)) != -1;
+         at = optind)
+        if (parse_option(self, option, argv[at]) != CLI_OK)
+            return CLI_USAGE;
+    if (optind == argc)
+        return cli_usage("no program was given; the form is `plait %s [-j N] -- PROGRAM`", argv[0]);
+    self->program = argv + optind;
+    if (consult_library(self) != CLI_OK)
+        return CLI_FAILED;
+    self->slots = calloc(self->count, sizeof *self->slots);
+    self->fds = calloc(self->count + 1, sizeof *self->fds);
+    if (self->slots == NULL || self->fds == NULL)
+        return cli_fail("out of memory");
+    for (unsigned i = 0; i < self->count; i++)
+        self->slots[i].progress = -1;
+    self->signals = cli_signals_open();
+    return self->signals >= 0 ? CLI_OK : CLI_FAILED;
+}
+
+void supervisor_free(supervisor *self)
+{
+    pl_close(&self->signals);
+    free(self->slots);
+    free(self->fds);
+}
+
+/* A worker that has worked before may only have met with bad luck. */
+static void count_failure(supervisor *self, worker_slot *slot)
+{
+    slot->due = pl_now() + FIRST_PAUSE * (1U << slot->failures);
+    if (slot->was_ready && ++slot->failures == MOST_FAILURES)
+        cli_fail("giving up after %d failed starts in a row", MOST_FAILURES);
+    self->failed |= !slot->was_ready || slot->failures == MOST_FAILURES;
+}
+
+static void launch(supervisor *self, worker_slot *slot)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) == 0) {
+        char fd[16];
+        snprintf(fd, sizeof fd, "%d", ends[1]);
+        const char *const environment[] = {"PLAIT_BACKEND",
+                                           "remote",
+                                           "PLAIT_SERVE",
+                                           slot->was_ready ? "restart" : "start",
+                                           "PLAIT_SERVE_FD",
+                                           fd,
+                                           "PLAIT_LOG",
+                                           self->log,
+                                           NULL};
+        cli_spawn(&slot->child, (pl_program){.argv = self->program,
+                                             .environment = environment,
+                                             .grouping = PL_OWN_SESSION,
+                                             .orphan_signal = self->orphan_signal,
+                                             .kept_fd = ends[1]});
+        slot->progress = ends[0];
+        pl_close(&ends[1]);
+    }
+    if (slot->child.pid == 0) {
+        cli_fail("cannot run %s: %s", self->program[0], strerror(errno));
+        pl_close(&slot->progress);
+        count_failure(self, slot);
+        return;
+    }
+    slot->stage = CLI_LAUNCHED;
+    slot->since = pl_now();
+    slot->due = slot->since + self->start_timeout;
+}
+
+static void read_progress(worker_slot *slot)
+{
+    char letter;
+    ssize_t size = -1;
+    while (slot->progress >= 0 && (size = read(slot->progress, &letter, 1)) == 1) {
+        slot->stage = letter == 'r' ? CLI_READY : CLI_SERVING;
+        slot->was_ready |= letter == 'r';
+    }
+    if (size == 0)
+        pl_close(&slot->progress);
+}
+
+static void fail_to_serve(const supervisor *self, const char *what)
+{
+    cli_fail("%s %s without calling plait_serve; begin its main with "
+             "`if (plait_is_worker()) return plait_serve();`",
+             self->program[0], what);
+}
+
+static void handle_exit(supervisor *self, worker_slot *slot)
+{
+    const long pid = slot->child.pid;
+    const int status = pl_child_reap(&slot->child);
+    const cli_stage stage = slot->stage;
+    pl_close(&slot->progress);
+    slot->stage = CLI_ABSENT;
+    slot->due = 0;
+    if (self->leaving)
+        return;
+    /* A worker that someone drains has left for good; that is how a pool is made smaller. */
+    if (stage == CLI_READY && status == 0) {
+        slot->due = PLAIT_FOREVER;
+        return;
+    }
+    if (stage == CLI_LAUNCHED)
+        fail_to_serve(self, pl_status_text(status));
+    else
+        cli_fail("worker %ld %s%s", pid, pl_status_text(status),
+                 stage == CLI_READY ? "" : " as it started");
+    const bool killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    if (stage == CLI_READY && (killed || pl_now() - slot->since >= STEADY_SECONDS))
+        slot->failures = 0;
+    else
+        count_failure(self, slot);
+}
+
+static void update_slot(supervisor *self, worker_slot *slot)
+{
+    const bool ended = slot->stage != CLI_ABSENT && pl_child_ended(&slot->child);
+    read_progress(slot);
+    if (ended)
+        handle_exit(self, slot);
+    if (self->leaving || self->failed || pl_now() < slot->due)
+        return;
+    if (slot->stage == CLI_ABSENT) {
+        launch(self, slot);
+    } else if (slot->stage == CLI_LAUNCHED) {
+        char what[64];
+        snprintf(what, sizeof what, "ran for %g s (--start-timeout)", self->start_timeout);
+        fail_to_serve(self, what);
+        cli_kill_group(&slot->child);
+        pl_close(&slot->progress);
+        slot->stage = CLI_ABSENT;
+        count_failure(self, slot);
+    }
+}
+
+/* The first worker starts alone, so that a program that never serves is run only once. */
+static unsigned active_slots(const supervisor *self)
+{
+    return self->slots[0].was_ready ? self->count : 1;
+}
+
+void supervisor_update(supervisor *self)
+{
+    for (unsigned i = 0; i < active_slots(self); i++)
+        update_slot(self, &self->slots[i]);
+}
+
+void supervisor_wait(supervisor *self, double deadline)
+{
+    size_t count = 0;
+    self->fds[count++] = (struct pollfd){.fd = self->signals, .events = POLLIN};
+    for (unsigned i = 0; i < active_slots(self); i++) {
+        const worker_slot *slot = &self->slots[i];
+        if (slot->progress >= 0)
+            self->fds[count++] = (struct pollfd){.fd = slot->progress, .events = POLLIN};
+        if (slot->stage <= CLI_LAUNCHED && !self->leaving && slot->due < deadline)
+            deadline = slot->due;
+    }
+    pl_poll(self->fds, count, deadline - pl_now());
+}
+
+unsigned supervisor_count(const supervisor *self, cli_stage least)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < self->count; i++)
+        count += self->slots[i].stage >= least;
+    return count;
+}
+
+bool supervisor_is_gone(const supervisor *self)
+{
+    for (unsigned i = 0; i < self->count; i++)
+        if (self->slots[i].stage != CLI_ABSENT ||
+            (!self->leaving && self->slots[i].due != PLAIT_FOREVER))
+            return false;
+    return true;
+}
+
+void supervisor_dismiss(supervisor *self, int signal)
+{
+    self->leaving = true;
+    for (unsigned i = 0; i < self->count; i++) {
+        worker_slot *slot = &self->slots[i];
+        read_progress(slot);
+        /* Until it is ready it has no work to finish, and SIGQUIT would dump core. */
+        pl_child_signal(&slot->child, slot->stage == CLI_READY ? signal : SIGTERM);
+    }
+}
+
+void supervisor_dismiss_and_wait(supervisor *self, int signal)
+{
+    supervisor_dismiss(self, signal);
+    const double deadline = pl_now() + LEAVING_SECONDS;
+    bool from_terminal;
+    for (supervisor_update(self); !supervisor_is_gone(self) && pl_now() < deadline;
+         supervisor_update(self)) {
+        supervisor_wait(self, deadline);
+        if (cli_signals_next(self->signals, &from_terminal) != 0)
+            break;
+    }
+}
+
+void supervisor_stop(supervisor *self)
+{
+    supervisor_dismiss_and_wait(self, SIGQUIT);
+    for (unsigned i = 0; i < self->count; i++) {
+        cli_kill_group(&self->slots[i].child);
+        pl_close(&self->slots[i].progress);
+        self->slots[i].stage = CLI_ABSENT;
+    }
+}
