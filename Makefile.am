@@ -60,6 +60,7 @@ include backends/dir/local.mk
 include backends/remote/local.mk
 include backends/mpi/local.mk
 include plugins/local.mk
+include api/builtin.mk
 include cli/local.mk
 include cli/completion/local.mk
 include conf/local.mk

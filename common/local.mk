@@ -31,6 +31,8 @@ common_libcommon_la_SOURCES = \
 	common/json.h \
 	common/library.c \
 	common/library.h \
+	common/linkage.c \
+	common/linkage.h \
 	common/memory.c \
 	common/memory.h \
 	common/mutex.c \

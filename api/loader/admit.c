@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "common/library.h"
+#include "common/linkage.h"
 #include "loader/search.h"
 
 #include <dlfcn.h>
@@ -14,6 +15,8 @@
 
 int pl_plugin_open(const char *path, plait_plugin_init_fn **init)
 {
+    if (pl_program_is_static())
+        return pl_fail(PLAIT_EBACKEND, PL_STATIC_LIMIT);
     const char *flaw = pl_library_flaw(path);
     if (flaw != NULL)
         return pl_fail(PLAIT_EBACKEND, "%s", flaw);

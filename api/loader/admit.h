@@ -5,6 +5,9 @@
 
 #include "loader/loader.h"
 
+#define PL_STATIC_LIMIT                                                                            \
+    "this program is linked statically, so it can use only plugins that are built in"
+
 /* Opens the file and finds its entry point. */
 int pl_plugin_open(const char *path, plait_plugin_init_fn **init);
 

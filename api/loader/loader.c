@@ -2,6 +2,8 @@
 #include "loader/table.h"
 
 #include "base/error.h"
+#include "common/linkage.h"
+#include "loader/admit.h"
 #include "settings/entry.h"
 
 #include <limits.h>
@@ -17,16 +19,18 @@ static const char *search_path(const plait_scope *scope)
 static void add_available(pl_buffer *text, const plait_scope *scope)
 {
     pl_names found = {0};
-    if (!pl_table_names(search_path(scope), &found))
+    if (!pl_loader_names(search_path(scope), &found))
         text->failed = true;
     for (size_t i = 0; i < found.count; i++)
         pl_buffer_printf(text, "%s%s", i == 0 ? "; available: " : ", ", found.names[i]);
-    if (found.count == 0)
+    if (pl_program_is_static())
+        pl_buffer_printf(text, "; " PL_STATIC_LIMIT);
+    else if (found.count == 0)
         pl_buffer_printf(text, "; none is installed beside the library or in plugin_path");
     free(found.names);
 }
 
-/* Turns what pl_table_get gave into an error that says what, from where, and why. */
+/* Turns what pl_loader_get gave into an error that says what, from where, and why. */
 static int explain(int code, const plait_scope *scope, const char *role, const char *name,
                    const char *origin, const char *path)
 {
@@ -53,7 +57,7 @@ static int load(const plait_scope *scope, const char *role, const char *name, co
                 const pl_plugin **plugin)
 {
     char path[PATH_MAX];
-    int code = pl_table_get(search_path(scope), name, plugin, path);
+    int code = pl_loader_get(search_path(scope), name, plugin, path);
     if (code != PLAIT_OK)
         return explain(code, scope, role, name, origin, path);
     for (size_t i = 0; code == PLAIT_OK && i < (*plugin)->declared_count; i++) {
@@ -115,11 +119,11 @@ static void ignore(const plait_plugin_info *info, void *context)
 static int tell_of_all(const plait_scope *scope, plait_plugin_info_fn *each, void *context)
 {
     pl_names found = {0};
-    bool whole = pl_table_names(search_path(scope), &found);
+    bool whole = pl_loader_names(search_path(scope), &found);
     for (size_t i = 0; whole && i < found.count; i++) {
         char path[PATH_MAX];
         const pl_plugin *plugin = NULL;
-        const int code = pl_table_get(search_path(scope), found.names[i], &plugin, path);
+        const int code = pl_loader_get(search_path(scope), found.names[i], &plugin, path);
         if (code == PLAIT_OK) {
             each(&(plait_plugin_info){found.names[i], plugin->path, NULL, &plugin->plugin},
                  context);
@@ -127,7 +131,9 @@ static int tell_of_all(const plait_scope *scope, plait_plugin_info_fn *each, voi
             whole = false;
         } else if (code != PLAIT_ENOTFOUND) {
             const plait_error *why = plait_error_keep(plait_last_error());
-            each(&(plait_plugin_info){found.names[i], path, why->message, NULL}, context);
+            each(&(plait_plugin_info){found.names[i], path[0] != '\0' ? path : NULL, why->message,
+                                      NULL},
+                 context);
             plait_error_free(why);
         }
     }
@@ -168,7 +174,7 @@ int pl_plugin_declaration(const plait_scope *scope, const char *name, const char
         const pl_plugin *plugin = NULL;
         for (size_t i = 0; i < size; i++)
             owner[i] = pl_lower(name[i]);
-        code = pl_table_get(search_path(scope), owner, &plugin, path);
+        code = pl_loader_get(search_path(scope), owner, &plugin, path);
         if (code != PLAIT_OK && code != PLAIT_ENOTFOUND)
             return explain(code, scope, "plugin", owner, origin, path);
     }

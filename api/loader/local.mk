@@ -1,6 +1,8 @@
 api_libplait_la_SOURCES += \
 	api/loader/admit.c \
 	api/loader/admit.h \
+	api/loader/builtin.c \
+	api/loader/builtin.h \
 	api/loader/loader.c \
 	api/loader/loader.h \
 	api/loader/observe.c \

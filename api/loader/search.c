@@ -52,9 +52,10 @@ static bool next_directory(walk *self)
     return true;
 }
 
-bool pl_search(const char *plugin_path, const char *name, char *path, struct stat *info)
+bool pl_search(const char *plugin_path, bool beside, const char *name, char *path,
+               struct stat *info)
 {
-    walk self = {.rest = pl_span_of(plugin_path)};
+    walk self = {.rest = pl_span_of(plugin_path), .ended = !beside};
     while (next_directory(&self)) {
         /* A link that leads nowhere is found, and then refused: no other copy runs in its place. */
         if (snprintf(path, PATH_MAX, "%s/" PREFIX "%s" SUFFIX, self.directory, name) < PATH_MAX &&

@@ -21,7 +21,9 @@ bool pl_is_plugin_name(const char *name);
 bool pl_names_add(pl_names *names, const char *name);
 bool pl_search_all(const char *plugin_path, pl_names *names);
 
-/* Finds the first file of that name, and writes its path in PATH_MAX bytes. */
-bool pl_search(const char *plugin_path, const char *name, char *path, struct stat *info);
+/* Finds the first file of that name, and writes its path in PATH_MAX bytes. It looks beside the
+ * library only if `beside`. */
+bool pl_search(const char *plugin_path, bool beside, const char *name, char *path,
+               struct stat *info);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/global.h"
 #include "common/cpus.h"
 #include "loader/admit.h"
+#include "loader/builtin.h"
 #include "settings/log.h"
 
 #include <limits.h>
@@ -14,10 +15,10 @@ typedef struct row {
     pl_plugin plugin;
     const struct row *next;
     plait_plugin_init_fn *init;
-    /* Of a file: which it is, and the search path that led to it. */
+    /* Of a file: which it is. */
     dev_t device;
     ino_t inode;
-    const char *plugin_path;
+    const char *plugin_path; /* the search path that led to it; NULL if it was registered */
     char strings[];
 } row;
 
@@ -73,11 +74,12 @@ static int add(row *fresh, const char *name)
     return PLAIT_OK;
 }
 
-static int add_file(const char *plugin_path, const char *name, const char *path,
-                    const struct stat *info)
+/* `path` is empty for a plugin that is built in. */
+static int add_found(const char *plugin_path, const char *name, const char *path,
+                     const struct stat *info)
 {
-    plait_plugin_init_fn *init = NULL;
-    const int code = pl_plugin_open(path, &init);
+    plait_plugin_init_fn *init = pl_builtin_find(name);
+    const int code = path[0] != '\0' ? pl_plugin_open(path, &init) : PLAIT_OK;
     if (code != PLAIT_OK)
         return code;
     const size_t path_size = strlen(path) + 1;
@@ -86,9 +88,11 @@ static int add_file(const char *plugin_path, const char *name, const char *path,
     if (fresh == NULL)
         return pl_fail_memory();
     fresh->init = init;
-    fresh->device = info->st_dev;
-    fresh->inode = info->st_ino;
-    fresh->plugin.path = memcpy(fresh->strings, path, path_size);
+    if (path[0] != '\0') {
+        fresh->device = info->st_dev;
+        fresh->inode = info->st_ino;
+        fresh->plugin.path = memcpy(fresh->strings, path, path_size);
+    }
     fresh->plugin_path = memcpy(fresh->strings + path_size, plugin_path, search_size);
     return add(fresh, name);
 }
@@ -96,11 +100,13 @@ static int add_file(const char *plugin_path, const char *name, const char *path,
 /* To run one file where the settings name another would be something else in silence. */
 static int check_same(const row *loaded, const char *path, const struct stat *info)
 {
-    if (loaded->plugin.path == NULL || strcmp(loaded->plugin.path, path) == 0 ||
-        (loaded->device == info->st_dev && loaded->inode == info->st_ino))
+    const char *used = loaded->plugin.path;
+    if (loaded->plugin_path == NULL ||
+        (used != NULL && (strcmp(used, path) == 0 ||
+                          (loaded->device == info->st_dev && loaded->inode == info->st_ino))))
         return PLAIT_OK;
     return pl_fail(PLAIT_EBACKEND, "this process already uses %s under that name",
-                   loaded->plugin.path);
+                   used != NULL ? used : "a built-in plugin");
 }
 
 static int search_and_load(const char *plugin_path, const char *name, char *path)
@@ -111,19 +117,23 @@ static int search_and_load(const char *plugin_path, const char *name, char *path
         return code;
     struct stat info;
     const row *loaded = find(name);
-    if (!pl_search(plugin_path, name, path, &info))
-        code = loaded != NULL ? PLAIT_OK : PLAIT_ENOTFOUND;
-    else if (loaded != NULL)
-        code = check_same(loaded, path, &info);
+    /* A built-in plugin stands in for the one beside the library, so plugin_path comes first. */
+    const bool built_in = pl_builtin_find(name) != NULL;
+    const bool found = pl_search(plugin_path, !built_in, name, path, &info);
+    if (!found)
+        path[0] = '\0';
+    if (loaded != NULL)
+        code = found ? check_same(loaded, path, &info) : PLAIT_OK;
     else
-        code = add_file(plugin_path, name, path, &info);
+        code = found || built_in ? add_found(plugin_path, name, path, &info) : PLAIT_ENOTFOUND;
     end_loading(&affinity);
     if (code == PLAIT_OK && loaded == NULL)
-        pl_log(PLAIT_LOG_DEBUG, "loaded the plugin \"%s\" from %s", name, path);
+        pl_log(PLAIT_LOG_DEBUG, "loaded the plugin \"%s\" from %s", name,
+               found ? path : "the library");
     return code;
 }
 
-int pl_table_get(const char *plugin_path, const char *name, const pl_plugin **plugin, char *path)
+int pl_loader_get(const char *plugin_path, const char *name, const pl_plugin **plugin, char *path)
 {
     path[0] = '\0';
     const row *loaded = find(name);
@@ -139,12 +149,12 @@ int pl_table_get(const char *plugin_path, const char *name, const pl_plugin **pl
     return PLAIT_OK;
 }
 
-bool pl_table_names(const char *plugin_path, pl_names *names)
+bool pl_loader_names(const char *plugin_path, pl_names *names)
 {
     for (const row *at = atomic_load(&rows); at != NULL; at = at->next)
         if (!pl_names_add(names, at->plugin.plugin.name))
             return false;
-    return pl_search_all(plugin_path, names);
+    return pl_builtin_names(names) && pl_search_all(plugin_path, names);
 }
 
 static int add_registered(plait_plugin_init_fn *init)

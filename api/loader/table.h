@@ -7,9 +7,9 @@
 
 /* Finds or loads a plugin. PLAIT_ENOTFOUND sets no error; any other says only why, and leaves the
  * file's name in `path`, which has PATH_MAX bytes. */
-int pl_table_get(const char *plugin_path, const char *name, const pl_plugin **plugin, char *path);
+int pl_loader_get(const char *plugin_path, const char *name, const pl_plugin **plugin, char *path);
 
 /* The names of those that are loaded or could be. False without memory. */
-bool pl_table_names(const char *plugin_path, pl_names *names);
+bool pl_loader_names(const char *plugin_path, pl_names *names);
 
 #endif

@@ -3,3 +3,5 @@ PACKAGING_TESTS = tests/packaging/cmake.sh tests/packaging/ctypes.sh tests/packa
 TESTS += $(PACKAGING_TESTS)
 EXTRA_DIST += $(PACKAGING_TESTS) tests/packaging/CMakeLists.txt tests/packaging/minimal \
 	tests/packaging/squares.c tests/packaging/squares.py
+EXTRA_DIST += tests/packaging/static/CMakeLists.txt tests/packaging/static/program.c \
+	tests/packaging/static/run

@@ -1,0 +1,11 @@
+/* How the program was linked. */
+#ifndef PL_LINKAGE_H
+#define PL_LINKAGE_H
+
+#include <stdbool.h>
+
+/* Such a program must not call dlopen: glibc would load a second C library, with its own threads
+ * and heap. It takes the loader's lock, as dlopen does. */
+bool pl_program_is_static(void);
+
+#endif
