@@ -42,6 +42,7 @@ include tests/api/map/local.mk
 include tests/backends/fork/local.mk
 include tests/api/trace/local.mk
 include tests/api/lock/local.mk
+include tests/backends/flock/local.mk
 include tests/backends/dir/local.mk
 include tests/api/store/local.mk
 include tests/api/async/local.mk

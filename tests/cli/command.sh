@@ -1,10 +1,10 @@
 #!/bin/bash
 # plait, plait backends and plait config, and the files in conf/.
-set -euo pipefail
+# shellcheck source=tests/support/script.sh
+. "$TOP_SRCDIR/tests/support/script.sh"
 command -v python3 >/dev/null || exit 77
 plait=$TOP_BUILDDIR/cli/plait
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+work=$scratch
 
 fail() {
     echo "line ${BASH_LINENO[-2]}: $1" >&2

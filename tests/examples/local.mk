@@ -1,8 +1,21 @@
-TESTS += tests/examples/wc.sh
+TESTS += tests/examples/buildcache.sh tests/examples/survive.sh tests/examples/wc.sh
+if HAVE_LIBUV
+TESTS += tests/examples/fetch.sh
+endif
+if HAVE_JANSSON
+TESTS += tests/examples/jsonmap.sh
+endif
 if HAVE_ZLIB
 TESTS += tests/examples/pgzip.sh
 endif
 if HAVE_REMOTE
-TESTS += tests/examples/remote.sh
+TESTS += tests/examples/cluster.sh tests/examples/remote.sh
 endif
-EXTRA_DIST += tests/examples/wc.sh tests/examples/pgzip.sh tests/examples/remote.sh
+EXTRA_DIST += tests/examples/buildcache.sh \
+	tests/examples/cluster.sh \
+	tests/examples/fetch.sh \
+	tests/examples/jsonmap.sh \
+	tests/examples/pgzip.sh \
+	tests/examples/remote.sh \
+	tests/examples/survive.sh \
+	tests/examples/wc.sh

@@ -1,7 +1,7 @@
 # `make fuzz` builds each target with clang's libFuzzer, ASan and UBSan, and runs it for
 # FUZZ_SECONDS; `make fuzz-NAME` does one. Corpora and failing inputs stay in tests/fuzz/out.
 #
-# To add a target, define LLVMFuzzerTestOneInput in tests/fuzz/NAME.c, and write in a fragment:
+# To add a target, define LLVMFuzzerTestOneInput in tests/fuzz/NAME.c, and write below:
 #     FUZZ_TARGETS += NAME
 #     fuzz_NAME_files = backends/x/parse.c   # optional: C files outside the core, which is linked
 #     fuzz_NAME_flags = $(X_CFLAGS) $(X_LIBS)   # optional
@@ -11,10 +11,25 @@ FUZZ_SECONDS = 5
 # 0 picks a new one for each run.
 FUZZ_SEED = 0
 FUZZ_TARGETS = settings trace
-include tests/fuzz/dir.mk
-include tests/fuzz/flock.mk
-include tests/fuzz/remote.mk
-include tests/fuzz/wire.mk
+
+FUZZ_TARGETS += dir
+fuzz_dir_files = backends/dir/record.c
+
+FUZZ_TARGETS += flock
+fuzz_flock_files = backends/flock/record.c backends/flock/file.c
+
+FUZZ_TARGETS += remote_url
+fuzz_remote_url_files = backends/remote/url.c
+
+if HAVE_REMOTE
+FUZZ_TARGETS += remote_reply
+endif
+fuzz_remote_reply_files = backends/remote/reply.c backends/remote/wire.c
+fuzz_remote_reply_flags = $(REMOTE_INCLUDES) $(REMOTE_LIBS)
+
+FUZZ_TARGETS += wire
+fuzz_wire_files = tests/support/loopback.c
+fuzz_wire_flags = -I$(top_srcdir)/tests
 
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/tests/fuzz/*.[ch] \
 	$(srcdir)/tests/fuzz/*.dict))

@@ -1,6 +1,6 @@
 /* Runs real jobs on a transport that damages one message as the input says. The first bytes choose
  * the job and the message; each pair after them is a place, and bits to flip there. */
-#include "api/map/loopback.h"
+#include "support/loopback.h"
 
 #include <stdlib.h>
 

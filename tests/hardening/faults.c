@@ -1,6 +1,6 @@
 /* Fails each allocation and system call in turn: the answer is right or an error, the next call
  * works, and nothing leaks. Cold runs begin in a process that has not used the library yet. */
-#include "hardening/inject.h"
+#include "support/inject.h"
 #include "support/support.h"
 
 #include <stdio.h>

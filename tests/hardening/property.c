@@ -1,5 +1,5 @@
 /* Random jobs on random backends, from two threads at once. Usage: property.test [FIRST [COUNT]] */
-#include "hardening/trial.h"
+#include "hardening/random_job.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@ static uint64_t count = 800;
 static void *run_half(void *odd)
 {
     for (uint64_t seed = first + (odd != NULL); seed < first + count; seed += 2)
-        if (!trial_run(seed, seed % 16 < 2 ? 30000 : 500, true))
+        if (!random_job_run(seed, seed % 16 < 2 ? 30000 : 500, true))
             exit(EXIT_FAILURE);
     return NULL;
 }

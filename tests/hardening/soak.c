@@ -1,6 +1,6 @@
 /* Mixed jobs and lock cycles, with workers and holders killed at random, after which the process
  * must be no larger. Usage: soak [CYCLES] */
-#include "hardening/trial.h"
+#include "hardening/random_job.h"
 #include "support/support.h"
 
 #include <inttypes.h>
@@ -56,10 +56,10 @@ static bool lock_cycle(uint64_t *state)
     static const plait_reach reaches[] = {PLAIT_REACH_WORKERS, PLAIT_REACH_HOST,
                                           PLAIT_REACH_CLUSTER};
     static uint64_t tokens[3];
-    const uint64_t kind = trial_draw(state, 3);
+    const uint64_t kind = random_below(state, 3);
     plait_lock *lock = NULL;
     bool good = plait_lock_open(&lock, "soak", reaches[kind]) == PLAIT_OK &&
-                (trial_draw(state, 20) != 0 || die_holding(lock)) &&
+                (random_below(state, 20) != 0 || die_holding(lock)) &&
                 plait_lock_acquire(lock, 60) == PLAIT_OK && plait_lock_token(lock) > tokens[kind];
     if (good) {
         tokens[kind] = plait_lock_token(lock);
@@ -81,7 +81,7 @@ int main(int argc, char **argv)
     footprint now = {0};
     for (uint64_t report = 1; report <= REPORTS; report++) {
         for (uint64_t cycle = (report - 1) * step; cycle < report * step; cycle++)
-            if (!trial_run(cycle, 200, true) || !lock_cycle(&state))
+            if (!random_job_run(cycle, 200, true) || !lock_cycle(&state))
                 return EXIT_FAILURE;
         now = measure();
         settled = report <= 2 ? now : settled;

@@ -21,6 +21,6 @@ for source in *.c; do
         module=plait-loop
         pkg-config --exists "$module" || { echo "not tried: no libplait-loop" && continue; }
     fi
-    compile program "$source" "$module" || fail "$source does not compile"
+    compile_with program "$source" "$module" || fail "$source does not compile"
     timeout 100 ./program </dev/null || fail "$source ended with status $?"
 done

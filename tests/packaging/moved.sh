@@ -13,7 +13,7 @@ expect_output "plait $(pkg-config --modversion plait)" "$bindir/plait" --version
 ! readelf -d "$bindir"/* "$libdir"/*.so "$libdir"/plait/*.so | grep -F "$TOP_BUILDDIR/api" ||
     fail "an installed file looks for libraries in the build tree"
 
-compile squares "$TOP_SRCDIR/tests/packaging/squares.c" plait
+compile_with squares "$TOP_SRCDIR/tests/packaging/squares.c" plait
 echo 'three short words' >text
 "$bindir/plait" backends --json >listed
 for backend in $(local_backends); do
@@ -29,6 +29,6 @@ done
 
 if command -v "${CXX%% *}" >/dev/null; then
     cp "$TOP_SRCDIR/tests/packaging/squares.c" squares.cpp
-    CC="$CXX -std=c++11 -pedantic" compile squares++ squares.cpp plait
+    CC="$CXX -std=c++11 -pedantic" compile_with squares++ squares.cpp plait
     expect_output '0 1 4 9' ./squares++
 fi

@@ -1,7 +1,7 @@
 #!/bin/bash
 # The suite can fail: each broken backend is caught by the check that is meant for its fault.
-# shellcheck source=tests/plugins/common.bash
-. "$TOP_SRCDIR/tests/plugins/common.bash"
+# shellcheck source=tests/support/plugins.sh
+. "$TOP_SRCDIR/tests/support/plugins.sh"
 
 build_templates "$INSTALLED_INCLUDEDIR" "$here/broken.c"
 

@@ -1,8 +1,8 @@
 #!/bin/bash
 # Every header stands alone in each language, the library exports just what they declare,
 # and a plugin from the future loads.
-# shellcheck source=tests/plugins/common.bash
-. "$TOP_SRCDIR/tests/plugins/common.bash"
+# shellcheck source=tests/support/plugins.sh
+. "$TOP_SRCDIR/tests/support/plugins.sh"
 
 # shellcheck source=tests/plugins/abi.bash
 . "$here/abi.bash"

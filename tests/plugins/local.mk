@@ -1,7 +1,6 @@
 TSAN_TESTS += tests/plugins/teams.sh tests/plugins/locks.sh
 PLUGIN_TESTS = \
 	tests/plugins/broken.sh \
-	tests/plugins/commands.sh \
 	tests/plugins/forks.sh \
 	tests/plugins/interface.sh \
 	tests/plugins/locks.sh \
@@ -14,7 +13,6 @@ EXTRA_DIST += $(PLUGIN_TESTS) \
 	tests/plugins/abi.bash \
 	tests/plugins/abidiff.sh \
 	tests/plugins/broken.c \
-	tests/plugins/common.bash \
 	tests/plugins/conform.bash \
 	tests/plugins/freeze.bash \
 	tests/plugins/newer.c \

@@ -1,7 +1,7 @@
 #!/bin/bash
 # What was built against the released headers still runs, and their constants and symbols stand.
-# shellcheck source=tests/plugins/common.bash
-. "$TOP_SRCDIR/tests/plugins/common.bash"
+# shellcheck source=tests/support/plugins.sh
+. "$TOP_SRCDIR/tests/support/plugins.sh"
 
 # shellcheck source=tests/plugins/abi.bash
 . "$here/abi.bash"

@@ -1,7 +1,7 @@
 #!/bin/bash
 # The trace observer: a whole timeline and a summary, across threads and forks.
-# shellcheck source=tests/plugins/common.bash
-. "$TOP_SRCDIR/tests/plugins/common.bash"
+# shellcheck source=tests/support/plugins.sh
+. "$TOP_SRCDIR/tests/support/plugins.sh"
 
 [ -x /usr/bin/python3 ] || exit 77
 build_program traced "$INSTALLED_INCLUDEDIR"

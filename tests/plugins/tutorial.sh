@@ -1,7 +1,7 @@
 #!/bin/bash
 # Follows the guide's tutorial: its commands succeed, and print the lines that it shows.
-# shellcheck source=tests/plugins/common.bash
-. "$TOP_SRCDIR/tests/plugins/common.bash"
+# shellcheck source=tests/support/plugins.sh
+. "$TOP_SRCDIR/tests/support/plugins.sh"
 
 # block LANGUAGE: the tutorial's fenced blocks in that language.
 block() {
@@ -10,7 +10,7 @@ block() {
 }
 
 cc() {
-    compile "$@"
+    compile -D_GNU_SOURCE "$@"
 }
 
 block c >squares.c

@@ -72,11 +72,28 @@ is_sanitized() {
     [[ ${CFLAGS-} = *-fsanitize=* ]]
 }
 
-# compile OUTPUT SOURCE PKG_CONFIG_MODULE: as a user of the installed library would.
+# A zombie counts: the first process of a container may reap nobody.
+has_ended() {
+    ! grep -qs '^State:[[:space:]]*[^Z[:space:]]' "/proc/$1/status"
+}
+
+# Sets $released to the prefix of a build of the first release, or skips the test.
+need_released() {
+    bash "$TOP_SRCDIR/tests/support/build-released.sh" "$TOP_BUILDDIR" || exit
+    # shellcheck disable=SC2034
+    released=$TOP_BUILDDIR/tests/released/prefix
+}
+
+# compile ARGUMENT...: C, with the flags of this build.
 compile() {
-    local -a compiler flags
-    read -ra compiler <<<"${CC:-cc} ${CFLAGS-} ${LDFLAGS-}"
+    # shellcheck disable=SC2086
+    ${CC:-cc} ${CFLAGS-} -pthread "$@" ${LDFLAGS-}
+}
+
+# compile_with OUTPUT SOURCE PKG_CONFIG_MODULE: as a user of the installed library would.
+compile_with() {
+    local -a flags
     read -ra flags <<<"$(pkg-config --cflags --libs "$3")"
-    "${compiler[@]}" -Wall -Wextra -Werror -pthread -o "$1" "$2" "${flags[@]}" -lm \
+    compile -Wall -Wextra -Werror -o "$1" "$2" "${flags[@]}" -lm \
         -Wl,-rpath,"$(pkg-config --variable=libdir plait)"
 }

@@ -1,18 +1,14 @@
 #include "config.h"
 
-#include "support.h"
+#include "support/children.h"
+#include "support/support.h"
 
 #include <dirent.h>
 #include <ftw.h>
-#include <limits.h>
-#include <linux/futex.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #ifdef HAVE_OPENMP
@@ -26,12 +22,6 @@ const char *const test_builddir = TOP_BUILDDIR;
 const char *const test_backends[] = {TEAMS, "fork", NULL};
 const char *const test_teams[] = {TEAMS, NULL};
 
-static _Noreturn void give_up(const char *what)
-{
-    perror(what);
-    abort();
-}
-
 bool test_push(const char *format, ...)
 {
     char settings[4096];
@@ -39,33 +29,7 @@ bool test_push(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(settings, sizeof settings, format, arguments);
     va_end(arguments);
-    if (plait_push(settings) != PLAIT_OK)
-        give_up(plait_last_error()->message);
-    return true;
-}
-
-void *test_shared(size_t size)
-{
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-        give_up("mmap");
-    return memory;
-}
-
-void test_signal(atomic_uint *counter)
-{
-    atomic_fetch_add(counter, 1);
-    syscall(SYS_futex, counter, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-}
-
-bool test_await(atomic_uint *counter, unsigned target)
-{
-    const time_t deadline = time(NULL) + 60;
-    for (unsigned seen = atomic_load(counter); seen < target; seen = atomic_load(counter)) {
-        if (time(NULL) > deadline)
-            return false;
-        syscall(SYS_futex, counter, FUTEX_WAIT, seen, &(struct timespec){.tv_sec = 1}, NULL, 0);
-    }
+    CHECK(plait_push(settings) == PLAIT_OK);
     return true;
 }
 
@@ -93,20 +57,17 @@ static void remove_directory(int status, void *argument)
 const char *test_directory(void)
 {
     directory *made = malloc(sizeof *made);
-    if (made == NULL)
-        give_up("malloc");
+    CHECK(made != NULL);
     /* Short, since the path of a Unix socket in it must fit in 108 bytes. */
     *made = (directory){getpid(), "/tmp/plait-test-XXXXXX"};
-    if (mkdtemp(made->path) == NULL || on_exit(remove_directory, made) != 0)
-        give_up("mkdtemp");
+    CHECK(mkdtemp(made->path) != NULL && on_exit(remove_directory, made) == 0);
     return made->path;
 }
 
 static size_t count_entries(const char *path)
 {
     DIR *entries = opendir(path);
-    if (entries == NULL)
-        give_up(path);
+    CHECK(entries != NULL);
     size_t count = 0;
     for (const struct dirent *entry = readdir(entries); entry != NULL; entry = readdir(entries))
         count += entry->d_name[0] != '.';
@@ -122,4 +83,13 @@ size_t test_thread_count(void)
 size_t test_fd_count(void)
 {
     return count_entries("/proc/self/fd") - 1;
+}
+
+const char *test_released(void)
+{
+    static const char *const build[] = {"bash", TOP_SRCDIR "/tests/support/build-released.sh",
+                                        TOP_BUILDDIR, NULL};
+    const int status = child_join(program_start(build));
+    CHECK(status == 0 || status == 77);
+    return status == 0 ? TOP_BUILDDIR "/tests/released/prefix" : NULL;
 }

@@ -1,26 +1,17 @@
-/* What the suites share. A helper that cannot do its job aborts the test. */
+/* This build, its backends, and what the process has open. A fixture that cannot do its job aborts
+ * the test. */
 #ifndef TESTS_SUPPORT_H
 #define TESTS_SUPPORT_H
 
-#include <plait.h>
-
-#include <stdatomic.h>
-#include <stdbool.h>
-
-/* For Criterion: the call gives this code; the latest error's message holds this text. */
-#define assert_code(call, expected)                                                                \
-    do {                                                                                           \
-        const int got_ = (call);                                                                   \
-        cr_assert_eq(got_, (expected), "%s gave %s: %s", #call, plait_code_name(got_),             \
-                     plait_last_error()->message);                                                 \
-    } while (0)
-#define assert_ok(call) assert_code(call, PLAIT_OK)
-#define assert_message(part)                                                                       \
-    cr_assert(strstr(plait_last_error()->message, (part)) != NULL, "no \"%s\" in: %s", (part),     \
-              plait_last_error()->message)
+#include "support/check.h"
+#include "support/events.h"
 
 extern const char *const test_srcdir;
 extern const char *const test_builddir;
+
+/* The prefix of a build of the first release, or NULL where the source has no history. The first
+ * call in a build tree takes up to a minute. */
+const char *test_released(void);
 
 /* The backends of this build that need no server, and the teams among them. NULL ends each. */
 extern const char *const test_backends[];
@@ -35,14 +26,6 @@ extern const char *const test_teams[];
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 bool test_push(const char *format, ...) PLAIT_PRINTF(1, 2);
-
-/* Zeroed memory that forked processes share. */
-void *test_shared(size_t size);
-
-/* Counts up, and wakes whoever awaits it, in any process that shares the counter. */
-void test_signal(atomic_uint *counter);
-/* Waits until the counter reaches `target`; false after 60 seconds. */
-bool test_await(atomic_uint *counter, unsigned target);
 
 /* A new directory, removed with all in it when this process exits. */
 const char *test_directory(void);

@@ -1,6 +1,6 @@
 /* afar FILE: the store and futures, on a cluster of two workers. Each object that is made or
  * destroyed adds a line to FILE. */
-#include "api/async/check.h"
+#include "support/check.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* Work that blocks on a lock or an initializer, whose holder waits for work queued behind it. */
-#include "api/async/futures.h"
+#include "support/futures.h"
 
 TestSuite(blocked, .timeout = 120);
 

@@ -1,7 +1,7 @@
 /* Fails each allocation and system call in turn, under the store, runners, futures, trees and the
  * loop: the answer is right or an error, nothing hangs, and the next try works. */
-#include "api/async/check.h"
-#include "hardening/inject.h"
+#include "support/check.h"
+#include "support/inject.h"
 #include "support/support.h"
 
 #ifdef WITH_LOOP

@@ -1,5 +1,5 @@
 /* Futures of maps and of single calls, on each backend. */
-#include "api/async/futures.h"
+#include "support/futures.h"
 
 #include <fenv.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* Many futures take few threads, and may wait for each other. */
-#include "api/async/futures.h"
+#include "support/futures.h"
 
 #include <sys/resource.h>
 

@@ -1,7 +1,7 @@
 if HAVE_CRITERION
 check_PROGRAMS += tests/api/async/async.test
 TESTS += tests/api/async/async.test
-tests_api_async_async_test_SOURCES = tests/api/async/futures.h tests/api/async/helpers.h tests/api/async/jobs.c \
+tests_api_async_async_test_SOURCES = tests/api/async/jobs.c \
 	tests/api/async/blocked.c tests/api/async/lanes.c tests/api/async/promises.c tests/api/async/runner.c
 tests_api_async_async_test_CFLAGS = $(TEST_CFLAGS)
 tests_api_async_async_test_LDADD = $(TEST_LDADD) -lm
@@ -9,7 +9,7 @@ tests_api_async_async_test_LDFLAGS = $(TEST_LDFLAGS)
 endif
 
 ASYNC_TEST_CFLAGS = $(TEST_CFLAGS)
-ASYNC_TEST_LDADD = api/libplait.la
+ASYNC_TEST_LDADD = tests/support/libsupport.la api/libplait.la
 if HAVE_LIBUV
 ASYNC_TEST_CFLAGS += -DWITH_LOOP
 ASYNC_TEST_LDADD += api/libplait-loop.la
@@ -19,19 +19,19 @@ check_PROGRAMS += tests/api/async/races.test tests/api/async/faults.test tests/a
 TESTS += tests/api/async/races.test tests/api/async/faults.test
 TSAN_TESTS += tests/api/async/races.test
 
-tests_api_async_races_test_SOURCES = tests/api/async/races.c tests/api/async/check.h
+tests_api_async_races_test_SOURCES = tests/api/async/races.c
 tests_api_async_races_test_CFLAGS = $(ASYNC_TEST_CFLAGS)
 tests_api_async_races_test_LDADD = $(ASYNC_TEST_LDADD)
 tests_api_async_races_test_LDFLAGS = $(TEST_LDFLAGS)
 
-tests_api_async_faults_test_SOURCES = tests/api/async/faults.c tests/hardening/inject.c
+tests_api_async_faults_test_SOURCES = tests/api/async/faults.c tests/support/inject.c
 tests_api_async_faults_test_CFLAGS = $(ASYNC_TEST_CFLAGS)
-tests_api_async_faults_test_LDADD = tests/support/libsupport.la $(ASYNC_TEST_LDADD)
+tests_api_async_faults_test_LDADD = $(ASYNC_TEST_LDADD)
 tests_api_async_faults_test_LDFLAGS = $(TEST_LDFLAGS) -export-dynamic
 
 tests_api_async_afar_SOURCES = tests/api/async/afar.c
 tests_api_async_afar_CFLAGS = $(TEST_CFLAGS)
-tests_api_async_afar_LDADD = api/libplait.la
+tests_api_async_afar_LDADD = tests/support/libsupport.la api/libplait.la
 tests_api_async_afar_LDFLAGS = $(TEST_LDFLAGS)
 
 if HAVE_REMOTE

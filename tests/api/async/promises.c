@@ -1,5 +1,5 @@
 /* Promises, waits, descriptors and continuations. */
-#include "api/async/futures.h"
+#include "support/futures.h"
 
 #include <poll.h>
 
@@ -188,12 +188,11 @@ Test(promises, the_failure_of_a_continuation_that_nobody_watches_is_logged)
 {
     PLAIT_SCOPE("log=error");
     static gate open = {.open = 1};
-    static journal log;
-    plait_log_set_sink(journal_add, &log);
+    log_capture();
     assert_ok(plait_future_then(futures[0], resolve_then_fail, &open, NULL));
     assert_ok(resolve(promises[0]));
-    cr_assert(test_await(&log.lines, 1));
-    assert_contains(log.text, "a continuation failed: it returned -3");
+    log_await("", 1);
+    assert_contains(log_text(), "a continuation failed: it returned -3");
 }
 
 Test(promises, a_continuation_that_is_cancelled_first_never_runs)

@@ -1,6 +1,6 @@
 /* Threads use the store, runners, futures and a loop all at once. A plain program, so that it also
  * runs under ThreadSanitizer. */
-#include "api/async/check.h"
+#include "support/check.h"
 
 #ifdef WITH_LOOP
 #include <plait/loop.h>

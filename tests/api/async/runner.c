@@ -1,4 +1,4 @@
-#include "api/async/helpers.h"
+#include "support/futures.h"
 
 static plait_runner *runner;
 static gate stuck;

@@ -1,5 +1,5 @@
 /* What the core gives every backend. */
-#include "harness.h"
+#include "support/locks.h"
 
 #include <math.h>
 
@@ -56,7 +56,17 @@ Test(holding, closing_undoes_only_that_handles_acquires)
     }
 }
 
-static int token_or_nothing(plait_lock *lock)
+static int release(void *lock)
+{
+    return plait_lock_release(lock);
+}
+
+static int check(void *lock)
+{
+    return plait_lock_check(lock);
+}
+
+static int token_or_nothing(void *lock)
 {
     return plait_lock_token(lock) != 0;
 }
@@ -66,8 +76,8 @@ Test(holding, only_the_holder_releases_checks_or_has_a_token)
     EACH_LOCK(kind, PLAIT_LOCK_THREADS)
     {
         plait_lock *lock = lock_take("a", kind->reach);
-        assert_code(in_thread(plait_lock_release, lock), PLAIT_ESTATE);
-        assert_code(in_thread(plait_lock_check, lock), PLAIT_ESTATE);
+        assert_code(in_thread(release, lock), PLAIT_ESTATE);
+        assert_code(in_thread(check, lock), PLAIT_ESTATE);
         cr_assert_eq(in_thread(token_or_nothing, lock), 0);
         assert_ok(plait_lock_check(lock));
         assert_ok(plait_lock_release(lock));
@@ -132,7 +142,7 @@ Test(holding, a_guard_releases_at_the_end_of_its_block_unless_kept)
 
 static atomic_uint step;
 
-static int hold_and_end(plait_lock *lock)
+static int hold_and_end(void *lock)
 {
     const unsigned begin = step;
     const int code = plait_lock_acquire(lock, 0);
@@ -147,15 +157,15 @@ Test(holding, a_thread_that_ends_releases_though_its_handle_is_gone)
     {
         plait_lock *lock = lock_open("a", kind->reach);
         const unsigned begin = step;
-        side_thread side;
-        side_start(&side, hold_and_end, lock);
+        side thread;
+        side_start_in_scope(&thread, hold_and_end, lock);
         cr_assert(test_await(&step, begin + 1));
         plait_lock_close(lock);
         lock = lock_open("a", kind->reach);
         assert_code(lock_try(lock), PLAIT_ETIMEOUT);
         plait_lock_close(lock);
         test_signal(&step);
-        assert_ok(side_join(&side));
+        assert_ok(side_join(&thread));
         plait_lock_close(lock_take("a", kind->reach));
     }
 }

@@ -1,5 +1,5 @@
 /* Locks inside the items of jobs. */
-#include "harness.h"
+#include "support/locks.h"
 
 #include <sched.h>
 
@@ -207,7 +207,7 @@ static int try_every_reach(const plait_call *call)
     return 0;
 }
 
-static int churn(plait_lock *unused)
+static int churn(void *unused)
 {
     (void)unused;
     PLAIT_SCOPE("backend=pthreads workers=2");
@@ -220,9 +220,9 @@ static int churn(plait_lock *unused)
 
 Test(jobs, forks_amid_other_threads_scopes_locks_and_maps_never_hang)
 {
-    side_thread sides[2];
+    side sides[2];
     for (size_t i = 0; i < 2; i++)
-        side_start(&sides[i], churn, NULL);
+        side_start_in_scope(&sides[i], churn, NULL);
     cr_assert(test_await(&churners, 2));
     PLAIT_SCOPE("backend=fork workers=1");
     for (int i = 0; i < 1000; i++)

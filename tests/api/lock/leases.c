@@ -1,5 +1,5 @@
 /* Heartbeats and trouble, over a backend whose answers the test scripts. */
-#include "harness.h"
+#include "support/locks.h"
 
 static const plait_host *host;
 static atomic_int renew_answer;

@@ -1,13 +1,12 @@
 if HAVE_CRITERION
 check_PROGRAMS += tests/api/lock/locks.test
 TESTS += tests/api/lock/locks.test
-tests_api_lock_locks_test_SOURCES = tests/api/lock/flock.c tests/api/lock/harness.c tests/api/lock/harness.h \
+tests_api_lock_locks_test_SOURCES = \
 	tests/api/lock/holding.c tests/api/lock/jobs.c tests/api/lock/leases.c tests/api/lock/names.c \
 	tests/api/lock/processes.c tests/api/lock/waiting.c
 tests_api_lock_locks_test_CFLAGS = $(TEST_CFLAGS)
 tests_api_lock_locks_test_LDADD = $(TEST_LDADD)
-# Modules must find the suite's flock and pwrite, which can be made to fail.
-tests_api_lock_locks_test_LDFLAGS = $(TEST_LDFLAGS) -export-dynamic
+tests_api_lock_locks_test_LDFLAGS = $(TEST_LDFLAGS)
 endif
 
 check_PROGRAMS += tests/api/lock/stress tests/api/lock/threads
@@ -21,7 +20,3 @@ tests_api_lock_threads_SOURCES = tests/api/lock/threads.c
 tests_api_lock_threads_CFLAGS = $(TEST_CFLAGS)
 tests_api_lock_threads_LDADD = tests/support/libsupport.la api/libplait.la
 tests_api_lock_threads_LDFLAGS = $(TEST_LDFLAGS)
-
-LOCK_SCRIPTS_TO_RUN = tests/api/lock/buildcache.sh tests/api/lock/command.sh tests/api/lock/peers.sh
-TESTS += $(LOCK_SCRIPTS_TO_RUN)
-EXTRA_DIST += $(LOCK_SCRIPTS_TO_RUN) tests/api/lock/common.sh

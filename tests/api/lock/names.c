@@ -1,5 +1,5 @@
 /* Names, paths and directories. */
-#include "harness.h"
+#include "support/locks.h"
 
 #include <sched.h>
 #include <sys/mount.h>
@@ -133,7 +133,7 @@ static bool default_gives(int expected)
 }
 
 /* Under a /tmp of its own. Returns the step that failed. */
-static int use_default_directory(plait_lock *unused)
+static int use_default_directory(void *unused)
 {
     (void)unused;
     if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||

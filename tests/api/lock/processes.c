@@ -1,5 +1,5 @@
 /* Forks, exits and deaths. */
-#include "harness.h"
+#include "support/locks.h"
 
 TestSuite(processes, .init = lock_setup);
 
@@ -31,7 +31,7 @@ Test(processes, a_killed_holder_is_replaced_and_its_successor_told)
     }
 }
 
-static int release_close_and_exit(plait_lock *lock)
+static int release_close_and_exit(void *lock)
 {
     const int code = plait_lock_release(lock);
     const bool has_token = plait_lock_token(lock) != 0;
@@ -52,24 +52,24 @@ Test(processes, a_forked_child_neither_holds_nor_frees_its_parents_lock)
     }
 }
 
-static int gate[2];
+static int go[2];
 static atomic_uint *orphans;
 
-static int die_and_leave_a_child(plait_lock *lock)
+static int die_and_leave_a_child(void *lock)
 {
     const int code = plait_lock_acquire(lock, 0);
     if (fork() == 0) {
         char byte = 0;
-        close(gate[1]);
+        close(go[1]);
         test_signal(orphans);
-        return (int)read(gate[0], &byte, 1);
+        return (int)read(go[0], &byte, 1);
     }
     return code;
 }
 
 Test(processes, a_dead_holders_child_does_not_keep_the_lock)
 {
-    cr_assert_eq(pipe(gate), 0);
+    cr_assert_eq(pipe(go), 0);
     EACH_LOCK(kind, PLAIT_LOCK_FORKS)
     {
         orphans = test_shared(sizeof *orphans);
@@ -79,10 +79,10 @@ Test(processes, a_dead_holders_child_does_not_keep_the_lock)
         assert_ok(lock_try(lock));
         plait_lock_close(lock);
     }
-    close(gate[1]);
+    close(go[1]);
 }
 
-static int acquire_and_exit(plait_lock *lock)
+static int acquire_and_exit(void *lock)
 {
     exit(plait_lock_acquire(lock, 0));
 }
@@ -109,7 +109,7 @@ static void *acquire_and_stay(void *lock)
     return NULL;
 }
 
-static int exit_while_a_thread_holds(plait_lock *lock)
+static int exit_while_a_thread_holds(void *lock)
 {
     pthread_t thread;
     pthread_create(&thread, NULL, acquire_and_stay, lock);
@@ -125,7 +125,7 @@ Test(processes, a_normal_exit_releases_the_leases_of_other_threads)
     plait_lock_close(lock);
 }
 
-static int open_anew_and_try(plait_lock *unused)
+static int open_anew_and_try(void *unused)
 {
     (void)unused;
     plait_lock *lock = NULL;

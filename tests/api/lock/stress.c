@@ -53,13 +53,6 @@ typedef struct trial {
     unsigned seat;
 } trial;
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static void nap(double most)
 {
     usleep((useconds_t)(most * 1e6 * (double)arc4random_uniform(1000) / 1000));
@@ -86,7 +79,7 @@ static void *hold(void *argument)
     shared = lock;
     for (;; nap(300e-6)) {
         static const double timeouts[] = {0, 0.001, PLAIT_FOREVER, PLAIT_FOREVER};
-        const double asked = now();
+        const double asked = test_now();
         int code = plait_lock_acquire(lock, timeouts[arc4random_uniform(4)]);
         if (code == PLAIT_ETIMEOUT)
             continue;
@@ -95,11 +88,11 @@ static void *hold(void *argument)
         must(index < MOST_GRANTS, "the ledger is full");
         grant *g = &t->ledger->grants[index];
         *g = (grant){.token = plait_lock_token(lock), .asked = asked, .life = t->life[t->seat]};
-        g->entered = now();
+        g->entered = test_now();
         t->ledger->inside = t->seat;
         test_signal(&t->ledger->entered);
         nap(300e-6);
-        g->left = now();
+        g->left = test_now();
         if (arc4random_uniform(50) == 0)
             return NULL;
         code = plait_lock_release(lock);
@@ -141,7 +134,7 @@ static void start(trial *t, unsigned seat)
 
 static void end(trial *t, unsigned seat)
 {
-    t->ledger->killed[t->life[seat]] = now();
+    t->ledger->killed[t->life[seat]] = test_now();
     kill(t->pids[seat], SIGKILL);
     int status = 0;
     waitpid(t->pids[seat], &status, 0);

@@ -1,27 +1,20 @@
 /* Waits: how they end, and what they tell. */
-#include "harness.h"
+#include "support/locks.h"
 
 #include <time.h>
 
 TestSuite(waiting, .init = lock_setup);
 
-static double now(void)
+static int wait_briefly(void *lock)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static int wait_briefly(plait_lock *lock)
-{
-    const double start = now();
+    const double start = test_now();
     const int code = plait_lock_acquire(lock, 0.03);
-    return now() - start >= 0.03 ? code : -1;
+    return test_now() - start >= 0.03 ? code : -1;
 }
 
 static plait_cancel *cancel;
 
-static int wait_for_good(plait_lock *lock)
+static int wait_for_good(void *lock)
 {
     const int code = plait_lock_acquire_cancellable(lock, PLAIT_FOREVER, cancel);
     return code == PLAIT_OK ? plait_lock_release(lock) : code;
@@ -40,12 +33,12 @@ Test(waiting, a_timed_wait_lasts_its_time_and_leaves_no_trace)
 }
 
 /* Returns once the thread is waiting. */
-static void start_waiter(side_thread *side, plait_lock *lock)
+static void start_waiter(side *thread, plait_lock *lock)
 {
     log_capture();
     PLAIT_SCOPE("log=warning lock.quiet=0");
     const unsigned before = log_count("waiting for lock");
-    side_start(side, wait_for_good, lock);
+    side_start_in_scope(thread, wait_for_good, lock);
     log_await("waiting for lock", before + 1);
 }
 
@@ -54,10 +47,10 @@ Test(waiting, an_endless_wait_ends_with_the_release)
     EACH_LOCK(kind, PLAIT_LOCK_THREADS)
     {
         plait_lock *lock = lock_take("a", kind->reach);
-        side_thread side;
-        start_waiter(&side, lock);
+        side thread;
+        start_waiter(&thread, lock);
         assert_ok(plait_lock_release(lock));
-        assert_ok(side_join(&side));
+        assert_ok(side_join(&thread));
         plait_lock_close(lock);
     }
 }
@@ -68,10 +61,10 @@ Test(waiting, a_cancel_token_ends_an_endless_wait_and_prevents_the_next)
     {
         plait_lock *lock = lock_take("a", kind->reach);
         assert_ok(plait_cancel_new(&cancel));
-        side_thread side;
-        start_waiter(&side, lock);
+        side thread;
+        start_waiter(&thread, lock);
         plait_cancel_trigger(cancel);
-        assert_code(side_join(&side), PLAIT_ECANCELLED);
+        assert_code(side_join(&thread), PLAIT_ECANCELLED);
         assert_ok(plait_lock_release(lock));
         assert_code(wait_for_good(lock), PLAIT_ECANCELLED);
         plait_cancel_free(cancel);
@@ -98,11 +91,11 @@ Test(waiting, the_owner_is_logged_once_or_at_debug_level_on_every_check)
     cr_assert_eq(log_count("/it'\\''s.cluster'"), 1);
 
     PLAIT_SCOPE("log=debug");
-    side_thread side;
-    side_start(&side, wait_for_good, lock);
+    side thread;
+    side_start_in_scope(&thread, wait_for_good, lock);
     log_await("waiting for lock", 5);
     assert_ok(holder_finish(holder));
-    assert_ok(side_join(&side));
+    assert_ok(side_join(&thread));
     plait_lock_close(lock);
 }
 
@@ -129,10 +122,10 @@ Test(waiting, observers_are_told_of_waits_only)
     PLAIT_SCOPE("observers=watcher");
     plait_lock *lock = lock_take("a", PLAIT_REACH_HOST);
     cr_assert_eq(waits[PLAIT_OK], 0);
-    side_thread side;
-    start_waiter(&side, lock);
+    side thread;
+    start_waiter(&thread, lock);
     assert_ok(plait_lock_release(lock));
-    assert_ok(side_join(&side));
+    assert_ok(side_join(&thread));
     cr_assert_eq(waits[PLAIT_OK], 1);
     plait_lock_close(lock);
 }

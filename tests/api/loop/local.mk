@@ -7,6 +7,4 @@ tests_api_loop_loop_test_CFLAGS = $(TEST_CFLAGS) $(LIBUV_CFLAGS)
 tests_api_loop_loop_test_LDADD = api/libplait-loop.la $(TEST_LDADD) $(LIBUV_LIBS)
 tests_api_loop_loop_test_LDFLAGS = $(TEST_LDFLAGS)
 endif
-TESTS += tests/api/loop/fetch.sh
 endif
-EXTRA_DIST += tests/api/loop/fetch.sh

@@ -148,17 +148,16 @@ static int refuse_result(void *value, const plait_error *error, void *context)
 Test(loop_tasks, failures_are_logged_and_free_their_slots)
 {
     PLAIT_SCOPE("log=error");
-    static journal log;
-    plait_log_set_sink(journal_add, &log);
+    log_capture();
     for (int i = 0; i < 2 * SLOTS; i++) {
         assert_ok(plait_loop_add(loop, fail_at_once, refuse_result, "a\nb", PLAIT_FOREVER));
         assert_ok(plait_loop_add(loop, finish, refuse_result, NULL, PLAIT_FOREVER));
     }
     assert_ok(plait_loop_wait(loop, PLAIT_FOREVER));
-    cr_assert_eq(log.lines, 6 * SLOTS);
-    assert_contains(log.text, "task failed: a\\x0ab");
-    assert_contains(log.text, "callback failed: cannot use a\\x0ab");
-    assert_contains(log.text, "callback failed: cannot use it");
+    cr_assert_eq(log_count(""), 6 * SLOTS);
+    assert_contains(log_text(), "task failed: a\\x0ab");
+    assert_contains(log_text(), "callback failed: cannot use a\\x0ab");
+    assert_contains(log_text(), "callback failed: cannot use it");
 }
 
 static int give_up(plait_loop_task *task, void *context)

@@ -2,7 +2,7 @@
 #ifndef TESTS_LOOP_TASKS_H
 #define TESTS_LOOP_TASKS_H
 
-#include "api/async/futures.h"
+#include "support/futures.h"
 
 #include <plait/loop.h>
 

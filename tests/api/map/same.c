@@ -1,5 +1,5 @@
 /* Small things that could make one backend's answer differ from another's. */
-#include "api/map/items.h"
+#include "support/items.h"
 
 #include <plait/plugin.h>
 

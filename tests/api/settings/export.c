@@ -1,5 +1,5 @@
 /* Scopes on their way to workers in other processes. */
-#include "common.h"
+#include "support/settings.h"
 
 #include "settings/scope.h"
 

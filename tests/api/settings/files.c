@@ -1,5 +1,5 @@
 /* Config files and the environment. */
-#include "common.h"
+#include "support/settings.h"
 
 #include <sys/stat.h>
 #include <sys/wait.h>

@@ -4,10 +4,8 @@ TESTS += tests/api/settings/settings.test tests/api/settings/internal.test
 endif
 
 tests_api_settings_settings_test_SOURCES = \
-	tests/api/settings/common.c \
-	tests/api/settings/common.h \
 	tests/api/settings/files.c \
-	tests/api/settings/loader.c \
+	tests/api/loader/loader.c \
 	tests/api/settings/log.c \
 	tests/api/settings/scopes.c \
 	tests/api/settings/values.c
@@ -19,8 +17,7 @@ EXTRA_tests_api_settings_settings_test_DEPENDENCIES = tests/api/settings/fixture
 
 # Linked with the library's objects, to reach what it does not export.
 tests_api_settings_internal_test_SOURCES = \
-	tests/api/settings/common.c \
-	tests/api/settings/cpus.c \
+	tests/common/cpus.c \
 	tests/api/settings/export.c \
 	tests/api/settings/memory.c
 tests_api_settings_internal_test_CFLAGS = $(TEST_CFLAGS) -I$(top_srcdir)/api

@@ -1,4 +1,4 @@
-#include "common.h"
+#include "support/settings.h"
 
 #include <errno.h>
 #include <signal.h>

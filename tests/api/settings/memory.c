@@ -1,5 +1,5 @@
 /* Fails each of the library's allocations in turn. The linker sends them through here. */
-#include "common.h"
+#include "support/settings.h"
 
 #include "settings/scope.h"
 

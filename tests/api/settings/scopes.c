@@ -1,4 +1,4 @@
-#include "common.h"
+#include "support/settings.h"
 
 TestSuite(scopes, .init = register_demo, .timeout = 120);
 

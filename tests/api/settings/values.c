@@ -1,5 +1,5 @@
 /* What each type of setting accepts, and what is said of the rest. */
-#include "common.h"
+#include "support/settings.h"
 
 TestSuite(values, .init = register_demo, .timeout = 120);
 

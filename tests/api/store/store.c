@@ -1,5 +1,5 @@
 /* The store within one process. */
-#include "api/async/helpers.h"
+#include "support/futures.h"
 
 TestSuite(store, .timeout = 120);
 

@@ -1,5 +1,5 @@
 /* The store in the items of maps. */
-#include "api/async/helpers.h"
+#include "support/futures.h"
 
 enum { ITEMS = 64 };
 
@@ -180,7 +180,7 @@ static int make_and_exit(void *unused)
 
 Test(store_workers, exit_destroys_what_is_left)
 {
-    in_child(make_and_exit, NULL);
+    assert_ok(in_child(make_and_exit, NULL));
     cr_assert_eq(counts->made, 1);
     cr_assert_eq(counts->destroyed, 1);
 }

@@ -6,8 +6,3 @@ tests_api_tree_tree_test_CFLAGS = $(TEST_CFLAGS)
 tests_api_tree_tree_test_LDADD = $(TEST_LDADD)
 tests_api_tree_tree_test_LDFLAGS = $(TEST_LDFLAGS)
 endif
-
-if HAVE_JANSSON
-TESTS += tests/api/tree/jsonmap.sh
-endif
-EXTRA_DIST += tests/api/tree/jsonmap.sh

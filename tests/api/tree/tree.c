@@ -1,6 +1,6 @@
 /* Trees, written as text: digits, [lists], {dictionaries} with keys of one letter, and (tuples),
  * which the tests do not descend into. */
-#include "api/async/helpers.h"
+#include "support/futures.h"
 
 typedef struct node {
     char kind; /* an opening bracket, or 0 */

@@ -1,5 +1,5 @@
 /* A kill, a pause or an error at each step of the protocol in turn. */
-#include "actor.h"
+#include "client.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -14,11 +14,11 @@ static uint64_t set_up(start from)
     new_lock();
     if (from == UNUSED)
         return 0;
-    actor *earlier = actor_holding(STEADY, NULL);
+    client *earlier = client_holding(STEADY, NULL);
     const uint64_t token = earlier->token;
     if (from == RELEASED)
         assert_deed(earlier, RELEASE, 0, PLAIT_OK);
-    actor_end(earlier);
+    client_end(earlier);
     return token;
 }
 
@@ -33,21 +33,21 @@ static void each_step(bool (*trial)(start from, fault plan), start from, fault p
 static bool kill_during(deed what, start from, fault plan)
 {
     uint64_t token = set_up(from);
-    actor *victim = actor_start(STEADY, NULL);
+    client *victim = client_start(STEADY, NULL);
     shim_arm(&victim->shim, plan);
-    const bool struck = actor_do(victim, what, 0) < 0;
+    const bool struck = client_do(victim, what, 0) < 0;
     token = victim->token > token ? victim->token : token;
-    actor_end(victim);
+    client_end(victim);
 
     /* Only an empty directory, which could be Theano's, is worth a wait. */
-    actor *waiter = actor_start(STEADY, NULL);
+    client *waiter = client_start(STEADY, NULL);
     const bool empty = exists("cache") && !exists("cache/lock");
     assert_deed(waiter, CYCLE, 0, empty ? PLAIT_ETIMEOUT : PLAIT_OK);
-    actor_end(waiter);
-    waiter = actor_holding(HASTY, NULL);
+    client_end(waiter);
+    waiter = client_holding(HASTY, NULL);
     cr_assert_gt(waiter->token, token);
     assert_deed(waiter, RELEASE, 0, PLAIT_OK);
-    actor_end(waiter);
+    client_end(waiter);
     assert_tidy();
     return struck;
 }
@@ -77,13 +77,13 @@ Test(faults, a_breaker_killed_at_any_step_blocks_nobody)
 static bool pause_contender(start from, fault plan)
 {
     set_up(from);
-    actor *paused = actor_start(BRIEF, NULL);
+    client *paused = client_start(BRIEF, NULL);
     shim_arm(&paused->shim, plan);
-    const bool struck = actor_do(paused, CYCLE, 0) < 0;
-    actor *next = actor_holding(HASTY, NULL);
+    const bool struck = client_do(paused, CYCLE, 0) < 0;
+    client *next = client_holding(HASTY, NULL);
     if (struck) {
-        actor_signal(paused, SIGCONT);
-        const int code = actor_wait(paused);
+        client_signal(paused, SIGCONT);
+        const int code = client_wait(paused);
         cr_assert(code == PLAIT_OK || code == PLAIT_ETIMEOUT || code == PLAIT_ELOST, "step %u: %s",
                   plan.step, paused->message);
     }
@@ -92,8 +92,8 @@ static bool pause_contender(start from, fault plan)
     assert_deed(paused, ACQUIRE, 0, PLAIT_ETIMEOUT);
     assert_deed(next, CHECK, 0, PLAIT_OK);
     assert_deed(next, RELEASE, 0, PLAIT_OK);
-    actor_end(paused);
-    actor_end(next);
+    client_end(paused);
+    client_end(next);
     assert_tidy();
     return struck;
 }
@@ -114,15 +114,15 @@ Test(faults, a_fresh_foreign_lock_is_put_back)
     set_up(RELEASED);
     make_directory("cache");
     write_file("cache/lock", "7_1111111111_elm\n");
-    actor *taker = actor_start(HASTY, NULL);
+    client *taker = client_start(HASTY, NULL);
     shim_arm(&taker->shim, (fault){STEP_RENAME, .step = 1, .signal = SIGSTOP});
-    while (actor_do(taker, ACQUIRE, 0) >= 0)
+    while (client_do(taker, ACQUIRE, 0) >= 0)
         cr_assert_eq(taker->code, PLAIT_ETIMEOUT);
     write_file("cache/lock", "8_2222222222_elm\n");
-    actor_signal(taker, SIGCONT);
-    cr_assert_eq(actor_wait(taker), PLAIT_ETIMEOUT);
+    client_signal(taker, SIGCONT);
+    cr_assert_eq(client_wait(taker), PLAIT_ETIMEOUT);
     cr_assert_str_eq(read_file("cache/lock"), "8_2222222222_elm\n");
-    actor_end(taker);
+    client_end(taker);
 }
 
 static int cycle(plait_lock *lock)
@@ -148,9 +148,9 @@ static bool fail_step(start from, fault plan, int *code)
     plait_lock_close(lock);
     cr_assert_leq(test_fd_count(), fds + 1); /* the host may start a thread with a descriptor */
 
-    actor *next = actor_start(STEADY, NULL);
-    cr_assert_eq(actor_do(next, CYCLE, 0), PLAIT_OK, "step %u: %s", plan.step, next->message);
-    actor_end(next);
+    client *next = client_start(STEADY, NULL);
+    cr_assert_eq(client_do(next, CYCLE, 0), PLAIT_OK, "step %u: %s", plan.step, next->message);
+    client_end(next);
     assert_tidy();
     return struck;
 }
@@ -221,13 +221,13 @@ Test(faults, a_file_system_without_links_is_refused)
 Test(faults, a_holder_hears_of_failing_heartbeats_and_recovers)
 {
     new_lock();
-    actor *holder = actor_holding(BRIEF " lock.retries=1000000", NULL);
+    client *holder = client_holding(BRIEF " lock.retries=1000000", NULL);
     shim_arm(&holder->shim, (fault){STEP_ANY, .error = EIO, .lasts = true});
     for (unsigned heard = 1; holder->trouble != PLAIT_ETIMEOUT; heard++)
         cr_assert(test_await(&holder->troubles, heard));
     shim_disarm(&holder->shim);
     assert_deed(holder, CHECK, 0, PLAIT_OK);
     assert_deed(holder, RELEASE, 0, PLAIT_OK);
-    actor_end(holder);
+    client_end(holder);
     assert_tidy();
 }

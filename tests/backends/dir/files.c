@@ -1,5 +1,5 @@
 /* What is on disk: the format, other programs' locks, damage, and things that are not locks. */
-#include "actor.h"
+#include "client.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -17,14 +17,14 @@ static const char *owner_of(plait_lock *lock)
 
 static void remove_file(const char *path)
 {
-    cr_assert_eq(remove(path_of(path)), 0);
+    cr_assert_eq(remove(scratch_path(path)), 0);
 }
 
 static void rename_file(const char *from, const char *to)
 {
     char whole[1024];
-    snprintf(whole, sizeof whole, "%s", path_of(from));
-    cr_assert_eq(rename(whole, path_of(to)), 0);
+    snprintf(whole, sizeof whole, "%s", scratch_path(from));
+    cr_assert_eq(rename(whole, scratch_path(to)), 0);
 }
 
 /* These names are the released format. Every later version must read them. */
@@ -108,7 +108,7 @@ Test(files, a_foreign_or_garbled_lock_is_respected_and_then_replaced)
 Test(files, a_foreign_lock_that_is_refreshed_is_not_replaced)
 {
     make_directory("cache");
-    actor *waiter = actor_start(HASTY, NULL);
+    client *waiter = client_start(HASTY, NULL);
     for (int i = 0; i < 5; i++) {
         char line[32];
         snprintf(line, sizeof line, "7_%d_elm\n", i);
@@ -120,7 +120,7 @@ Test(files, a_foreign_lock_that_is_refreshed_is_not_replaced)
 
 Test(files, a_holder_whose_lock_was_replaced_leaves_the_new_one_alone)
 {
-    actor *holder = actor_holding(STEADY, NULL);
+    client *holder = client_holding(STEADY, NULL);
     write_file("cache/lock", "7_0123456789_elm\n");
     assert_deed(holder, CHECK, 0, PLAIT_ELOST);
     assert_deed(holder, RELEASE, 0, PLAIT_ELOST);
@@ -129,7 +129,7 @@ Test(files, a_holder_whose_lock_was_replaced_leaves_the_new_one_alone)
 
 Test(files, a_holder_whose_lock_was_deleted_learns_of_it)
 {
-    actor *holder = actor_holding(STEADY, NULL);
+    client *holder = client_holding(STEADY, NULL);
     remove_file("cache/lock");
     remove_file("cache");
     assert_deed(holder, RELEASE, 0, PLAIT_ELOST);
@@ -138,19 +138,19 @@ Test(files, a_holder_whose_lock_was_deleted_learns_of_it)
 
 Test(files, losing_the_arbiter_does_not_free_a_held_lock)
 {
-    actor *holder = actor_holding(STEADY, NULL);
+    client *holder = client_holding(STEADY, NULL);
     rename_file("cache.plait", ".moved");
-    actor *waiter = actor_start(STEADY, NULL);
+    client *waiter = client_start(STEADY, NULL);
     assert_deed(waiter, ACQUIRE, 0, PLAIT_ETIMEOUT);
     assert_deed(holder, CHECK, 0, PLAIT_ELOST);
-    cr_assert_gt(actor_holding(HASTY, NULL)->token, holder->token);
+    cr_assert_gt(client_holding(HASTY, NULL)->token, holder->token);
 }
 
 Test(files, a_deleted_baton_is_made_anew)
 {
-    actor *holder = actor_holding(STEADY, NULL);
+    client *holder = client_holding(STEADY, NULL);
     remove_file(only_match("cache.plait/v1.*"));
-    actor *taker = actor_holding(HASTY, NULL);
+    client *taker = client_holding(HASTY, NULL);
     assert_deed(holder, RELEASE, 0, PLAIT_ELOST);
     assert_deed(taker, RELEASE, 0, PLAIT_OK);
     assert_tidy();
@@ -161,8 +161,8 @@ Test(files, a_deleted_baton_is_made_anew)
 Test(files, an_old_baton_from_a_backup_is_ignored)
 {
     char old[256];
-    actor *holder = actor_start(STEADY, NULL);
-    actor *waiter = actor_start(STEADY, NULL);
+    client *holder = client_start(STEADY, NULL);
+    client *waiter = client_start(STEADY, NULL);
     assert_deed(holder, CYCLE, 0, PLAIT_OK);
     snprintf(old, sizeof old, "%s", only_match("cache.plait/*"));
     assert_deed(holder, ACQUIRE, 0, PLAIT_OK);
@@ -197,21 +197,21 @@ Test(files, a_directory_of_other_files_is_reported_and_kept)
 Test(files, a_lock_file_that_is_something_else_is_reported_and_kept)
 {
     make_directory("cache");
-    cr_assert_eq(mkfifo(path_of("cache/lock"), 0644), 0);
+    cr_assert_eq(mkfifo(scratch_path("cache/lock"), 0644), 0);
     assert_refused(PLAIT_EINVAL, "not a lock file");
     remove_file("cache/lock");
     write_file("data", "data");
-    cr_assert_eq(symlink("../data", path_of("cache/lock")), 0);
+    cr_assert_eq(symlink("../data", scratch_path("cache/lock")), 0);
     assert_refused(PLAIT_EINVAL, "not a lock file");
     rename_file("data", "cache/lock");
-    cr_assert_eq(truncate(path_of("cache/lock"), 1 << 20), 0);
+    cr_assert_eq(truncate(scratch_path("cache/lock"), 1 << 20), 0);
     assert_refused(PLAIT_EINVAL, "not a lock file");
     cr_assert_str_eq(read_file("cache/lock"), "data");
 }
 
 Test(files, files_put_into_a_held_lock_outlive_it)
 {
-    actor *holder = actor_holding(STEADY, NULL);
+    client *holder = client_holding(STEADY, NULL);
     write_file("cache/thesis", "data");
     assert_deed(holder, RELEASE, 0, PLAIT_OK);
     cr_assert_str_eq(read_file(only_match("cache/*")), "data");
@@ -220,11 +220,11 @@ Test(files, files_put_into_a_held_lock_outlive_it)
 Test(files, a_work_directory_that_cannot_be_emptied_blocks_nobody)
 {
     char stray[512];
-    actor *holder = actor_holding(BRIEF, NULL);
-    actor_signal(holder, SIGSTOP);
+    client *holder = client_holding(BRIEF, NULL);
+    client_signal(holder, SIGSTOP);
     snprintf(stray, sizeof stray, "%s/.nfs0001", only_match("cache.plait/work.*"));
     write_file(stray, "");
-    actor *taker = actor_holding(STEADY, NULL);
+    client *taker = client_holding(STEADY, NULL);
     remove_file(only_match("cache.plait/trash.*/.nfs0001"));
     assert_deed(taker, RELEASE, 0, PLAIT_OK);
     assert_deed(taker, CYCLE, 0, PLAIT_OK);
@@ -242,7 +242,7 @@ Test(files, a_read_only_directory_is_reported)
     if (geteuid() == 0 && chown(lock_parent, 60001, (gid_t)-1) != 0)
         cr_skip_test("this root cannot act as another user");
     cr_assert_eq(chmod(lock_parent, 0555), 0);
-    actor *user = actor_start(STEADY, give_up_root);
+    client *user = client_start(STEADY, give_up_root);
     assert_deed(user, ACQUIRE, PLAIT_FOREVER, PLAIT_ESYSTEM);
     cr_assert_not_null(strstr(user->message, "can write to"), "%s", user->message);
 }
@@ -261,8 +261,8 @@ Test(files, missing_parents_are_made_by_an_acquire_and_by_nothing_else)
 
 Test(files, a_break_frees_a_live_lock_and_the_next_holder_is_told)
 {
-    actor *holder = actor_holding(STEADY, NULL);
-    actor *breaker = actor_start(STEADY, NULL);
+    client *holder = client_holding(STEADY, NULL);
+    client *breaker = client_start(STEADY, NULL);
     assert_deed(breaker, BREAK, 0, PLAIT_OK);
     assert_tidy();
     assert_deed(breaker, ACQUIRE, 0, PLAIT_OK);
@@ -280,7 +280,8 @@ Test(files, a_break_frees_a_live_lock_and_the_next_holder_is_told)
 Test(files, names_that_would_collide_or_not_fit_are_refused)
 {
     plait_lock *lock = NULL;
-    assert_code(plait_lock_open(&lock, path_of("cache.plait"), PLAIT_REACH_CLUSTER), PLAIT_EINVAL);
+    assert_code(plait_lock_open(&lock, scratch_path("cache.plait"), PLAIT_REACH_CLUSTER),
+                PLAIT_EINVAL);
     assert_message("state of other locks");
     snprintf(lock_path, sizeof lock_path, "%s/%0250d", lock_parent, 0);
     assert_code(plait_lock_open(&lock, lock_path, PLAIT_REACH_CLUSTER), PLAIT_ELIMIT);

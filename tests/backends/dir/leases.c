@@ -1,5 +1,5 @@
 /* When a lock is taken from its holder, and when it is not. */
-#include "actor.h"
+#include "client.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -19,7 +19,7 @@
 
 TestSuite(leases, .init = new_lock, .timeout = 300);
 
-static void assert_takeover(const actor *taker, pid_t from, const char *why)
+static void assert_takeover(const client *taker, pid_t from, const char *why)
 {
     char pid[32];
     snprintf(pid, sizeof pid, "pid %d", (int)from);
@@ -29,10 +29,10 @@ static void assert_takeover(const actor *taker, pid_t from, const char *why)
 
 Test(leases, a_dead_holder_is_replaced_at_once_even_before_it_is_reaped)
 {
-    actor *holder = actor_holding(STEADY, NULL);
-    actor *taker = actor_start(STEADY, NULL);
+    client *holder = client_holding(STEADY, NULL);
+    client *taker = client_start(STEADY, NULL);
     assert_deed(taker, ACQUIRE, 0, PLAIT_ETIMEOUT);
-    actor_signal(holder, SIGKILL);
+    client_signal(holder, SIGKILL);
     assert_deed(taker, ACQUIRE, 0, PLAIT_OK);
     assert_takeover(taker, holder->pid, "died");
     cr_assert_eq(taker->token, holder->token + 1);
@@ -44,19 +44,19 @@ Test(leases, a_dead_holder_is_replaced_at_once_even_before_it_is_reaped)
 /* The dead holder's baton is given the pid of a live process, as if that had inherited it. */
 Test(leases, a_reused_pid_does_not_keep_a_lock_alive)
 {
-    actor *holder = actor_holding(STEADY, NULL);
+    client *holder = client_holding(STEADY, NULL);
     char old_pid[16];
     char from[1024];
     char to[1024];
     snprintf(old_pid, sizeof old_pid, ".0.%x.", (unsigned)holder->pid);
-    actor_end(holder);
-    snprintf(from, sizeof from, "%s", path_of(only_match("cache.plait/v1.*")));
+    client_end(holder);
+    snprintf(from, sizeof from, "%s", scratch_path(only_match("cache.plait/v1.*")));
     const char *at = strstr(from, old_pid);
     cr_assert_not_null(at);
     snprintf(to, sizeof to, "%.*s.0.1.%s", (int)(at - from), from, at + strlen(old_pid));
     cr_assert_eq(rename(from, to), 0);
 
-    actor *taker = actor_start(STEADY, NULL);
+    client *taker = client_start(STEADY, NULL);
     assert_deed(taker, ACQUIRE, 0, PLAIT_OK);
 }
 
@@ -92,8 +92,8 @@ static void enter_pid_namespace(void)
 Test(leases, a_live_lock_is_not_stolen_across_pid_namespaces)
 {
     need_namespaces(CLONE_NEWPID);
-    actor *sides[] = {actor_start(STEADY, NULL), actor_start(STEADY, enter_pid_namespace),
-                      actor_start(STEADY, enter_pid_namespace)};
+    client *sides[] = {client_start(STEADY, NULL), client_start(STEADY, enter_pid_namespace),
+                       client_start(STEADY, enter_pid_namespace)};
     for (size_t holder = 0; holder < 3; holder++) {
         assert_deed(sides[holder], ACQUIRE, 0, PLAIT_OK);
         assert_deed(sides[(holder + 1) % 3], ACQUIRE, 0.02, PLAIT_ETIMEOUT);
@@ -113,8 +113,8 @@ static void take_odd_host_name(void)
 Test(leases, an_odd_host_name_keeps_the_line_whole)
 {
     need_namespaces(CLONE_NEWUTS);
-    actor *holder = actor_holding(STEADY, take_odd_host_name);
-    actor *waiter = actor_start(HASTY, take_odd_host_name);
+    client *holder = client_holding(STEADY, take_odd_host_name);
+    client *waiter = client_start(HASTY, take_odd_host_name);
     regex_t line;
     cr_assert_eq(regcomp(&line,
                          "^[0-9]+_[-0-9a-f]{50}_a%5fb%20c%0a%2bplait1\\.%25%ff%5f\\+plait1\\."
@@ -124,15 +124,15 @@ Test(leases, an_odd_host_name_keeps_the_line_whole)
     cr_assert_eq(regexec(&line, read_file("cache/lock"), 0, NULL, 0), 0);
     regfree(&line);
     assert_deed(waiter, ACQUIRE, 0.1, PLAIT_ETIMEOUT);
-    actor_end(holder);
+    client_end(holder);
     assert_deed(waiter, ACQUIRE, 0, PLAIT_OK);
 }
 
 Test(leases, a_holder_that_died_on_another_machine_is_replaced_after_its_own_lease)
 {
     need_namespaces(CLONE_NEWUTS);
-    actor_end(actor_holding(BRIEF, take_odd_host_name));
-    actor *taker = actor_start(STEADY, NULL);
+    client_end(client_holding(BRIEF, take_odd_host_name));
+    client *taker = client_start(STEADY, NULL);
     assert_deed(taker, ACQUIRE, 0, PLAIT_ETIMEOUT);
     assert_deed(taker, ACQUIRE, PATIENT, PLAIT_OK);
     cr_assert_not_null(strstr(taker->takeover, "lease of 0.05 s"), "%s", taker->takeover);
@@ -172,22 +172,22 @@ Test(leases, two_users_can_take_recover_and_break_one_lock)
     const mode_t modes[] = {0777, 01777, 02770, 0770};
     for (size_t i = 0; i < 2 * sizeof modes / sizeof *modes; i++) {
         share_parent(0, modes[i / 2]);
-        actor *first = actor_holding(STEADY, users[i % 2]);
-        actor *second = actor_start(STEADY, users[1 - i % 2]);
+        client *first = client_holding(STEADY, users[i % 2]);
+        client *second = client_start(STEADY, users[1 - i % 2]);
         assert_deed(second, ACQUIRE, 0, PLAIT_ETIMEOUT);
-        actor_end(first);
+        client_end(first);
         assert_deed(second, CYCLE, 0, PLAIT_OK);
         assert_deed(second, ACQUIRE, 0, PLAIT_OK);
-        first = actor_start(STEADY, users[i % 2]);
+        first = client_start(STEADY, users[i % 2]);
         assert_deed(first, ACQUIRE, 0, PLAIT_ETIMEOUT);
-        actor_end(second);
+        client_end(second);
         assert_deed(first, ACQUIRE, 0, PLAIT_OK);
-        second = actor_start(STEADY, users[1 - i % 2]);
+        second = client_start(STEADY, users[1 - i % 2]);
         assert_deed(second, BREAK, 0, PLAIT_OK);
         assert_deed(second, CYCLE, 0, PLAIT_OK);
         assert_deed(first, RELEASE, 0, PLAIT_ELOST);
-        actor_end(first);
-        actor_end(second);
+        client_end(first);
+        client_end(second);
     }
 }
 
@@ -196,19 +196,19 @@ Test(leases, a_private_user_killed_at_any_step_blocks_no_other)
     bool struck = true;
     for (unsigned step = 0; struck; step++) {
         share_parent(0, 0777);
-        actor *victim = actor_start(STEADY, become_private_user);
+        client *victim = client_start(STEADY, become_private_user);
         shim_arm(&victim->shim, (fault){STEP_CHANGE, step, .signal = SIGKILL});
-        struck = actor_do(victim, CYCLE, 0) < 0;
-        actor_end(victim);
-        actor_end(actor_holding(HASTY, become_open_user));
+        struck = client_do(victim, CYCLE, 0) < 0;
+        client_end(victim);
+        client_end(client_holding(HASTY, become_open_user));
     }
 }
 
 Test(leases, root_does_not_lock_a_user_out_of_their_own_directory)
 {
     share_parent(60002, 0700);
-    actor_end(actor_holding(STEADY, NULL));
-    actor_end(actor_holding(STEADY, become_private_user));
+    client_end(client_holding(STEADY, NULL));
+    client_end(client_holding(STEADY, become_private_user));
 }
 
 static time_t new_time;
@@ -219,7 +219,7 @@ static int set_time(const char *path, const struct stat *info, int kind, struct 
     return utimensat(AT_FDCWD, path, (struct timespec[]){{new_time, 0}, {new_time, 0}}, 0);
 }
 
-static void shift_time(actor *waiter, long seconds)
+static void shift_time(client *waiter, long seconds)
 {
     waiter->shim.clock_shift = seconds;
     new_time = time(NULL) - seconds;
@@ -228,8 +228,8 @@ static void shift_time(actor *waiter, long seconds)
 
 Test(leases, wall_clocks_and_file_times_change_nothing)
 {
-    actor *holder = actor_holding("lock.lease=1h", NULL);
-    actor *waiter = actor_start("dir.foreign_timeout=1h", NULL);
+    client *holder = client_holding("lock.lease=1h", NULL);
+    client *waiter = client_start("dir.foreign_timeout=1h", NULL);
     for (long shift = -DAY; shift <= DAY; shift += DAY) {
         shift_time(waiter, shift);
         assert_deed(waiter, ACQUIRE, 0.02, PLAIT_ETIMEOUT);
@@ -237,8 +237,8 @@ Test(leases, wall_clocks_and_file_times_change_nothing)
     }
     assert_deed(holder, RELEASE, 0, PLAIT_OK);
 
-    actor *silent = actor_holding(BRIEF, NULL);
-    actor_signal(silent, SIGSTOP);
+    client *silent = client_holding(BRIEF, NULL);
+    client_signal(silent, SIGSTOP);
     assert_deed(waiter, ACQUIRE, 0, PLAIT_ETIMEOUT);
     shift_time(waiter, -DAY);
     assert_deed(waiter, ACQUIRE, PATIENT, PLAIT_OK);
@@ -247,10 +247,10 @@ Test(leases, wall_clocks_and_file_times_change_nothing)
 
 Test(leases, a_holder_stopped_past_its_lease_goes_on_if_nobody_took_over)
 {
-    actor *holder = actor_holding(BRIEF, NULL);
-    actor_signal(holder, SIGSTOP);
+    client *holder = client_holding(BRIEF, NULL);
+    client_signal(holder, SIGSTOP);
     usleep(120 * 1000); /* the passing of time is the event */
-    actor_signal(holder, SIGCONT);
+    client_signal(holder, SIGCONT);
     assert_deed(holder, CHECK, 0, PLAIT_OK);
     assert_deed(holder, RELEASE, 0, PLAIT_OK);
     assert_tidy();
@@ -258,11 +258,11 @@ Test(leases, a_holder_stopped_past_its_lease_goes_on_if_nobody_took_over)
 
 Test(leases, a_holder_stopped_past_its_lease_learns_that_it_lost)
 {
-    actor *holder = actor_holding(BRIEF, NULL);
-    actor_signal(holder, SIGSTOP);
-    actor *taker = actor_holding(STEADY, NULL);
+    client *holder = client_holding(BRIEF, NULL);
+    client_signal(holder, SIGSTOP);
+    client *taker = client_holding(STEADY, NULL);
     assert_takeover(taker, holder->pid, "silent");
-    actor_signal(holder, SIGCONT);
+    client_signal(holder, SIGCONT);
     for (unsigned heard = 1; holder->trouble != PLAIT_ELOST; heard++)
         cr_assert(test_await(&holder->troubles, heard));
     assert_deed(holder, CHECK, 0, PLAIT_ELOST);
@@ -272,17 +272,17 @@ Test(leases, a_holder_stopped_past_its_lease_learns_that_it_lost)
 
 Test(leases, tries_add_up_to_a_lease)
 {
-    actor_signal(actor_holding(BRIEF, NULL), SIGSTOP);
-    actor *taker = actor_start(STEADY, NULL);
+    client_signal(client_holding(BRIEF, NULL), SIGSTOP);
+    client *taker = client_start(STEADY, NULL);
     assert_deed(taker, ACQUIRE, 0, PLAIT_ETIMEOUT);
-    while (actor_do(taker, ACQUIRE, 0) != PLAIT_OK)
+    while (client_do(taker, ACQUIRE, 0) != PLAIT_OK)
         cr_assert_eq(taker->code, PLAIT_ETIMEOUT);
 }
 
 Test(leases, a_silent_holder_without_a_lease_is_never_replaced)
 {
-    actor_signal(actor_holding(STEADY, NULL), SIGSTOP);
-    actor *waiter = actor_start("lock.lease=50ms dir.foreign_timeout=10ms", NULL);
+    client_signal(client_holding(STEADY, NULL), SIGSTOP);
+    client *waiter = client_start("lock.lease=50ms dir.foreign_timeout=10ms", NULL);
     assert_deed(waiter, ACQUIRE, 0.2, PLAIT_ETIMEOUT);
 }
 
@@ -290,13 +290,13 @@ Test(leases, a_silent_holder_without_a_lease_is_never_replaced)
 Test(leases, heartbeats_keep_a_lock_for_ten_leases_and_change_its_line)
 {
     char first[256];
-    actor *waiter = actor_start(HASTY, NULL);
+    client *waiter = client_start(HASTY, NULL);
     for (int lease_ms = 100;; lease_ms *= 4) {
         char settings[64];
         snprintf(settings, sizeof settings, "lock.lease=%dms", lease_ms);
-        actor *holder = actor_holding(settings, NULL);
+        client *holder = client_holding(settings, NULL);
         snprintf(first, sizeof first, "%s", read_file("cache/lock"));
-        if (actor_do(waiter, CYCLE, lease_ms / 100.0) == PLAIT_ETIMEOUT) {
+        if (client_do(waiter, CYCLE, lease_ms / 100.0) == PLAIT_ETIMEOUT) {
             cr_assert_str_neq(read_file("cache/lock"), first);
             cr_assert_eq(strlen(read_file("cache/lock")), strlen(first));
             assert_deed(holder, RELEASE, 0, PLAIT_OK);
@@ -304,7 +304,7 @@ Test(leases, heartbeats_keep_a_lock_for_ten_leases_and_change_its_line)
         }
         cr_assert(test_await(&holder->troubles, 1));
         cr_assert_lt(lease_ms, 1600, "a lease of %d ms ran out", lease_ms);
-        actor_end(holder);
+        client_end(holder);
     }
 }
 

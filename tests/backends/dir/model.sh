@@ -1,12 +1,10 @@
 #!/bin/bash
 # Checks protocol.pml with Spin, and that it fails without each of its safeguards.
-set -eu
-command -v spin >/dev/null || { echo "spin is not installed"; exit 77; }
+# shellcheck source=tests/support/script.sh
+. "$TOP_SRCDIR/tests/support/script.sh"
+command -v spin >/dev/null || skip "spin is not installed"
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 cp "$TOP_SRCDIR/tests/backends/dir/protocol.pml" "$scratch"
-cd "$scratch"
 spin -P"$CC -E -x c" -a protocol.pml
 $CC -O1 -w -DSAFETY -o pan pan.c
 

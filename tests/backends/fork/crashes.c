@@ -1,5 +1,5 @@
 /* Items that crash, exit and hang. */
-#include "trial.h"
+#include "support/scripted.h"
 
 #include <time.h>
 
@@ -20,7 +20,7 @@ static const struct death {
 Test(crashes, a_death_names_its_item_and_keeps_the_results_below)
 {
     for (const struct death *death = deaths; death < deaths + DEATHS; death++) {
-        trial *run = trial_of(1000);
+        scripted_map *run = scripted_of(1000);
         run->deeds[617] = death->how;
         assert_code(plait_map(&run->job), PLAIT_ECRASHED);
         cr_assert_eq(plait_last_error()->index, 617);
@@ -29,9 +29,9 @@ Test(crashes, a_death_names_its_item_and_keeps_the_results_below)
         assert_message(death->words);
         cr_assert_eq(run->status[617], PLAIT_ECRASHED);
         run->job.count = 617;
-        cr_assert_eq(trial_good(run), 617);
+        cr_assert_eq(scripted_good(run), 617);
         cr_assert_not(has_children());
-        cr_assert(trial_passes(10));
+        cr_assert(scripted_passes(10));
     }
 }
 
@@ -46,7 +46,7 @@ Test(crashes, a_death_costs_one_item_and_no_other_runs_twice)
     static const char *const modes[] = {"fork.warm=no", "fork.warm=yes", "schedule=static"};
     for (size_t mode = 0; mode < sizeof modes / sizeof *modes; mode++) {
         PLAIT_SCOPE(modes[mode]);
-        trial *run = trial_of(1000);
+        scripted_map *run = scripted_of(1000);
         size_t told = 0;
         for (size_t i = 0; i < DEATHS; i++)
             run->deeds[100 * i + 50] = deaths[i].how;
@@ -56,7 +56,7 @@ Test(crashes, a_death_costs_one_item_and_no_other_runs_twice)
         assert_code(plait_map(&run->job), PLAIT_ECRASHED);
         cr_assert_eq(plait_last_error()->index, 50);
         cr_assert_eq(told, DEATHS);
-        cr_assert_eq(trial_good(run), 1000 - DEATHS);
+        cr_assert_eq(scripted_good(run), 1000 - DEATHS);
         for (size_t i = 0; i < 1000; i++)
             cr_assert_eq(board->runs[i], 1, "%s: item %zu", modes[mode], i);
     }
@@ -64,19 +64,19 @@ Test(crashes, a_death_costs_one_item_and_no_other_runs_twice)
 
 Test(crashes, a_death_in_a_batch_costs_that_batch)
 {
-    trial *run = trial_of(100);
+    scripted_map *run = scripted_of(100);
     run->deeds[43] = FAULT;
     run->job.batch = 10;
     run->job.keep_going = 1;
     assert_code(plait_map(&run->job), PLAIT_ECRASHED);
-    cr_assert_eq(trial_good(run), 90);
+    cr_assert_eq(scripted_good(run), 90);
     for (size_t i = 40; i < 50; i++)
         cr_assert_eq(run->status[i], PLAIT_ECRASHED);
 }
 
 Test(crashes, every_item_may_crash)
 {
-    trial *run = trial_of(60);
+    scripted_map *run = scripted_of(60);
     for (size_t i = 0; i < 60; i++)
         run->deeds[i] = KILL_SELF;
     run->job.keep_going = 1;
@@ -87,20 +87,20 @@ Test(crashes, every_item_may_crash)
 
 Test(crashes, retries_rerun_what_failed_crashed_or_hung)
 {
-    trial *run = trial_of(40);
+    scripted_map *run = scripted_of(40);
     run->deeds[5] = FAIL | FIRST_ATTEMPT_ONLY;
     run->deeds[15] = FAULT | FIRST_ATTEMPT_ONLY;
     run->deeds[25] = HANG | FIRST_ATTEMPT_ONLY;
     run->job.retries = 5;
     run->job.timeout = 0.3;
     assert_ok(plait_map(&run->job));
-    cr_assert_eq(trial_good(run), 40);
+    cr_assert_eq(scripted_good(run), 40);
     cr_assert(board->runs[5] > 1 && board->runs[15] > 1 && board->runs[25] > 1);
 }
 
 Test(crashes, retries_run_out)
 {
-    trial *run = trial_of(10);
+    scripted_map *run = scripted_of(10);
     run->deeds[4] = ABORT;
     run->job.retries = 2;
     assert_code(plait_map(&run->job), PLAIT_ECRASHED);
@@ -110,7 +110,7 @@ Test(crashes, retries_run_out)
 
 Test(crashes, a_timeout_kills_even_an_item_that_blocks_signals)
 {
-    trial *run = trial_of(20);
+    scripted_map *run = scripted_of(20);
     run->deeds[3] = HANG;
     run->deeds[4] = HANG_DEAF;
     run->job.timeout = 0.5;
@@ -118,7 +118,7 @@ Test(crashes, a_timeout_kills_even_an_item_that_blocks_signals)
     assert_code(plait_map(&run->job), PLAIT_ETIMEOUT);
     cr_assert_eq(plait_last_error()->index, 3);
     cr_assert_eq(run->status[4], PLAIT_ETIMEOUT);
-    cr_assert_eq(trial_good(run), 18);
+    cr_assert_eq(scripted_good(run), 18);
 }
 
 static int nap(const plait_call *call)
@@ -135,7 +135,7 @@ Test(crashes, the_clock_starts_with_the_item)
 
 Test(crashes, a_failure_does_not_wait_for_a_timeout_that_is_far_off)
 {
-    trial *run = trial_of(4);
+    scripted_map *run = scripted_of(4);
     run->deeds[3] = FAULT;
     run->job.timeout = 1e6;
     assert_code(plait_map(&run->job), PLAIT_ECRASHED);

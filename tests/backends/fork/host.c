@@ -1,5 +1,5 @@
 /* The program's signals, streams and children stay its own. */
-#include "trial.h"
+#include "support/scripted.h"
 
 #include <plait/plugin.h>
 
@@ -39,9 +39,9 @@ static void cancel_once_both_wait(const plait_progress *progress, void *context)
         plait_cancel_trigger(token);
 }
 
-static trial *two_that(deed what)
+static scripted_map *two_that(deed what)
 {
-    trial *run = trial_of(2);
+    scripted_map *run = scripted_of(2);
     run->deeds[0] = run->deeds[1] = what;
     return run;
 }
@@ -56,7 +56,7 @@ Test(host, its_handlers_never_run_in_a_worker)
 {
     handle(SIGTERM, count_event);
     assert_ok(plait_cancel_new(&token));
-    trial *run = two_that(HANG);
+    scripted_map *run = two_that(HANG);
     run->job.cancel = token;
     run->job.on_progress = cancel_once_both_wait;
     assert_code(plait_map(&run->job), PLAIT_ECANCELLED);
@@ -75,10 +75,10 @@ static void count_exit(void)
 
 Test(host, its_exit_handlers_never_run_in_a_worker)
 {
-    cr_assert(trial_passes(2));
+    cr_assert(scripted_passes(2));
     atexit(count_exit);
     assert_code(plait_map(&two_that(CALL_EXIT)->job), PLAIT_ECRASHED);
-    cr_assert(trial_passes(2));
+    cr_assert(scripted_passes(2));
     cr_assert_eq(board->events, 0);
 }
 
@@ -93,7 +93,7 @@ static bool idle_with_warm_workers(void)
 {
     PLAIT_SCOPE("fork.warm=yes fork.idle=never schedule=static");
     setpgid(0, 0);
-    if (!trial_passes(2))
+    if (!scripted_passes(2))
         return false;
     test_signal(&board->waiting);
     test_signal(&board->waiting);
@@ -131,7 +131,7 @@ static bool cancel_on_interrupt(void)
     setpgid(0, 0);
     plait_cancel_new(&token);
     handle(SIGINT, count_and_cancel);
-    trial *run = two_that(HANG);
+    scripted_map *run = two_that(HANG);
     run->job.cancel = token;
     return plait_map(&run->job) == PLAIT_ECANCELLED && !has_children();
 }
@@ -224,7 +224,7 @@ static bool map_while_a_thread_reads(void)
     pthread_t reader;
     return pipe(output) == 0 &&
            pthread_create(&reader, NULL, read_forever, fdopen(output[0], "r")) == 0 &&
-           test_await(&board->events, 1) && trial_passes(10) &&
+           test_await(&board->events, 1) && scripted_passes(10) &&
            plait_map(&two_that(CALL_EXIT)->job) == PLAIT_ECRASHED &&
            plait_last_error()->value == ITEM_EXIT_STATUS;
 }
@@ -254,13 +254,13 @@ Test(host, its_standard_streams_may_be_closed)
 
 static bool survives_deaths(void)
 {
-    trial *run = trial_of(100);
+    scripted_map *run = scripted_of(100);
     run->deeds[10] = FAULT;
     run->deeds[20] = KILL_SELF;
     run->deeds[30] = VANISH;
     run->job.keep_going = 1;
     return plait_map(&run->job) == PLAIT_ECRASHED && plait_last_error()->signal == SIGSEGV &&
-           run->status[20] == PLAIT_ECRASHED && trial_good(run) == 97 && !has_children();
+           run->status[20] == PLAIT_ECRASHED && scripted_good(run) == 97 && !has_children();
 }
 
 static void reap_all(int signal)
@@ -308,7 +308,7 @@ Test(host, its_own_children_are_left_for_it)
     const pid_t child = host_start(fail_at_once);
     siginfo_t info;
     cr_assert_eq(waitid(P_PID, child, &info, WEXITED | WNOWAIT), 0);
-    cr_assert(trial_passes(10));
+    cr_assert(scripted_passes(10));
     assert_code(plait_map(&two_that(ABORT)->job), PLAIT_ECRASHED);
     cr_assert_eq(wait_status(child), W_EXITCODE(1, 0));
 }

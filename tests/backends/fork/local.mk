@@ -7,8 +7,6 @@ tests_backends_fork_fork_test_SOURCES = \
 	tests/backends/fork/host.c \
 	tests/backends/fork/ring.c \
 	tests/backends/fork/sizes.c \
-	tests/backends/fork/trial.c \
-	tests/backends/fork/trial.h \
 	tests/backends/fork/warm.c \
 	tests/backends/fork/workers.c
 tests_backends_fork_fork_test_CFLAGS = $(TEST_CFLAGS)
@@ -31,6 +29,3 @@ tests_backends_fork_openmp_test_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 tests_backends_fork_openmp_test_LDADD = api/libplait.la
 tests_backends_fork_openmp_test_LDFLAGS = $(TEST_LDFLAGS)
 endif
-
-TESTS += tests/backends/fork/survive.sh
-EXTRA_DIST += tests/backends/fork/survive.sh

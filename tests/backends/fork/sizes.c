@@ -1,5 +1,5 @@
 /* Large messages, in awkward circumstances. */
-#include "trial.h"
+#include "support/scripted.h"
 
 #include <sched.h>
 #include <sys/mman.h>
@@ -63,7 +63,7 @@ static int fill(const plait_call *call)
 static bool map_without_room_for_files(void)
 {
     /* First, since the backend's own file may lie under /tmp. */
-    if (!trial_passes(1))
+    if (!scripted_passes(1))
         return false;
     if ((unshare(CLONE_NEWNS) != 0 && unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) ||
         mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||

@@ -1,5 +1,5 @@
 /* Workers that are kept between jobs. */
-#include "trial.h"
+#include "support/scripted.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -7,7 +7,7 @@
 
 static void setup(void)
 {
-    trial_setup();
+    scripted_setup();
     test_push("fork.warm=yes workers=1");
 }
 
@@ -21,7 +21,7 @@ TestSuite(warm, .init = setup, .fini = teardown, .timeout = 120);
 
 static pid_t worker_now(void)
 {
-    cr_assert(trial_passes(1));
+    cr_assert(scripted_passes(1));
     return board->pids[0];
 }
 
@@ -30,10 +30,10 @@ Test(warm, workers_serve_job_after_job_of_any_width)
     const pid_t first = worker_now();
     for (unsigned workers = 1; workers < 5; workers++) {
         test_push("workers=%u schedule=static", workers);
-        trial *run = trial_of(100);
+        scripted_map *run = scripted_of(100);
         assert_ok(plait_map(&run->job));
-        cr_assert_eq(trial_good(run), 100);
-        cr_assert_eq(trial_processes(run), workers);
+        cr_assert_eq(scripted_good(run), 100);
+        cr_assert_eq(scripted_processes(run), workers);
         plait_pop();
         cr_assert_eq(worker_now(), first);
     }
@@ -42,17 +42,17 @@ Test(warm, workers_serve_job_after_job_of_any_width)
 Test(warm, a_failed_job_does_not_stop_the_next)
 {
     const pid_t first = worker_now();
-    trial *run = trial_of(100);
+    scripted_map *run = scripted_of(100);
     run->deeds[1] = FAIL;
     assert_code(plait_map(&run->job), PLAIT_EFAILED);
-    cr_assert(trial_passes(100));
+    cr_assert(scripted_passes(100));
     cr_assert_eq(worker_now(), first);
 }
 
 static void *map_once(void *passed)
 {
     PLAIT_SCOPE("backend=fork fork.warm=yes workers=1");
-    *(bool *)passed = trial_passes(1);
+    *(bool *)passed = scripted_passes(1);
     return NULL;
 }
 
@@ -96,7 +96,7 @@ Test(warm, idle_workers_leave_in_time)
     PLAIT_SCOPE("fork.idle=20ms");
     for (int round = 0; round < 2; round++) {
         worker_now();
-        cr_assert(eventually(childless));
+        AWAIT(childless());
     }
 }
 
@@ -174,7 +174,7 @@ Test(warm, many_kinds_of_job_keep_a_bounded_number_of_crews)
 
 static bool map_and_exit(void)
 {
-    exit(trial_passes(1) ? EXIT_SUCCESS : EXIT_FAILURE);
+    exit(scripted_passes(1) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 Test(warm, workers_are_gone_when_exit_is_done)

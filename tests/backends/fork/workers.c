@@ -1,5 +1,5 @@
 /* When workers start, what they see, and when they end. */
-#include "trial.h"
+#include "support/scripted.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -57,16 +57,16 @@ static bool threads_are_as_before(void)
 Test(workers, leave_nothing_behind)
 {
     threads_before = test_thread_count();
-    cr_assert(trial_passes(10));
+    cr_assert(scripted_passes(10));
     const size_t fds = test_fd_count();
     for (int i = 0; i < 20; i++) {
-        trial *run = trial_of(10);
+        scripted_map *run = scripted_of(10);
         run->deeds[i % 10] = KILL_SELF;
         assert_code(plait_map(&run->job), PLAIT_ECRASHED);
     }
     cr_assert_eq(test_fd_count(), fds);
     cr_assert_not(has_children());
-    cr_assert(eventually(threads_are_as_before));
+    AWAIT(threads_are_as_before());
 }
 
 Test(workers, are_fewer_when_fork_fails)
@@ -76,21 +76,21 @@ Test(workers, are_fewer_when_fork_fails)
         PLAIT_SCOPE("workers=5");
         PLAIT_SCOPE(schedules[i]);
         forks_allowed = 2;
-        trial *run = trial_of(500);
+        scripted_map *run = scripted_of(500);
         assert_ok(plait_map(&run->job));
-        cr_assert_eq(trial_good(run), 500);
-        cr_assert_eq(trial_processes(run), 2);
+        cr_assert_eq(scripted_good(run), 500);
+        cr_assert_eq(scripted_processes(run), 2);
     }
 }
 
 Test(workers, give_an_error_when_none_can_start)
 {
     forks_allowed = 0;
-    assert_code(plait_map(&trial_of(10)->job), PLAIT_ESYSTEM);
+    assert_code(plait_map(&scripted_of(10)->job), PLAIT_ESYSTEM);
     assert_message("cannot start a worker process");
-    assert_ok(plait_map(&trial_of(0)->job));
+    assert_ok(plait_map(&scripted_of(0)->job));
     forks_allowed = UINT_MAX;
-    cr_assert(trial_passes(10));
+    cr_assert(scripted_passes(10));
 }
 
 static bool map_with_little_address_space(void)
@@ -98,12 +98,13 @@ static bool map_with_little_address_space(void)
     PLAIT_SCOPE("workers=32 schedule=static");
     char sizes[128] = "";
     FILE *statm = fopen("/proc/self/statm", "r");
-    if (!trial_passes(1) || statm == NULL || fgets(sizes, sizeof sizes, statm) == NULL)
+    if (!scripted_passes(1) || statm == NULL || fgets(sizes, sizeof sizes, statm) == NULL)
         return false;
     const rlim_t limit = strtoull(sizes, NULL, 10) * getpagesize() + (256U << 20);
-    trial *run = trial_of(32);
+    scripted_map *run = scripted_of(32);
     return setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}) == 0 &&
-           plait_map(&run->job) == PLAIT_OK && trial_good(run) == 32 && trial_processes(run) < 32;
+           plait_map(&run->job) == PLAIT_OK && scripted_good(run) == 32 &&
+           scripted_processes(run) < 32;
 }
 
 Test(workers, are_fewer_when_mmap_fails)
@@ -121,11 +122,11 @@ Test(workers, that_die_as_they_start_are_retried_a_bounded_number_of_times)
 {
     pthread_atfork(NULL, NULL, die_at_birth);
     global = 4;
-    cr_assert(trial_passes(10));
+    cr_assert(scripted_passes(10));
 
     global = INT_MAX;
     board->events = 0;
-    trial *run = trial_of(1000);
+    scripted_map *run = scripted_of(1000);
     run->job.keep_going = 1;
     assert_code(plait_map(&run->job), PLAIT_EBACKEND);
     assert_message("exit status 3");
@@ -136,9 +137,9 @@ Test(workers, that_die_as_they_start_are_retried_a_bounded_number_of_times)
 Test(workers, are_replaced_after_max_items)
 {
     PLAIT_SCOPE("fork.max_items=7");
-    trial *run = trial_of(200);
+    scripted_map *run = scripted_of(200);
     assert_ok(plait_map(&run->job));
-    cr_assert_eq(trial_good(run), 200);
+    cr_assert_eq(scripted_good(run), 200);
     for (size_t i = 0; i < 200; i++) {
         size_t same = 0;
         for (size_t j = 0; j < 200; j++)
@@ -262,7 +263,7 @@ static bool maps_everywhere(void)
     bool passed = true;
     EACH_BACKEND(name, test_backends, "fork.warm=yes")
     {
-        passed = passed && trial_passes(MOST_ITEMS);
+        passed = passed && scripted_passes(MOST_ITEMS);
     }
     return passed;
 }

@@ -54,17 +54,10 @@ typedef struct sighting {
     double cpu;
 } sighting;
 
-static double seconds_on(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static int sight(const plait_call *call)
 {
-    *(sighting *)call->out = (sighting){getpid(), call->worker, seconds_on(CLOCK_MONOTONIC),
-                                        seconds_on(CLOCK_PROCESS_CPUTIME_ID)};
+    *(sighting *)call->out = (sighting){getpid(), call->worker, test_clock(CLOCK_MONOTONIC),
+                                        test_clock(CLOCK_PROCESS_CPUTIME_ID)};
     return 0;
 }
 PLAIT_TASK(sight);

@@ -5,6 +5,6 @@ tests_backends_mpi_ranks_SOURCES = tests/backends/mpi/jobs.c tests/backends/mpi/
 tests_backends_mpi_ranks_CFLAGS = $(TEST_CFLAGS) $(MPI_CFLAGS)
 # The module must find the program's MPI_Iprobe, which checks the thread.
 tests_backends_mpi_ranks_LDFLAGS = $(TEST_LDFLAGS) -export-dynamic
-tests_backends_mpi_ranks_LDADD = api/libplait.la $(MPI_LIBS)
+tests_backends_mpi_ranks_LDADD = tests/support/libsupport.la api/libplait.la $(MPI_LIBS)
 endif
-EXTRA_DIST += tests/backends/mpi/confine.sh tests/backends/mpi/leaks.supp tests/backends/mpi/programs.sh tests/backends/mpi/ranks.sh
+EXTRA_DIST += tests/backends/mpi/programs.sh tests/backends/mpi/ranks.sh

@@ -1,8 +1,8 @@
 #!/bin/bash
 # The examples give serial's answers on mpi, and part of the conformance suite passes there.
 # CHECKS='*' runs all of the suite, which takes a launch for each check.
-# shellcheck source=tests/backends/mpi/confine.sh
-. "$TOP_SRCDIR/tests/backends/mpi/confine.sh"
+# shellcheck source=tests/support/mpi.sh
+. "$TOP_SRCDIR/tests/support/mpi.sh"
 
 same_as_serial() {
     local example=$TOP_BUILDDIR/examples/$1/$1

@@ -1,21 +1,12 @@
 #ifndef TESTS_MPI_RANKS_H
 #define TESTS_MPI_RANKS_H
 
-#include <plait.h>
+#include "support/events.h"
 
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define CHECK(condition)                                                                           \
-    do {                                                                                           \
-        if (!(condition)) {                                                                        \
-            fprintf(stderr, "%s:%d: %s is false; the last error: %s\n", __FILE__, __LINE__,        \
-                    #condition, plait_last_error()->message);                                      \
-            exit(2);                                                                               \
-        }                                                                                          \
-    } while (0)
 
 #define SAID(text) (strstr(plait_last_error()->message, (text)) != NULL)
 

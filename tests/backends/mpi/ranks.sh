@@ -1,8 +1,8 @@
 #!/bin/bash
 # The mpi backend under a real mpirun: jobs, the ways to end, and the ways to start it wrongly.
 # HUGE_REPLY=1 also has a message past 2 GiB come back, which takes some 10 GiB of memory.
-# shellcheck source=tests/backends/mpi/confine.sh
-. "$TOP_SRCDIR/tests/backends/mpi/confine.sh"
+# shellcheck source=tests/support/mpi.sh
+. "$TOP_SRCDIR/tests/support/mpi.sh"
 ranks=$TOP_BUILDDIR/tests/backends/mpi/ranks
 
 launch_checking_leaks 4 "$ranks" jobs

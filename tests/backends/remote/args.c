@@ -9,12 +9,12 @@ SUITE(args);
 
 enum { PIECES = 6, WORDS = ((PIECES - 1) << 17) + 1 };
 
-/* `board->count` items meet, so that each is on a worker of its own. */
+/* `board->events` items meet, so that each is on a worker of its own. */
 static int sum_arg(const plait_call *call)
 {
     const uint64_t *words = call->arg;
-    test_signal(&board->entered);
-    if ((uintptr_t)words % 64 != 0 || !test_await(&board->entered, board->count))
+    test_signal(&board->waiting);
+    if ((uintptr_t)words % 64 != 0 || !test_await(&board->waiting, board->events))
         return 1;
     uint64_t sum = 0;
     for (size_t i = 0; i < WORDS; i++)
@@ -31,8 +31,8 @@ static int map_with_arg(uint64_t seed, unsigned workers)
     uint64_t sum = 0;
     for (size_t i = 0; i < WORDS; i++)
         sum += (words[i] = seed + i * i) * i;
-    board->entered = 0;
-    board->count = workers;
+    board->waiting = 0;
+    board->events = workers;
     uint64_t out[4] = {0};
     const int code = plait_map(&(plait_job){.fn = sum_arg,
                                             .count = workers,
@@ -49,7 +49,7 @@ static int map_with_arg(uint64_t seed, unsigned workers)
 static size_t cached_files(char first[256])
 {
     glob_t found = {0};
-    glob(rig_path("cache/*"), 0, NULL, &found);
+    glob(scratch_path("cache/*"), 0, NULL, &found);
     const size_t count = found.gl_pathc;
     snprintf(first, 256, "%s", count > 0 ? found.gl_pathv[0] : "");
     globfree(&found);
@@ -59,36 +59,36 @@ static size_t cached_files(char first[256])
 Test(args, cross_in_pieces_once_for_each_host_and_content)
 {
     start_cluster(2);
-    rig_set("PLAIT_REMOTE_CACHE_DIR", "%s", rig_path("another-host"));
-    rig_worker(NULL);
+    set_variable("PLAIT_REMOTE_CACHE_DIR", "%s", scratch_path("another-host"));
+    worker_start(NULL);
     for (int round = 0; round < 3; round++) {
         assert_ok(map_with_arg(1, 3));
-        cr_assert_eq(rig_calls("hget"), 2 * PIECES);
-        cr_assert_eq(rig_calls("exec"), PIECES);
+        cr_assert_eq(server_calls("hget"), 2 * PIECES);
+        cr_assert_eq(server_calls("exec"), PIECES);
     }
-    cr_assert_gt(rig_command("PTTL %s", rig_key("plait:1:arg:*"))->integer, 0);
+    cr_assert_gt(server_command("PTTL %s", server_key("plait:1:arg:*"))->integer, 0);
     assert_ok(map_with_arg(2, 3));
-    cr_assert_eq(rig_calls("hget"), 4 * PIECES);
-    cr_assert_eq(rig_calls("exec"), 2 * PIECES);
+    cr_assert_eq(server_calls("hget"), 4 * PIECES);
+    cr_assert_eq(server_calls("exec"), 2 * PIECES);
 }
 
 Test(args, a_damaged_copy_is_never_used)
 {
     start_cluster(0);
-    pid_t worker = rig_worker(NULL);
+    pid_t worker = worker_start(NULL);
     assert_ok(map_with_arg(1, 1));
     char file[256];
     cr_assert_eq(cached_files(file), 1);
-    rig_end(worker, SIGTERM);
+    child_end(worker, SIGTERM);
     const int fd = open(file, O_WRONLY | O_CLOEXEC);
-    RIG_CHECK(pwrite(fd, "damage", 6, 4096) == 6 && close(fd) == 0);
-    worker = rig_worker(NULL);
+    CHECK(pwrite(fd, "damage", 6, 4096) == 6 && close(fd) == 0);
+    worker = worker_start(NULL);
     assert_ok(map_with_arg(1, 1));
 
-    rig_end(worker, SIGTERM);
-    RIG_CHECK(unlink(file) == 0);
-    rig_command("HSET %s %d %s", rig_key("plait:1:arg:*"), PIECES - 1, "12345678");
-    rig_worker(NULL);
+    child_end(worker, SIGTERM);
+    CHECK(unlink(file) == 0);
+    server_command("HSET %s %d %s", server_key("plait:1:arg:*"), PIECES - 1, "12345678");
+    worker_start(NULL);
     assert_code(map_with_arg(1, 1), PLAIT_EBACKEND);
     assert_message("damaged");
     assert_ok(map_with_arg(1, 1));
@@ -96,7 +96,7 @@ Test(args, a_damaged_copy_is_never_used)
 
 Test(args, the_cache_keeps_to_its_size)
 {
-    rig_set("PLAIT_REMOTE_CACHE_SIZE", "6MiB");
+    set_variable("PLAIT_REMOTE_CACHE_SIZE", "6MiB");
     start_cluster(1);
     for (uint64_t seed = 0; seed < 6; seed++)
         assert_ok(map_with_arg(seed, 1));
@@ -106,7 +106,7 @@ Test(args, the_cache_keeps_to_its_size)
 
 Test(args, a_directory_that_others_can_write_to_is_not_used)
 {
-    RIG_CHECK(mkdir(rig_path("cache"), 0700) == 0 && chmod(rig_path("cache"), 0777) == 0);
+    CHECK(mkdir(scratch_path("cache"), 0700) == 0 && chmod(scratch_path("cache"), 0777) == 0);
     start_cluster(1);
     assert_ok(map_with_arg(1, 1));
     char file[256];
@@ -115,18 +115,18 @@ Test(args, a_directory_that_others_can_write_to_is_not_used)
 
 Test(args, one_that_does_not_fit_is_taken_off_the_server_again)
 {
-    rig_server_start("maxmemory 4mb");
-    rig_worker(NULL);
+    server_start("maxmemory 4mb");
+    worker_start(NULL);
     assert_code(map_with_arg(1, 1), PLAIT_ELIMIT);
     assert_message("maxmemory");
-    cr_assert_eq(rig_key_count("plait:1:arg:*"), 0);
+    cr_assert_eq(server_key_count("plait:1:arg:*"), 0);
 }
 
 static int wait_then_read_arg(const plait_call *call)
 {
-    test_signal(&board->entered);
+    test_signal(&board->waiting);
     *(uint64_t *)call->out = ((const uint64_t *)call->arg)[call->index];
-    return call->index == 0 && !test_await(&board->gate, 1);
+    return call->index == 0 && !test_await(&board->go, 1);
 }
 PLAIT_TASK(wait_then_read_arg);
 
@@ -136,18 +136,18 @@ Test(args, are_sent_again_to_a_restarted_server)
     static uint64_t squares[WORDS];
     for (size_t i = 0; i < WORDS; i++)
         squares[i] = i * i;
-    trial *held = trial_new(2, (orders){0});
+    squares_map *held = squares_new(2, (orders){0});
     held->job.fn = wait_then_read_arg;
     held->job.arg = squares;
     held->job.arg_size = sizeof squares;
-    trial_start(held);
-    cr_assert(test_await(&board->entered, 1));
-    rig_server_kill();
-    rig_server_start("");
-    rig_set("PLAIT_REMOTE_CACHE_DIR", "%s", rig_path("another-host"));
-    rig_worker(NULL);
-    cr_assert(test_await(&board->entered, 2));
-    test_signal(&board->gate);
-    trial_join(held);
+    squares_start(held);
+    cr_assert(test_await(&board->waiting, 1));
+    server_kill();
+    server_start("");
+    set_variable("PLAIT_REMOTE_CACHE_DIR", "%s", scratch_path("another-host"));
+    worker_start(NULL);
+    cr_assert(test_await(&board->waiting, 2));
+    test_signal(&board->go);
+    squares_join(held);
     assert_squares(held);
 }

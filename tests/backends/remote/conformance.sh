@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The backend passes the conformance suite, and its lock the stress test.
-# shellcheck source=tests/backends/remote/server.sh
-. "$TOP_SRCDIR/tests/backends/remote/server.sh"
+# shellcheck source=tests/support/server.sh
+. "$TOP_SRCDIR/tests/support/server.sh"
 ulimit -c 0
 
 start_server --loglevel warning

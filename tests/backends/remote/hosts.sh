@@ -10,8 +10,8 @@ if [[ -z ${IN_OWN_NETWORK-} ]]; then
     fi
     IN_OWN_NETWORK=1 exec unshare --net bash "${BASH_SOURCE[0]}"
 fi
-# shellcheck source=tests/backends/remote/server.sh
-. "$TOP_SRCDIR/tests/backends/remote/server.sh"
+# shellcheck source=tests/support/server.sh
+. "$TOP_SRCDIR/tests/support/server.sh"
 [[ $(ip -o link | grep -c 'state UP') = 0 ]] || fail "this is not a new network namespace"
 
 PLAIT_BACKEND=serial "$sample" 5 >expected

@@ -1,9 +1,4 @@
 if HAVE_REMOTE
-check_LTLIBRARIES += tests/backends/remote/librig.la
-tests_backends_remote_librig_la_SOURCES = tests/backends/remote/rig.c tests/backends/remote/rig.h
-tests_backends_remote_librig_la_CFLAGS = $(TEST_CFLAGS) $(REMOTE_INCLUDES)
-tests_backends_remote_librig_la_LIBADD = $(REMOTE_LIBS)
-
 if HAVE_CRITERION
 check_PROGRAMS += tests/backends/remote/remote.test
 TESTS += tests/backends/remote/remote.test
@@ -13,20 +8,19 @@ tests_backends_remote_remote_test_SOURCES = tests/backends/remote/suite.c tests/
 tests_backends_remote_remote_test_CFLAGS = $(TEST_CFLAGS) $(REMOTE_INCLUDES) -I$(top_srcdir)
 # The tests make another build of the program by changing its build id.
 tests_backends_remote_remote_test_LDFLAGS = $(TEST_LDFLAGS) -Wl,--build-id=sha1
-tests_backends_remote_remote_test_LDADD = tests/backends/remote/librig.la $(TEST_LDADD)
+tests_backends_remote_remote_test_LDADD = $(TEST_LDADD) $(REMOTE_LIBS)
 endif
 
 check_PROGRAMS += tests/backends/remote/threads tests/backends/remote/sample
-TESTS += tests/backends/remote/threads tests/backends/remote/commands.sh tests/backends/remote/hosts.sh \
-	tests/backends/remote/examples.sh tests/backends/remote/conformance.sh
+TESTS += tests/backends/remote/threads tests/backends/remote/hosts.sh tests/backends/remote/conformance.sh
 TSAN_TESTS += tests/backends/remote/threads
 tests_backends_remote_threads_SOURCES = tests/backends/remote/threads.c
 tests_backends_remote_threads_CFLAGS = $(TEST_CFLAGS) $(REMOTE_INCLUDES)
 tests_backends_remote_threads_LDFLAGS = $(TEST_LDFLAGS)
-tests_backends_remote_threads_LDADD = tests/backends/remote/librig.la tests/support/libsupport.la api/libplait.la
+tests_backends_remote_threads_LDADD = tests/support/libsupport.la api/libplait.la $(REMOTE_LIBS)
 tests_backends_remote_sample_SOURCES = tests/backends/remote/sample.c
 tests_backends_remote_sample_LDFLAGS = $(TEST_LDFLAGS)
 tests_backends_remote_sample_LDADD = api/libplait.la
 endif
-EXTRA_DIST += tests/backends/remote/commands.sh tests/backends/remote/hosts.sh tests/backends/remote/examples.sh \
-	tests/backends/remote/conformance.sh tests/backends/remote/server.sh
+EXTRA_DIST += tests/backends/remote/hosts.sh \
+	tests/backends/remote/conformance.sh

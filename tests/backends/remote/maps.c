@@ -11,10 +11,10 @@ Test(maps, each_item_runs_once_in_another_process_and_nothing_is_left_queued)
     start_cluster(2);
     assert_map_works(ITEMS_MAX);
     for (size_t i = 0; i < ITEMS_MAX; i++)
-        RIG_CHECK(board->runs[i] == 1 && board->pids[i] != getpid());
-    const char *queue = rig_key("plait:1:queue:????????????????");
-    RIG_AWAIT(rig_command("XLEN %s", queue)->integer == 0);
-    RIG_AWAIT(rig_command("XPENDING %s workers - + 10", queue)->elements == 0);
+        CHECK(board->runs[i] == 1 && board->pids[i] != getpid());
+    const char *queue = server_key("plait:1:queue:????????????????");
+    AWAIT(server_command("XLEN %s", queue)->integer == 0);
+    AWAIT(server_command("XPENDING %s workers - + 10", queue)->elements == 0);
 }
 
 Test(maps, jobs_share_their_connections)
@@ -22,11 +22,11 @@ Test(maps, jobs_share_their_connections)
     start_cluster(1);
     assert_map_works(1);
     const size_t fds = test_fd_count();
-    const long greetings = rig_calls("hello");
+    const long greetings = server_calls("hello");
     for (int i = 0; i < 50; i++)
         assert_map_works(3);
     cr_assert_eq(test_fd_count(), fds);
-    cr_assert_eq(rig_calls("hello"), greetings);
+    cr_assert_eq(server_calls("hello"), greetings);
 }
 
 Test(maps, items_of_any_size_cross_whole)
@@ -50,16 +50,17 @@ Test(maps, items_of_any_size_cross_whole)
 Test(maps, a_crash_names_its_item_and_the_worker_goes_on)
 {
     start_cluster(1);
-    trial *crash = trial_new(500, (orders){.from = 321, .to = 322, .raises = SIGSEGV});
+    squares_map *crash = squares_new(500, (orders){.from = 321, .to = 322, .raises = SIGSEGV});
     crash->job.keep_going = 1;
-    assert_code(trial_run(crash), PLAIT_ECRASHED);
+    assert_code(squares_run(crash), PLAIT_ECRASHED);
     cr_assert_eq(crash->error->index, 321);
     cr_assert_eq(crash->error->signal, SIGSEGV);
     cr_assert(strstr(plait_error_trace(crash->error), "work") != NULL);
     for (size_t i = 0; i < 500; i++)
-        RIG_CHECK(board->runs[i] == 1 && (i == 321 || crash->out[i] == i * i));
+        CHECK(board->runs[i] == 1 && (i == 321 || crash->out[i] == i * i));
 
-    assert_code(trial_run(trial_new(9, (orders){.from = 4, .to = 5, .exits = 1})), PLAIT_ECRASHED);
+    assert_code(squares_run(squares_new(9, (orders){.from = 4, .to = 5, .exits = 1})),
+                PLAIT_ECRASHED);
     cr_assert_eq(plait_last_error()->index, 4);
     assert_map_works(10);
 }
@@ -68,8 +69,8 @@ Test(maps, an_item_that_is_always_killed_is_delivered_a_bounded_number_of_times)
 {
     start_cluster(2);
     PLAIT_SCOPE("max_deliveries=3");
-    trial *poison = trial_new(4, (orders){.from = 2, .to = 3, .raises = SIGKILL});
-    assert_code(trial_run(poison), PLAIT_ECRASHED);
+    squares_map *poison = squares_new(4, (orders){.from = 2, .to = 3, .raises = SIGKILL});
+    assert_code(squares_run(poison), PLAIT_ECRASHED);
     cr_assert_eq(poison->error->signal, SIGKILL);
     cr_assert_eq(poison->error->index, 2);
     cr_assert_eq(board->runs[2], 3);
@@ -78,30 +79,30 @@ Test(maps, an_item_that_is_always_killed_is_delivered_a_bounded_number_of_times)
 Test(maps, an_item_is_stopped_at_its_timeout)
 {
     start_cluster(1);
-    trial *stuck = trial_new(1, (orders){.to = 1, .waits = 1});
+    squares_map *stuck = squares_new(1, (orders){.to = 1, .waits = 1});
     stuck->job.timeout = 0.2;
-    assert_code(trial_run(stuck), PLAIT_ETIMEOUT);
+    assert_code(squares_run(stuck), PLAIT_ETIMEOUT);
     assert_map_works(10);
 }
 
 Test(maps, cancelling_stops_running_items_and_withdraws_queued_ones)
 {
     start_cluster(3);
-    trial *other = trial_start(trial_new(1, (orders){.to = 1, .waits = 1}));
-    cr_assert(test_await(&board->entered, 1));
-    trial *stuck = trial_new(100, (orders){.to = 101, .waits = 1});
+    squares_map *other = squares_start(squares_new(1, (orders){.to = 1, .waits = 1}));
+    cr_assert(test_await(&board->waiting, 1));
+    squares_map *stuck = squares_new(100, (orders){.to = 101, .waits = 1});
     stuck->job.first_index = 1;
     assert_ok(plait_cancel_new(&stuck->job.cancel));
-    trial_start(stuck);
-    cr_assert(test_await(&board->entered, 3));
+    squares_start(stuck);
+    cr_assert(test_await(&board->waiting, 3));
     plait_cancel_trigger(stuck->job.cancel);
-    cr_assert_eq(trial_join(stuck), PLAIT_ECANCELLED);
+    cr_assert_eq(squares_join(stuck), PLAIT_ECANCELLED);
     for (size_t i = 1; i <= 100; i++)
-        RIG_CHECK(board->runs[i] == 0 || kill(board->pids[i], 0) != 0);
+        CHECK(board->runs[i] == 0 || kill(board->pids[i], 0) != 0);
     assert_map_works(10);
-    cr_assert_eq(board->entered, 3);
-    test_signal(&board->gate);
-    trial_join(other);
+    cr_assert_eq(board->waiting, 3);
+    test_signal(&board->go);
+    squares_join(other);
     assert_squares(other);
     plait_cancel_free(stuck->job.cancel);
 }
@@ -109,22 +110,22 @@ Test(maps, cancelling_stops_running_items_and_withdraws_queued_ones)
 Test(maps, work_in_flight_is_bounded_and_obeys_the_workers_setting)
 {
     start_cluster(4);
-    const char *queue = rig_key("plait:1:queue:????????????????");
+    const char *queue = server_key("plait:1:queue:????????????????");
     const struct {
         const char *workers;
         unsigned running;
     } cases[] = {{"auto", 4}, {"50%", 2}, {"1", 1}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        board->gate = board->entered = 0;
-        rig_set("PLAIT_WORKERS", "%s", cases[i].workers);
-        trial *held = trial_start(trial_new(1000, (orders){.to = 1000, .waits = 1}));
-        cr_assert(test_await(&board->entered, cases[i].running));
-        const long audits = rig_calls("hlen");
-        RIG_AWAIT(rig_calls("hlen") > audits);
-        cr_assert_eq(rig_command("XLEN %s", queue)->integer, cases[i].running);
-        cr_assert_eq(board->entered, cases[i].running);
-        test_signal(&board->gate);
-        trial_join(held);
+        board->go = board->waiting = 0;
+        set_variable("PLAIT_WORKERS", "%s", cases[i].workers);
+        squares_map *held = squares_start(squares_new(1000, (orders){.to = 1000, .waits = 1}));
+        cr_assert(test_await(&board->waiting, cases[i].running));
+        const long audits = server_calls("hlen");
+        AWAIT(server_calls("hlen") > audits);
+        cr_assert_eq(server_command("XLEN %s", queue)->integer, cases[i].running);
+        cr_assert_eq(board->waiting, cases[i].running);
+        test_signal(&board->go);
+        squares_join(held);
         assert_squares(held);
     }
 }
@@ -132,26 +133,26 @@ Test(maps, work_in_flight_is_bounded_and_obeys_the_workers_setting)
 Test(maps, workers_join_and_drain_in_the_middle_of_a_map)
 {
     start_cluster(0);
-    trial *held = trial_start(trial_new(200, (orders){.to = 200, .waits = 1}));
-    RIG_AWAIT(rig_calls("eval") > 0);
-    const pid_t first = rig_worker(NULL);
-    cr_assert(test_await(&board->entered, 1));
-    rig_worker(NULL);
-    rig_worker(NULL);
-    cr_assert(test_await(&board->entered, 3));
+    squares_map *held = squares_start(squares_new(200, (orders){.to = 200, .waits = 1}));
+    AWAIT(server_calls("eval") > 0);
+    const pid_t first = worker_start(NULL);
+    cr_assert(test_await(&board->waiting, 1));
+    worker_start(NULL);
+    worker_start(NULL);
+    cr_assert(test_await(&board->waiting, 3));
 
     kill(first, SIGTERM);
-    RIG_AWAIT(rig_command("EVAL %s 0", "for _, key in ipairs(redis.call('KEYS', '*:worker:*')) do "
-                                       "if redis.call('HGET', key, 'state') == 'draining' then "
-                                       "return 1 end end return 0")
-                  ->integer == 1);
-    test_signal(&board->gate);
-    cr_assert_eq(rig_end(first, 0), 0);
-    cr_assert_eq(rig_key_count("plait:1:worker:*"), 2);
-    trial_join(held);
+    AWAIT(server_command("EVAL %s 0", "for _, key in ipairs(redis.call('KEYS', '*:worker:*')) do "
+                                      "if redis.call('HGET', key, 'state') == 'draining' then "
+                                      "return 1 end end return 0")
+              ->integer == 1);
+    test_signal(&board->go);
+    cr_assert_eq(child_end(first, 0), 0);
+    cr_assert_eq(server_key_count("plait:1:worker:*"), 2);
+    squares_join(held);
     assert_squares(held);
     for (size_t i = 0; i < 200; i++)
-        RIG_CHECK(board->runs[i] == 1);
+        CHECK(board->runs[i] == 1);
 }
 
 static int parent_of_worker(const plait_call *call)
@@ -166,47 +167,47 @@ Test(maps, other_builds_and_prefixes_on_the_server_get_none_of_the_work)
     start_cluster(0);
     char ours[41];
     char theirs[41];
-    rig_worker(another_build("remote.test", ours, theirs));
-    rig_set("PLAIT_REMOTE_PREFIX", "elsewhere");
-    rig_worker(NULL);
-    rig_set("PLAIT_REMOTE_PREFIX", NULL);
-    const pid_t own = rig_worker(NULL);
+    worker_start(another_build("remote.test", ours, theirs));
+    set_variable("PLAIT_REMOTE_PREFIX", "elsewhere");
+    worker_start(NULL);
+    set_variable("PLAIT_REMOTE_PREFIX", NULL);
+    const pid_t own = worker_start(NULL);
     PLAIT_SCOPE("any_build=true");
     for (int round = 0; round < 20; round++) {
         pid_t out[8];
         assert_ok(plait_map(
             &(plait_job){.fn = parent_of_worker, .count = 8, .out = out, .out_size = sizeof *out}));
         for (size_t i = 0; i < 8; i++)
-            RIG_CHECK(out[i] == own);
+            CHECK(out[i] == own);
     }
 }
 
 Test(maps, one_callers_failure_leaves_anothers_items_alone)
 {
     start_cluster(2);
-    trial *patient = trial_start(trial_new(1, (orders){.to = 1, .waits = 1}));
-    cr_assert(test_await(&board->entered, 1));
-    trial *failing = trial_new(50, (orders){.from = 7, .to = 8, .fails = 1});
-    assert_code(trial_run(failing), PLAIT_EFAILED);
+    squares_map *patient = squares_start(squares_new(1, (orders){.to = 1, .waits = 1}));
+    cr_assert(test_await(&board->waiting, 1));
+    squares_map *failing = squares_new(50, (orders){.from = 7, .to = 8, .fails = 1});
+    assert_code(squares_run(failing), PLAIT_EFAILED);
     assert_message("told to fail");
-    test_signal(&board->gate);
-    trial_join(patient);
+    test_signal(&board->go);
+    squares_join(patient);
     assert_squares(patient);
 }
 
 Test(maps, every_worker_is_asked_whether_it_shares_a_directory)
 {
     start_cluster(0);
-    RIG_CHECK(chdir(rig_path("")) == 0 && mkdir("here", 0700) == 0 && mkdir("apart", 0700) == 0);
-    rig_worker(NULL);
-    rig_worker(NULL);
+    CHECK(chdir(scratch_path("")) == 0 && mkdir("here", 0700) == 0 && mkdir("apart", 0700) == 0);
+    worker_start(NULL);
+    worker_start(NULL);
     int shared = -1;
     assert_ok(plait_workers_share("/proc/self/cwd/here", &shared));
     cr_assert_eq(shared, 1);
 
-    rig_set("RIG_WORKER_DIRECTORY", "apart");
-    rig_worker(NULL);
-    rig_pause(0.11); /* a count of workers is good for a tenth of a second */
+    set_variable("TEST_WORKER_DIRECTORY", "apart");
+    worker_start(NULL);
+    test_pause(0.11); /* a count of workers is good for a tenth of a second */
     for (int round = 0; round < 10; round++) {
         assert_ok(plait_workers_share("/proc/self/cwd/here", &shared));
         cr_assert_eq(shared, 0);
@@ -217,14 +218,14 @@ Test(maps, a_forked_child_has_connections_of_its_own)
 {
     start_cluster(2);
     assert_map_works(10);
-    const pid_t child = rig_fork();
+    const pid_t child = child_fork();
     for (int round = 0; round < 20; round++) {
-        trial *plain = trial_new(child == 0 ? 30 : 40, (orders){0});
-        RIG_CHECK(trial_run(plain) == PLAIT_OK && plain->out[29] == 29 * 29);
+        squares_map *plain = squares_new(child == 0 ? 30 : 40, (orders){0});
+        CHECK(squares_run(plain) == PLAIT_OK && plain->out[29] == 29 * 29);
     }
     if (child == 0)
         _exit(0);
-    cr_assert_eq(rig_end(child, 0), 0);
+    cr_assert_eq(child_end(child, 0), 0);
 }
 
 static int fork_a_child_that_returns(const plait_call *call)

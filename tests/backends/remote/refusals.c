@@ -11,13 +11,13 @@ SUITE(refusals);
 
 static void assert_refused(int code, const char *words)
 {
-    assert_code(trial_run(trial_new(3, (orders){0})), code);
+    assert_code(squares_run(squares_new(3, (orders){0})), code);
     assert_message(words);
 }
 
 Test(refusals, no_server_is_named)
 {
-    rig_set("PLAIT_REMOTE_URL", NULL);
+    set_variable("PLAIT_REMOTE_URL", NULL);
     assert_refused(PLAIT_ECONFIG, "remote.url is not set");
     plait_lock *lock;
     assert_code(plait_lock_open(&lock, "name", PLAIT_REACH_CLUSTER), PLAIT_ECONFIG);
@@ -26,13 +26,13 @@ Test(refusals, no_server_is_named)
 Test(refusals, no_server_is_there)
 {
     assert_refused(PLAIT_EBACKEND, "cannot connect: No such file");
-    assert_message(rig_path("socket"));
+    assert_message(scratch_path("socket"));
 }
 
 Test(refusals, the_server_is_silent)
 {
     start_cluster(0);
-    rig_server_signal(SIGSTOP);
+    server_signal(SIGSTOP);
     PLAIT_SCOPE("remote.timeout=100ms");
     assert_refused(PLAIT_EBACKEND, "silent for 0.1 s");
 }
@@ -47,14 +47,14 @@ Test(refusals, no_worker_ever_appears)
 
 Test(refusals, the_wait_for_a_worker_can_be_cancelled)
 {
-    rig_set("PLAIT_REMOTE_WAIT", "never");
+    set_variable("PLAIT_REMOTE_WAIT", "never");
     start_cluster(0);
-    trial *alone = trial_new(3, (orders){0});
+    squares_map *alone = squares_new(3, (orders){0});
     assert_ok(plait_cancel_new(&alone->job.cancel));
-    trial_start(alone);
-    RIG_AWAIT(rig_calls("eval") > 1);
+    squares_start(alone);
+    AWAIT(server_calls("eval") > 1);
     plait_cancel_trigger(alone->job.cancel);
-    cr_assert_eq(trial_join(alone), PLAIT_ECANCELLED);
+    cr_assert_eq(squares_join(alone), PLAIT_ECANCELLED);
     plait_cancel_free(alone->job.cancel);
 }
 
@@ -63,7 +63,7 @@ Test(refusals, the_only_workers_are_another_build)
     start_cluster(0);
     char ours[41];
     char theirs[41];
-    rig_worker(another_build("remote.test", ours, theirs));
+    worker_start(another_build("remote.test", ours, theirs));
     PLAIT_SCOPE("remote.wait=0");
     assert_refused(PLAIT_EBACKEND, "another build");
     assert_message(ours);
@@ -96,15 +96,15 @@ Test(refusals, the_function_is_no_task_or_the_job_is_not_self_contained)
 
 Test(refusals, a_worker_starts_a_job_instead_of_serving)
 {
-    rig_set("PLAIT_SERVE", "start");
+    set_variable("PLAIT_SERVE", "start");
     assert_refused(PLAIT_ESTATE, "plait_serve");
 }
 
 static int nest_remotely(const plait_call *call)
 {
     PLAIT_SCOPE("backend=remote");
-    trial *inner = trial_new(2, (orders){0});
-    *(int *)call->out = call->index == 0 ? trial_run(inner) : trial_join(trial_start(inner));
+    squares_map *inner = squares_new(2, (orders){0});
+    *(int *)call->out = call->index == 0 ? squares_run(inner) : squares_join(squares_start(inner));
     return 0;
 }
 PLAIT_TASK(nest_remotely);
@@ -132,16 +132,16 @@ static int map_bytes(size_t size)
 Test(refusals, the_server_is_full)
 {
     start_cluster(1);
-    rig_command("CONFIG SET maxmemory 1");
+    server_command("CONFIG SET maxmemory 1");
     assert_refused(PLAIT_ELIMIT, "it is full; raise its maxmemory");
-    rig_command("CONFIG SET maxmemory 0");
+    server_command("CONFIG SET maxmemory 0");
     assert_map_works(10);
 
-    trial *held = trial_start(trial_new(1, (orders){.to = 1, .waits = 1}));
-    cr_assert(test_await(&board->entered, 1));
-    rig_command("CONFIG SET maxmemory 1");
-    test_signal(&board->gate);
-    cr_assert_eq(trial_join(held), PLAIT_ELIMIT);
+    squares_map *held = squares_start(squares_new(1, (orders){.to = 1, .waits = 1}));
+    cr_assert(test_await(&board->waiting, 1));
+    server_command("CONFIG SET maxmemory 1");
+    test_signal(&board->go);
+    cr_assert_eq(squares_join(held), PLAIT_ELIMIT);
     cr_assert(strstr(held->error->message, "it is full"), "%s", held->error->message);
 }
 
@@ -164,7 +164,7 @@ Test(refusals, a_message_is_past_our_limit_or_the_servers)
         PLAIT_ELIMIT);
     assert_message("has results of");
 
-    rig_command("CONFIG SET proto-max-bulk-len 1mb");
+    server_command("CONFIG SET proto-max-bulk-len 1mb");
     for (size_t size = 600 << 10; size < 3 << 20; size *= 2) {
         assert_code(map_bytes(size), PLAIT_ELIMIT);
         assert_message("proto-max-bulk-len");
@@ -174,8 +174,8 @@ Test(refusals, a_message_is_past_our_limit_or_the_servers)
 
 Test(refusals, a_message_is_past_the_servers_query_buffer)
 {
-    rig_server_start("client-query-buffer-limit 1mb");
-    rig_worker(NULL);
+    server_start("client-query-buffer-limit 1mb");
+    worker_start(NULL);
     for (size_t size = 900 << 10; size < 2 << 20; size *= 2) {
         assert_code(map_bytes(size), PLAIT_EBACKEND);
         assert_message(size < 1 << 20 ? "cannot store results" : "client-query-buffer-limit");
@@ -195,17 +195,17 @@ Test(refusals, malformed_messages_harm_no_worker_and_fail_only_their_job)
                                                 .job.size = 8,
                                                 .body.size = 8});
     char queue[256];
-    snprintf(queue, sizeof queue, "%s", rig_key("plait:1:queue:????????????????"));
+    snprintf(queue, sizeof queue, "%s", server_key("plait:1:queue:????????????????"));
     for (size_t size = 0; size <= sizeof chunk; size += 4) {
-        rig_command("XADD %s * m %b", queue, chunk, size);
-        rig_command("XADD plait:1:notes:%s * m %b", strrchr(queue, ':') + 1, chunk, size);
+        server_command("XADD %s * m %b", queue, chunk, size);
+        server_command("XADD plait:1:notes:%s * m %b", strrchr(queue, ':') + 1, chunk, size);
     }
     assert_map_works(1);
     cr_assert_eq(board->pids[0], executor);
-    rig_command("DEL plait:1:inbox:0000000000000001");
+    server_command("DEL plait:1:inbox:0000000000000001");
 
     chunk[3] = REMOTE_VERSION + 1;
-    rig_command("XADD %s * m %b", rig_key("plait:1:inbox:*"), chunk, sizeof chunk);
+    server_command("XADD %s * m %b", server_key("plait:1:inbox:*"), chunk, sizeof chunk);
     assert_refused(PLAIT_EBACKEND, "another version of Plait");
     assert_map_works(10);
 }
@@ -213,11 +213,11 @@ Test(refusals, malformed_messages_harm_no_worker_and_fail_only_their_job)
 static int listen_as_server(int backlog)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%.100s", rig_path("socket"));
+    snprintf(address.sun_path, sizeof address.sun_path, "%.100s", scratch_path("socket"));
     unlink(address.sun_path);
     const int listener = socket(AF_UNIX, SOCK_STREAM, 0);
-    RIG_CHECK(bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
-              listen(listener, backlog) == 0);
+    CHECK(bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+          listen(listener, backlog) == 0);
     return listener;
 }
 
@@ -225,11 +225,11 @@ static int listen_as_server(int backlog)
 static pid_t start_mock(const char *answer)
 {
     const int listener = listen_as_server(8);
-    const pid_t pid = rig_fork();
+    const pid_t pid = child_fork();
     while (pid == 0) {
         const int fd = accept(listener, NULL, NULL);
         char heard[4096];
-        RIG_CHECK(read(fd, heard, sizeof heard) > 0 && write(fd, answer, strlen(answer)) >= 0);
+        CHECK(read(fd, heard, sizeof heard) > 0 && write(fd, answer, strlen(answer)) >= 0);
         shutdown(fd, SHUT_WR);
     }
     close(listener);
@@ -238,7 +238,7 @@ static pid_t start_mock(const char *answer)
 
 Test(refusals, the_server_is_not_one_that_we_can_use)
 {
-    rig_set("PLAIT_REMOTE_PASSWORD", "hunter2");
+    set_variable("PLAIT_REMOTE_PASSWORD", "hunter2");
     const char *const cases[][2] = {
         {"HTTP/1.1 400 Bad Request\r\n\r\n", "does not speak the Redis protocol"},
         {"-ERR unknown command `HELLO`, with args: `2`, `AUTH`, `hunter2`\r\n", "Redis 7 or later"},
@@ -250,7 +250,7 @@ Test(refusals, the_server_is_not_one_that_we_can_use)
         const pid_t mock = start_mock(cases[i][0]);
         assert_refused(PLAIT_EBACKEND, cases[i][1]);
         cr_assert_null(strstr(plait_last_error()->message, "hunter2"));
-        rig_end(mock, SIGKILL);
+        child_end(mock, SIGKILL);
     }
 }
 
@@ -258,11 +258,11 @@ Test(refusals, the_server_is_not_one_that_we_can_use)
 
 Test(refusals, a_server_that_is_busy_is_waited_for)
 {
-    rig_set("PLAIT_REMOTE_URL", "unix://%s?db=1", rig_path("socket"));
-    rig_set("PLAIT_REMOTE_RECONNECT", "100ms");
+    set_variable("PLAIT_REMOTE_URL", "unix://%s?db=1", scratch_path("socket"));
+    set_variable("PLAIT_REMOTE_RECONNECT", "100ms");
     const pid_t mock = start_mock(HELLO "-BUSY Redis is busy running a script.\r\n");
     assert_refused(PLAIT_EBACKEND, "within 0.1 s (remote.reconnect): it answered: BUSY");
-    rig_end(mock, SIGKILL);
+    child_end(mock, SIGKILL);
 
     /* The first connection, which nobody accepts, fills the queue. */
     const int listener = listen_as_server(0);
@@ -277,5 +277,5 @@ Test(refusals, the_server_fills_up_within_a_transaction)
     const pid_t mock =
         start_mock(HELLO "-EXECABORT Transaction discarded because of: OOM command\r\n");
     assert_refused(PLAIT_ELIMIT, "it is full");
-    rig_end(mock, SIGKILL);
+    child_end(mock, SIGKILL);
 }

@@ -14,8 +14,8 @@ int work(const plait_call *call)
     board->pids[call->index] = getpid();
     board->runs[call->index]++;
     if (call->index >= told->from && call->index < told->to) {
-        test_signal(&board->entered);
-        if (told->waits && !test_await(&board->gate, 1))
+        test_signal(&board->waiting);
+        if (told->waits && !test_await(&board->go, 1))
             return plait_fail(call, "the gate never opened");
         if (told->raises != 0)
             raise(told->raises);
@@ -36,9 +36,9 @@ int twice(const plait_call *call)
 }
 PLAIT_TASK(twice);
 
-trial *trial_new(size_t count, orders told)
+squares_map *squares_new(size_t count, orders told)
 {
-    trial *self = test_shared(sizeof *self);
+    squares_map *self = test_shared(sizeof *self);
     self->orders = told;
     self->job = (plait_job){.fn = work,
                             .count = count,
@@ -50,7 +50,7 @@ trial *trial_new(size_t count, orders told)
     return self;
 }
 
-int trial_run(trial *self)
+int squares_run(squares_map *self)
 {
     static const plait_error *_Atomic kept[16];
     static atomic_uint next;
@@ -62,23 +62,23 @@ int trial_run(trial *self)
 
 static void *run_on_thread(void *self)
 {
-    trial_run(self);
+    squares_run(self);
     return NULL;
 }
 
-trial *trial_start(trial *self)
+squares_map *squares_start(squares_map *self)
 {
-    RIG_CHECK(pthread_create(&self->thread, NULL, run_on_thread, self) == 0);
+    CHECK(pthread_create(&self->thread, NULL, run_on_thread, self) == 0);
     return self;
 }
 
-int trial_join(trial *self)
+int squares_join(squares_map *self)
 {
-    RIG_CHECK(pthread_join(self->thread, NULL) == 0);
+    CHECK(pthread_join(self->thread, NULL) == 0);
     return self->code;
 }
 
-void assert_squares(const trial *self)
+void assert_squares(const squares_map *self)
 {
     cr_assert_eq(self->code, PLAIT_OK, "%s", self->error->message);
     size_t right = 0;
@@ -89,16 +89,16 @@ void assert_squares(const trial *self)
 
 void assert_map_works(size_t count)
 {
-    trial *plain = trial_new(count, (orders){0});
-    trial_run(plain);
+    squares_map *plain = squares_new(count, (orders){0});
+    squares_run(plain);
     assert_squares(plain);
 }
 
 void start_cluster(unsigned workers)
 {
-    rig_server_start("");
+    server_start("");
     for (unsigned i = 0; i < workers; i++)
-        rig_worker(NULL);
+        worker_start(NULL);
 }
 
 static void write_hex(char text[41], const unsigned char *id)
@@ -111,23 +111,23 @@ const char *another_build(const char *name, char ours[41], char theirs[41])
 {
     const int from = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     struct stat status;
-    RIG_CHECK(from >= 0 && fstat(from, &status) == 0);
+    CHECK(from >= 0 && fstat(from, &status) == 0);
     const size_t size = (size_t)status.st_size;
     unsigned char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, from, 0);
     const struct {
         uint32_t words[3];
         char name[4];
     } note = {{4, 20, 3}, "GNU"};
-    RIG_CHECK(bytes != MAP_FAILED);
+    CHECK(bytes != MAP_FAILED);
     unsigned char *id = memmem(bytes, size, &note, sizeof note);
-    RIG_CHECK(id != NULL);
+    CHECK(id != NULL);
     id += sizeof note;
     write_hex(ours, id);
     id[0] ^= 0xff;
     write_hex(theirs, id);
-    const char *path = rig_path(name);
+    const char *path = scratch_path(name);
     const int to = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0700);
-    RIG_CHECK(to >= 0 && write(to, bytes, size) == status.st_size && close(to) == 0);
+    CHECK(to >= 0 && write(to, bytes, size) == status.st_size && close(to) == 0);
     munmap(bytes, size);
     close(from);
     return path;
@@ -138,8 +138,8 @@ unsigned free_port(void)
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
     const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    RIG_CHECK(fd >= 0 && bind(fd, (struct sockaddr *)&address, size) == 0 &&
-              getsockname(fd, (struct sockaddr *)&address, &size) == 0);
+    CHECK(fd >= 0 && bind(fd, (struct sockaddr *)&address, size) == 0 &&
+          getsockname(fd, (struct sockaddr *)&address, &size) == 0);
     close(fd);
     return ntohs(address.sin_port);
 }
@@ -147,14 +147,14 @@ unsigned free_port(void)
 static void prepare_worker(void)
 {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    const char *directory = getenv("RIG_WORKER_DIRECTORY");
-    RIG_CHECK(directory == NULL || chdir(directory) == 0);
+    const char *directory = getenv("TEST_WORKER_DIRECTORY");
+    CHECK(directory == NULL || chdir(directory) == 0);
 }
 
 int main(int argc, char **argv)
 {
-    rig_serve_if_worker(prepare_worker);
-    if (!rig_has_server()) {
+    serve_if_worker(prepare_worker);
+    if (!server_is_installed()) {
         puts("skipped: redis-server is not in PATH");
         return 77;
     }

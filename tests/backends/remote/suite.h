@@ -2,7 +2,7 @@
 #ifndef TESTS_REMOTE_SUITE_H
 #define TESTS_REMOTE_SUITE_H
 
-#include "rig.h"
+#include "support/server.h"
 
 #include <criterion/criterion.h>
 #include <pthread.h>
@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SUITE(name) TestSuite(name, .init = rig_init, .timeout = 120)
+#define SUITE(name) TestSuite(name, .init = server_setup, .timeout = 120)
 
 enum { ITEMS_MAX = 1024 };
 
@@ -19,7 +19,7 @@ enum { ITEMS_MAX = 1024 };
 typedef struct orders {
     size_t from; /* the items in [from, to) do the following */
     size_t to;
-    int waits;  /* for board->gate */
+    int waits;  /* for board->go */
     int raises; /* a signal */
     int exits;  /* with this status less one */
     int fails;
@@ -30,23 +30,23 @@ int work(const plait_call *call);
 int twice(const plait_call *call);
 
 /* A map of `work`, on this thread or another. */
-typedef struct trial {
+typedef struct squares_map {
     orders orders;
     plait_job job;
     uint64_t out[ITEMS_MAX];
     int status[ITEMS_MAX];
     pthread_t thread;
     int code;
-    const plait_error *error; /* valid until the next trial */
-} trial;
+    const plait_error *error; /* valid until the next map */
+} squares_map;
 
-trial *trial_new(size_t count, orders told);
-int trial_run(trial *self);
-trial *trial_start(trial *self);
-int trial_join(trial *self);
+squares_map *squares_new(size_t count, orders told);
+int squares_run(squares_map *self);
+squares_map *squares_start(squares_map *self);
+int squares_join(squares_map *self);
 
-/* The trial ended with PLAIT_OK and every square. */
-void assert_squares(const trial *self);
+/* The map ended with PLAIT_OK and every square. */
+void assert_squares(const squares_map *self);
 /* A plain map of so many items does. */
 void assert_map_works(size_t count);
 

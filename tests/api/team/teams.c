@@ -1,0 +1,130 @@
+/* The team scheduler, and the threads under it. */
+#include "support/items.h"
+
+#include <plait/plugin.h>
+
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+typedef struct blockade {
+    size_t stuck;
+    atomic_uint others;
+    unsigned count;
+} blockade;
+
+static int wait_for_all_others(const plait_call *call)
+{
+    blockade *state = (blockade *)call->arg;
+    if (call->index == state->stuck)
+        return test_await(&state->others, state->count - 1) ? 0 : 1;
+    test_signal(&state->others);
+    return 0;
+}
+
+Test(teams, what_a_stuck_worker_has_claimed_goes_to_the_others)
+{
+    PLAIT_SCOPE("backend=pthreads workers=2");
+    for (size_t stuck = 0; stuck < 600; stuck += 37) {
+        blockade state = {.stuck = stuck, .count = 600};
+        assert_ok(plait_map(&(plait_job){.fn = wait_for_all_others,
+                                         .count = state.count,
+                                         .arg = &state,
+                                         .needs = PLAIT_NEED_SHARED_MEMORY}));
+    }
+}
+
+static const plait_host *host;
+static plait_work earlier;
+static int team_result;
+
+/* Its threads come so late that they bring the previous job's work. */
+static int late_team(plait_work work, unsigned workers)
+{
+    (void)workers;
+    host->join(earlier);
+    host->join(~work);
+    earlier = work;
+    return team_result == PLAIT_OK ? PLAIT_OK : host->fail(team_result, "the pool is on fire");
+}
+
+static const plait_plugin *late_init(const plait_host *given)
+{
+    static const plait_plugin plugin = {.size = sizeof plugin, .name = "late", .team = late_team};
+    host = given;
+    /* As a runtime that starts a daemon does. */
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    return waitpid(child, NULL, 0) == child ? &plugin : NULL;
+}
+
+Test(teams, a_job_is_done_however_few_threads_turn_up)
+{
+    assert_ok(plait_plugin_register(late_init));
+    PLAIT_SCOPE("backend=late workers=5");
+    const plait_job job = triple_job(1000);
+    for (int round = 0; round < 3; round++) {
+        team_result = round == 1 ? PLAIT_EBACKEND : PLAIT_OK;
+        assert_code(plait_map(&job), team_result);
+        if (team_result == PLAIT_OK)
+            assert_tripled(&job);
+        else
+            assert_message("on fire");
+    }
+}
+
+/* The pause is the workload. A busy machine only makes the share smaller. */
+Test(teams, rare_tiny_maps_leave_the_processors_idle)
+{
+    PLAIT_SCOPE("backend=pthreads workers=8");
+    const plait_job job = triple_job(16);
+    assert_ok(plait_map(&job));
+    const double cpu = test_clock(CLOCK_PROCESS_CPUTIME_ID);
+    const double wall = test_clock(CLOCK_MONOTONIC);
+    for (int i = 0; i < 40; i++) {
+        assert_ok(plait_map(&job));
+        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+    }
+    cr_assert_lt(test_clock(CLOCK_PROCESS_CPUTIME_ID) - cpu,
+                 0.25 * (test_clock(CLOCK_MONOTONIC) - wall));
+}
+
+typedef struct victim {
+    atomic_uint started;
+    atomic_uint cancelled;
+    int code;
+} victim;
+
+static int reach_a_cancellation_point(const plait_call *call)
+{
+    victim *state = (victim *)call->arg;
+    test_signal(&state->started);
+    test_await(&state->cancelled, 1);
+    pthread_testcancel();
+    return 0;
+}
+
+static void *map_until_cancelled(void *argument)
+{
+    victim *state = argument;
+    plait_push("workers=2");
+    state->code =
+        plait_map(&(plait_job){.fn = reach_a_cancellation_point, .count = 8, .arg = state});
+    pthread_testcancel();
+    return NULL;
+}
+
+Test(teams, pthread_cancel_waits_for_the_end_of_the_job)
+{
+    victim state = {.code = -1};
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, map_until_cancelled, &state), 0);
+    cr_assert(test_await(&state.started, 2));
+    pthread_cancel(thread);
+    test_signal(&state.cancelled);
+    void *result = NULL;
+    pthread_join(thread, &result);
+    cr_assert_eq(result, PTHREAD_CANCELED);
+    cr_assert_eq(state.code, PLAIT_OK);
+}

@@ -1,2 +1,0 @@
-FUZZ_TARGETS += dir
-fuzz_dir_files = backends/dir/record.c

@@ -1,2 +1,0 @@
-FUZZ_TARGETS += flock
-fuzz_flock_files = backends/flock/record.c backends/flock/file.c
