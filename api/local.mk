@@ -24,9 +24,9 @@ plugininclude_HEADERS = \
 	api/include/plait/plugin/transport.h
 
 api_libplait_la_SOURCES =
-api_libplait_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/api $(INIH_CFLAGS) $(LIBDW_CFLAGS) \
+api_libplait_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/api $(LIBDW_CFLAGS) \
 	-DPL_SYSCONFDIR='"$(sysconfdir)"'
-api_libplait_la_LIBADD = $(COMMON) $(INIH_LIBS)
+api_libplait_la_LIBADD = $(COMMON)
 # nodelete: our threads and fork handlers outlive a dlclose.
 # now: each forked worker would otherwise bind the same symbols anew.
 api_libplait_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,-z,nodelete -Wl,-z,now \

@@ -15,7 +15,9 @@ uint64_t pl_hash(uint64_t seed, const void *bytes, size_t size)
     return XXH3_64bits_withSeed(bytes, size, seed);
 }
 
-uint64_t pl_fnv(uint64_t hash, const void *bytes, size_t size)
+/* It also hashes whole segments, and AddressSanitizer forbids reading between their globals. */
+__attribute__((no_sanitize("address"))) uint64_t pl_fnv(uint64_t hash, const void *bytes,
+                                                        size_t size)
 {
     for (size_t i = 0; i < size; i++)
         hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3U;

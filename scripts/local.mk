@@ -7,4 +7,4 @@ compile_flags.txt: Makefile
 	$(AM_V_GEN)printf '%s\n' >$@ -D_GNU_SOURCE $(DEFS) -I$(abs_top_builddir) -I$(abs_top_srcdir) \
 		$(addprefix -I$(abs_top_srcdir)/,api api/include tests tests/bench) \
 		'-DPL_SYSCONFDIR="/etc"' '-DTOP_SRCDIR="."' '-DTOP_BUILDDIR="."' $(OPENMP_CFLAGS) \
-		$(patsubst -I%,-isystem%,$(MPI_CFLAGS) $(REMOTE_CFLAGS) $(INIH_CFLAGS) $(LIBUV_CFLAGS))
+		$(patsubst -I%,-isystem%,$(MPI_CFLAGS) $(REMOTE_CFLAGS) $(LIBUV_CFLAGS))

@@ -41,6 +41,7 @@ include tests/api/settings/local.mk
 include tests/api/map/local.mk
 include tests/backends/fork/local.mk
 include tests/api/trace/local.mk
+include tests/api/worker/local.mk
 include tests/api/lock/local.mk
 include tests/backends/flock/local.mk
 include tests/backends/dir/local.mk
@@ -55,5 +56,6 @@ include tests/cli/local.mk
 include tests/examples/local.mk
 include tests/hardening/local.mk
 include tests/packaging/local.mk
+include tests/scripts/local.mk
 include tests/fuzz/local.mk
 include tests/bench/local.mk

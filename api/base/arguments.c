@@ -30,3 +30,9 @@ int pl_copy_sized(void *ours, size_t known, const void *theirs, size_t given, si
     memcpy(ours, theirs, given < known ? given : known);
     return PLAIT_OK;
 }
+
+int pl_job_copy(plait_job *ours, const plait_job *theirs, size_t given)
+{
+    const size_t first_size = offsetof(plait_job, window) + sizeof ours->window;
+    return pl_copy_sized(ours, sizeof *ours, theirs, given, first_size, "plait_job");
+}

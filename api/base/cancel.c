@@ -28,11 +28,10 @@ int plait_cancel_new(plait_cancel **cancel)
 void pl_cancel_destroy(plait_cancel *cancel)
 {
     /* Whoever saw the flag may get here while the trigger is still ringing. */
-    while (atomic_load(&cancel->ringing) == pl_forks + 1)
+    while (atomic_load(&cancel->ringing) == pl_fork_stamp())
         sched_yield();
-    const int fd = own_fd(atomic_exchange(&cancel->bell, 0));
-    if (fd >= 0)
-        close(fd);
+    int fd = own_fd(atomic_exchange(&cancel->bell, 0));
+    pl_close(&fd);
 }
 
 void plait_cancel_free(plait_cancel *cancel)
@@ -46,7 +45,7 @@ void plait_cancel_trigger(plait_cancel *cancel)
 {
     if (cancel == NULL || atomic_load(&cancel->triggered))
         return;
-    const bool first = atomic_exchange(&cancel->ringing, pl_forks + 1) != pl_forks + 1;
+    const bool first = atomic_exchange(&cancel->ringing, pl_fork_stamp()) != pl_fork_stamp();
     atomic_store(&cancel->triggered, true);
     pl_cancel_triggers++;
     if (!first)

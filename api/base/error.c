@@ -2,9 +2,7 @@
 
 #include "base/thread.h"
 #include "common/buffer.h"
-#include "trace/trace.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -94,20 +92,9 @@ const plait_error *pl_error_for_item(const plait_error *error, size_t offset)
     return pl_error_new(&like, pl_error_raw_trace(error), "%s", error->message);
 }
 
-const char *plait_error_trace(const plait_error *error)
+char *_Atomic *pl_error_trace_text(const plait_error *error)
 {
-    if (!is_counted(error) || counted(error)->trace_size == 0)
-        return "";
-    char *text = atomic_load(&counted(error)->trace_text);
-    if (text != NULL)
-        return text;
-    char *made = pl_trace_format(pl_error_raw_trace(error));
-    if (made == NULL)
-        return "";
-    if (atomic_compare_exchange_strong(&counted(error)->trace_text, &text, made))
-        return made;
-    free(made);
-    return text;
+    return &counted(error)->trace_text;
 }
 
 const plait_error *plait_last_error(void)
@@ -117,23 +104,37 @@ const plait_error *plait_last_error(void)
 
 void pl_error_clear(void)
 {
-    plait_error_free(pl_self.error);
-    pl_self.error = NULL;
+    pl_error_restore(NULL);
 }
 
 int pl_fail_taking(const plait_error *error)
 {
-    plait_error_free(pl_self.error);
-    pl_self.error = error;
+    pl_error_restore(error);
     pl_self.errors++;
     pl_stir();
     pl_at_thread_exit(PL_EXIT_ERROR, pl_error_clear);
     return error->code;
 }
 
+void pl_error_restore(const plait_error *saved)
+{
+    plait_error_free(pl_self.error);
+    pl_self.error = saved;
+}
+
+const plait_error *pl_error_save(void)
+{
+    return plait_error_keep(pl_self.error);
+}
+
 int pl_fail_with(const plait_error *error)
 {
     return pl_fail_taking(plait_error_keep(error));
+}
+
+const plait_error *pl_error_no_memory(void)
+{
+    return &no_memory.error;
 }
 
 int pl_fail_memory(void)

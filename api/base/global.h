@@ -28,4 +28,10 @@ void pl_global_on_fork(pl_global which, void (*hook)(void));
 extern unsigned pl_forks;
 void pl_watch_forks(void);
 
+/* Marks something as made by this process and not by an ancestor. It is never 0. */
+static inline unsigned pl_fork_stamp(void)
+{
+    return pl_forks + 1;
+}
+
 #endif

@@ -9,20 +9,20 @@
 
 #define GROWTH 16U
 /* Small enough to stay in a cache, large enough to outweigh a trip. */
-#define PIECE_BYTES ((size_t)512 << 10)
+#define TARGET_BYTES ((size_t)512 << 10)
 #define DEEPEST 64U
 #define WORKER_BITS 12
 
 _Static_assert(PL_MAX_WORKERS <= 1U << WORKER_BITS, "a ticket holds its worker's number");
 
-typedef struct pl_lane {
-    pl_piece *pieces;
+typedef struct pl_outstanding {
+    pl_chunk *chunks;
     unsigned count;
-} pl_lane;
+} pl_outstanding;
 
-static size_t position(const pl_dealer *dealer, const pl_piece *piece)
+static size_t position(const pl_dealer *dealer, const pl_chunk *chunk)
 {
-    return piece->block->index + pl_items_before(dealer->shared.job, piece->block, piece->from);
+    return chunk->block->index + pl_items_before(dealer->shared.job, chunk->block, chunk->from);
 }
 
 static unsigned workers_of(const pl_dealer *dealer)
@@ -37,60 +37,60 @@ static bool check_carrier(pl_job *job, int code)
     return !(code == PLAIT_ECANCELLED && pl_job_stopped(job)) && pl_job_check(job, code);
 }
 
-static pl_piece *copy_of(const pl_dealer *dealer, const pl_piece *like, size_t from, size_t to)
+static pl_chunk *copy_of(const pl_dealer *dealer, const pl_chunk *like, size_t from, size_t to)
 {
-    pl_piece *piece = malloc(sizeof *piece);
-    if (piece == NULL) {
+    pl_chunk *chunk = malloc(sizeof *chunk);
+    if (chunk == NULL) {
         pl_job_check(dealer->shared.job, pl_fail_memory());
         return NULL;
     }
-    *piece = (pl_piece){.block = like->block,
+    *chunk = (pl_chunk){.block = like->block,
                         .from = from,
                         .to = to,
                         .attempt = like->attempt,
                         .losses = like->losses,
                         .worker = like->worker,
                         .pinned = like->pinned};
-    return piece;
+    return chunk;
 }
 
-static void free_pieces(pl_piece *piece)
+static void free_chunks(pl_chunk *chunk)
 {
-    for (pl_piece *next; piece != NULL; piece = next) {
-        next = piece->next;
-        pl_buffer_free(&piece->head);
-        pl_buffer_free(&piece->body);
-        free(piece);
+    for (pl_chunk *next; chunk != NULL; chunk = next) {
+        next = chunk->next;
+        pl_buffer_free(&chunk->head);
+        pl_buffer_free(&chunk->body);
+        free(chunk);
     }
 }
 
-static void add_waiting(pl_dealer *dealer, const pl_piece *like, size_t from, size_t to)
+static void add_waiting(pl_dealer *dealer, const pl_chunk *like, size_t from, size_t to)
 {
-    pl_piece *piece = copy_of(dealer, like, from, to);
-    if (piece == NULL)
+    pl_chunk *chunk = copy_of(dealer, like, from, to);
+    if (chunk == NULL)
         return;
-    const size_t ours = position(dealer, piece);
-    pl_piece **link = &dealer->waiting;
+    const size_t ours = position(dealer, chunk);
+    pl_chunk **link = &dealer->waiting;
     while (*link != NULL && position(dealer, *link) < ours)
         link = &(*link)->next;
-    piece->next = *link;
-    *link = piece;
+    chunk->next = *link;
+    *link = chunk;
     dealer->waiting_calls += to - from;
 }
 
 /* Forgets the calls that lie above a failure. */
 static void trim_waiting(pl_dealer *dealer)
 {
-    for (pl_piece **link = &dealer->waiting, *piece; (piece = *link) != NULL;) {
-        const size_t allowed = pl_calls_allowed(dealer->shared.job, piece->block);
-        const size_t to = pl_min(piece->to, pl_max(piece->from, allowed));
-        dealer->waiting_calls -= piece->to - to;
-        piece->to = to;
-        if (to > piece->from) {
-            link = &piece->next;
+    for (pl_chunk **link = &dealer->waiting, *chunk; (chunk = *link) != NULL;) {
+        const size_t allowed = pl_calls_allowed(dealer->shared.job, chunk->block);
+        const size_t to = pl_min(chunk->to, pl_max(chunk->from, allowed));
+        dealer->waiting_calls -= chunk->to - to;
+        chunk->to = to;
+        if (to > chunk->from) {
+            link = &chunk->next;
         } else {
-            *link = piece->next;
-            free(piece);
+            *link = chunk->next;
+            free(chunk);
         }
     }
 }
@@ -101,57 +101,57 @@ static size_t calls_by_bytes(const pl_dealer *dealer)
     const bool sends_items = !dealer->shared.session.inherit || job->kind == PL_STREAM;
     const size_t step =
         pl_max(job->out_step, sends_items ? job->spec.batch * job->spec.in_size : 0);
-    return pl_max(1, pl_min(dealer->piece_calls, PIECE_BYTES / pl_max(step, 1)));
+    return pl_max(1, pl_min(dealer->chunk_calls, TARGET_BYTES / pl_max(step, 1)));
 }
 
-static size_t calls_to_send(const pl_dealer *dealer, const pl_piece *piece)
+static size_t calls_to_send(const pl_dealer *dealer, const pl_chunk *chunk)
 {
-    size_t calls = pl_min(calls_by_bytes(dealer), piece->to - piece->from);
-    /* Pieces shrink towards the end, so that workers finish together. */
-    if (dealer->stream == NULL && !piece->pinned) {
+    size_t calls = pl_min(calls_by_bytes(dealer), chunk->to - chunk->from);
+    /* Chunks shrink towards the end, so that workers finish together. */
+    if (dealer->stream == NULL && !chunk->pinned) {
         const size_t share = pl_divide_up(dealer->waiting_calls, 2 * (size_t)workers_of(dealer));
-        calls = pl_min(calls, pl_max(share, dealer->piece_calls / GROWTH));
+        calls = pl_min(calls, pl_max(share, dealer->chunk_calls / GROWTH));
     }
-    const plait_bytes *items = piece->block->in_bytes;
+    const plait_bytes *items = chunk->block->in_bytes;
     for (size_t i = 0, bytes = 0; items != NULL && i < calls; i++) {
-        bytes += pl_min(items[piece->from + i].size, PIECE_BYTES) + sizeof(uint64_t);
-        if (bytes > PIECE_BYTES)
+        bytes += pl_min(items[chunk->from + i].size, TARGET_BYTES) + sizeof(uint64_t);
+        if (bytes > TARGET_BYTES)
             return pl_max(i, 1);
     }
     return calls;
 }
 
-/* Cuts the next piece for `worker` off what waits, or off the source. */
-static pl_piece *cut_piece(pl_dealer *dealer, unsigned worker)
+/* Cuts the next chunk for `worker` off what waits, or off the source. */
+static pl_chunk *cut_chunk(pl_dealer *dealer, unsigned worker)
 {
     if (dealer->waiting == NULL && dealer->stream != NULL) {
         pl_block *block =
             pl_stream_pull(dealer->stream, calls_by_bytes(dealer), workers_of(dealer));
         if (block != NULL)
-            add_waiting(dealer, &(pl_piece){.block = block}, 0, block->calls);
+            add_waiting(dealer, &(pl_chunk){.block = block}, 0, block->calls);
     }
-    pl_piece **link = &dealer->waiting;
+    pl_chunk **link = &dealer->waiting;
     for (; *link != NULL; link = &(*link)->next) {
         (*link)->pinned = (*link)->pinned && (*link)->worker < workers_of(dealer);
         if (!(*link)->pinned || (*link)->worker == worker)
             break;
     }
-    pl_piece *rest = *link;
+    pl_chunk *rest = *link;
     if (rest == NULL)
         return NULL;
     const size_t calls = calls_to_send(dealer, rest);
-    pl_piece *piece = rest;
+    pl_chunk *chunk = rest;
     if (calls == rest->to - rest->from)
         *link = rest->next;
-    else if ((piece = copy_of(dealer, rest, rest->from, rest->from + calls)) != NULL)
+    else if ((chunk = copy_of(dealer, rest, rest->from, rest->from + calls)) != NULL)
         rest->from += calls;
     else
         return NULL;
     dealer->waiting_calls -= calls;
-    return piece;
+    return chunk;
 }
 
-/* A piece that is queued behind another saves a trip, but cannot go to a worker that falls idle. */
+/* A chunk that is queued behind another saves a trip, but cannot go to a worker that falls idle. */
 static bool may_queue(const pl_dealer *dealer)
 {
     if (dealer->carrier->one_queue)
@@ -163,71 +163,72 @@ static bool may_queue(const pl_dealer *dealer)
            dealer->waiting_calls > 2 * (size_t)workers_of(dealer);
 }
 
-static void send_pieces(pl_dealer *dealer)
+static void send_chunks(pl_dealer *dealer)
 {
     pl_job *job = dealer->shared.job;
     const size_t depth = pl_max(1, pl_min(dealer->shared.session.depth, DEEPEST));
     for (unsigned level = 0; level < depth; level++) {
         for (unsigned worker = 0; worker < workers_of(dealer); worker++) {
-            pl_lane *lane = &dealer->lanes[worker];
-            if (lane->count > level)
+            pl_outstanding *outstanding = &dealer->outstanding[worker];
+            if (outstanding->count > level)
                 continue;
             if (pl_job_stopped(job) || (level > 0 && !may_queue(dealer)))
                 return;
-            if (job->note != 0)
+            if (job->stop_mark != 0)
                 trim_waiting(dealer);
-            pl_piece *piece = cut_piece(dealer, worker);
-            if (piece == NULL && dealer->waiting == NULL)
+            pl_chunk *chunk = cut_chunk(dealer, worker);
+            if (chunk == NULL && dealer->waiting == NULL)
                 return;
-            if (piece == NULL)
+            if (chunk == NULL)
                 continue;
-            piece->worker = worker;
-            piece->ticket = ++dealer->serial << WORKER_BITS | worker;
-            piece->next = lane->pieces;
-            lane->pieces = piece;
-            lane->count++;
+            chunk->worker = worker;
+            chunk->ticket = ++dealer->serial << WORKER_BITS | worker;
+            chunk->next = outstanding->chunks;
+            outstanding->chunks = chunk;
+            outstanding->count++;
             dealer->sent++;
-            check_carrier(job, dealer->carrier->send(dealer, piece));
+            check_carrier(job, dealer->carrier->send(dealer, chunk));
         }
     }
 }
 
-pl_piece *pl_dealer_find(const pl_dealer *dealer, uint64_t ticket)
+pl_chunk *pl_dealer_find(const pl_dealer *dealer, uint64_t ticket)
 {
     const uint64_t worker = ticket & ((1U << WORKER_BITS) - 1);
-    pl_piece *piece = worker < dealer->shared.session.most ? dealer->lanes[worker].pieces : NULL;
-    while (piece != NULL && piece->ticket != ticket)
-        piece = piece->next;
-    return piece;
+    pl_chunk *chunk =
+        worker < dealer->shared.session.most ? dealer->outstanding[worker].chunks : NULL;
+    while (chunk != NULL && chunk->ticket != ticket)
+        chunk = chunk->next;
+    return chunk;
 }
 
 static void learn(pl_dealer *dealer, size_t done, double seconds)
 {
     dealer->call_seconds = seconds / (double)done;
-    const size_t most = pl_max(dealer->piece_calls, pl_min(done, SIZE_MAX / 64) * GROWTH);
+    const size_t most = pl_max(dealer->chunk_calls, pl_min(done, SIZE_MAX / 64) * GROWTH);
     const double wanted = dealer->shared.session.chunk_seconds / (dealer->call_seconds + 1e-12);
-    dealer->piece_calls = wanted >= (double)most ? most : wanted >= 1 ? (size_t)wanted : 1;
+    dealer->chunk_calls = wanted >= (double)most ? most : wanted >= 1 ? (size_t)wanted : 1;
 }
 
-void pl_dealer_repeat(pl_dealer *dealer, const pl_piece *piece, size_t call, unsigned attempt,
+void pl_dealer_repeat(pl_dealer *dealer, const pl_chunk *chunk, size_t call, unsigned attempt,
                       unsigned losses)
 {
-    pl_piece like = *piece;
+    pl_chunk like = *chunk;
     like.attempt = attempt;
     like.losses = losses;
     add_waiting(dealer, &like, call, call + 1);
 }
 
-int pl_dealer_settle(pl_dealer *dealer, pl_piece *piece, size_t done, double seconds,
+int pl_dealer_settle(pl_dealer *dealer, pl_chunk *chunk, size_t done, double seconds,
                      const char *why)
 {
     pl_job *job = dealer->shared.job;
-    pl_lane *lane = &dealer->lanes[piece->worker];
-    pl_piece **link = &lane->pieces;
-    while (*link != piece)
+    pl_outstanding *outstanding = &dealer->outstanding[chunk->worker];
+    pl_chunk **link = &outstanding->chunks;
+    while (*link != chunk)
         link = &(*link)->next;
-    *link = piece->next;
-    lane->count--;
+    *link = chunk->next;
+    outstanding->count--;
     dealer->sent--;
     dealer->active = true;
 
@@ -235,12 +236,12 @@ int pl_dealer_settle(pl_dealer *dealer, pl_piece *piece, size_t done, double sec
         learn(dealer, done, seconds);
     if (done > 0)
         dealer->fruitless = 0;
-    else if (piece->from < pl_calls_allowed(job, piece->block))
+    else if (chunk->from < pl_calls_allowed(job, chunk->block))
         dealer->fruitless++;
-    if (piece->from + done < piece->to)
-        add_waiting(dealer, piece, piece->from + done, piece->to);
-    piece->next = NULL;
-    free_pieces(piece);
+    if (chunk->from + done < chunk->to)
+        add_waiting(dealer, chunk, chunk->from + done, chunk->to);
+    chunk->next = NULL;
+    free_chunks(chunk);
 
     const uint64_t rounds = 8 + (uint64_t)job->frame.scope->core[PL_SET_MAX_DELIVERIES].integer;
     if (dealer->fruitless <= rounds * workers_of(dealer) * pl_max(dealer->shared.session.depth, 1))
@@ -253,7 +254,7 @@ int pl_dealer_settle(pl_dealer *dealer, pl_piece *piece, size_t done, double sec
 static void add_all_items(pl_dealer *dealer)
 {
     pl_job *job = dealer->shared.job;
-    pl_piece like = {.block = &job->items, .pinned = job->sliced};
+    pl_chunk like = {.block = &job->items, .pinned = job->sliced};
     if (!job->sliced)
         add_waiting(dealer, &like, 0, job->items.calls);
     for (like.worker = job->workers; job->sliced && like.worker-- > 0;)
@@ -269,10 +270,10 @@ static void run(pl_dealer *dealer)
     while (!pl_job_stopped(job)) {
         dealer->active = false;
         pl_meter_set_workers(job->meter, workers_of(dealer));
-        if (job->note != 0)
+        if (job->stop_mark != 0)
             trim_waiting(dealer);
         /* Workers first, so that they are busy while the callbacks run. */
-        send_pieces(dealer);
+        send_chunks(dealer);
         pl_job_report(job);
         if (dealer->stream != NULL && pl_stream_drain(dealer->stream))
             dealer->active = true;
@@ -294,14 +295,14 @@ void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*start
             {.session = {.most = most, .workers = job->workers, .depth = 1, .chunk_seconds = 2e-3},
              .job = job},
         .carrier = carrier,
-        .lanes = calloc(most, sizeof(pl_lane)),
-        .piece_calls = 1,
+        .outstanding = calloc(most, sizeof(pl_outstanding)),
+        .chunk_calls = 1,
         .call_seconds = -1,
         .serial = pl_random() >> (WORKER_BITS + 2), /* a late reply to another job is no match */
         .wake_in = PLAIT_FOREVER};
     if (job->kind == PL_STREAM)
         dealer.stream = pl_stream_new(job);
-    if (dealer.lanes == NULL || (job->kind == PL_STREAM && dealer.stream == NULL)) {
+    if (dealer.outstanding == NULL || (job->kind == PL_STREAM && dealer.stream == NULL)) {
         pl_job_check(job, pl_fail_memory());
     } else if (check_carrier(job, carrier->open(&dealer))) {
         dealer.open = true;
@@ -312,10 +313,10 @@ void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*start
         run(&dealer);
         carrier->close(&dealer);
     }
-    for (unsigned i = 0; dealer.lanes != NULL && i < most; i++)
-        free_pieces(dealer.lanes[i].pieces);
-    free_pieces(dealer.waiting);
-    free(dealer.lanes);
+    for (unsigned i = 0; dealer.outstanding != NULL && i < most; i++)
+        free_chunks(dealer.outstanding[i].chunks);
+    free_chunks(dealer.waiting);
+    free(dealer.outstanding);
     pl_buffer_free(&dealer.fds);
     pl_stream_free(dealer.stream);
 }

@@ -1,4 +1,4 @@
-/* Deals a job out in pieces from the calling thread, which runs the job's callbacks in between.
+/* Deals a job out in chunks from the calling thread, which runs the job's callbacks in between.
  * This is how every stream runs, and every job on a transport. */
 #ifndef PL_DEALER_H
 #define PL_DEALER_H
@@ -6,8 +6,8 @@
 #include "worker/wire.h"
 
 /* The calls of a block from `from` to `to`: waiting, or with a worker. */
-typedef struct pl_piece {
-    struct pl_piece *next;
+typedef struct pl_chunk {
+    struct pl_chunk *next;
     pl_block *block;
     size_t from;
     size_t to;
@@ -15,22 +15,22 @@ typedef struct pl_piece {
     unsigned losses;
     unsigned worker;
     bool pinned;
-    uint64_t ticket;
+    uint64_t ticket; /* names this sending of it */
     /* The carrier's. */
     pl_buffer head;
     pl_buffer body;
-    struct pl_piece *queued;
+    struct pl_chunk *queued;
     size_t done;
     double seconds;
-} pl_piece;
+} pl_chunk;
 
 typedef struct pl_dealer pl_dealer;
 
-/* What takes pieces to workers. The members mean what a transport's do. */
+/* What takes chunks to workers. The members mean what a transport's do. */
 typedef struct pl_carrier {
-    bool one_queue; /* no piece waits behind a busy worker while another is idle */
+    bool one_queue; /* no chunk waits behind a busy worker while another is idle */
     int (*open)(pl_dealer *dealer);
-    int (*send)(pl_dealer *dealer, pl_piece *piece);
+    int (*send)(pl_dealer *dealer, pl_chunk *chunk);
     int (*wait)(pl_dealer *dealer);
     void (*close)(pl_dealer *dealer);
 } pl_carrier;
@@ -42,14 +42,14 @@ struct pl_dealer {
     const pl_carrier *carrier;
     void *state; /* the carrier's */
     struct pl_stream *stream;
-    struct pl_lane *lanes; /* the pieces that each worker has */
-    pl_piece *waiting;     /* lowest first */
+    struct pl_outstanding *outstanding; /* the chunks that each worker has */
+    pl_chunk *waiting;                  /* lowest first */
     size_t waiting_calls;
     size_t sent;
-    size_t piece_calls;  /* how many make a piece of the right length */
+    size_t chunk_calls;  /* how many make a chunk of the right length */
     double call_seconds; /* negative until one has run */
     uint64_t serial;
-    unsigned fruitless; /* pieces in a row that came back untouched */
+    unsigned fruitless; /* chunks in a row that came back untouched */
     bool open;
     bool active; /* there may be something to do, so do not sleep */
     double wake_in;
@@ -63,14 +63,14 @@ void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*start
 /* For carriers. */
 
 /* NULL if no worker has that ticket. */
-pl_piece *pl_dealer_find(const pl_dealer *dealer, uint64_t ticket);
-/* Takes a piece from its worker. Its first `done` calls have their outcome, after `seconds`, and
- * the rest wait for another turn. This frees the piece. */
-int pl_dealer_settle(pl_dealer *dealer, pl_piece *piece, size_t done, double seconds,
+pl_chunk *pl_dealer_find(const pl_dealer *dealer, uint64_t ticket);
+/* Takes a chunk from its worker. Its first `done` calls have their outcome, after `seconds`, and
+ * the rest wait for another turn. This frees the chunk. */
+int pl_dealer_settle(pl_dealer *dealer, pl_chunk *chunk, size_t done, double seconds,
                      const char *why);
-/* Has one call of a sent piece wait on its own, with other counts. Settle the piece as if that call
+/* Has one call of a sent chunk wait on its own, with other counts. Settle the chunk as if that call
  * were done. */
-void pl_dealer_repeat(pl_dealer *dealer, const pl_piece *piece, size_t call, unsigned attempt,
+void pl_dealer_repeat(pl_dealer *dealer, const pl_chunk *chunk, size_t call, unsigned attempt,
                       unsigned losses);
 
 /* poll.c: the transport host table's `poll`, which the other carriers sleep in too. */

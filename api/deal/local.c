@@ -1,4 +1,4 @@
-/* Carries pieces to threads of this process: the calling thread itself, or a team. */
+/* Carries chunks to threads of this process: the calling thread itself, or a team. */
 #include "deal/dealer.h"
 
 #include "base/error.h"
@@ -13,29 +13,29 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void run_piece(const pl_dealer *dealer, pl_piece *piece, unsigned worker)
+static void run_chunk(const pl_dealer *dealer, pl_chunk *chunk, unsigned worker)
 {
     pl_job *job = dealer->shared.job;
     pl_cursor cursor = {0};
     pl_executor executor;
     pl_executor_enter(&executor, job, &cursor, worker);
     pl_pace pace = {.start = pl_now(), .budget = dealer->shared.session.chunk_seconds};
-    size_t at = piece->from;
-    while (pl_pace_next(&pace, &cursor, at, pl_min(piece->to, pl_calls_allowed(job, piece->block))))
-        at = pl_execute_here(&executor, piece->block, at);
+    size_t at = chunk->from;
+    while (pl_pace_next(&pace, &cursor, at, pl_min(chunk->to, pl_calls_allowed(job, chunk->block))))
+        at = pl_execute_here(&executor, chunk->block, at);
     pl_executor_leave(&executor);
-    piece->done = at - piece->from;
-    piece->seconds = pl_now() - pace.start;
-    if (piece->done > 0)
+    chunk->done = at - chunk->from;
+    chunk->seconds = pl_now() - pace.start;
+    if (chunk->done > 0)
         pl_job_observe(
             job, (plait_event){.kind = PLAIT_EVENT_CHUNK, .start = pace.start, .worker = worker},
-            piece->block, piece->from, at);
+            chunk->block, chunk->from, at);
 }
 
-static int settle(pl_dealer *dealer, pl_piece *piece)
+static int settle(pl_dealer *dealer, pl_chunk *chunk)
 {
-    pl_stream_finished(dealer->stream, piece->block, piece->from, piece->from + piece->done);
-    return pl_dealer_settle(dealer, piece, piece->done, piece->seconds, "no item could start");
+    pl_stream_finished(dealer->stream, chunk->block, chunk->from, chunk->from + chunk->done);
+    return pl_dealer_settle(dealer, chunk, chunk->done, chunk->seconds, "no item could start");
 }
 
 static int inline_open(pl_dealer *dealer)
@@ -44,10 +44,10 @@ static int inline_open(pl_dealer *dealer)
     return PLAIT_OK;
 }
 
-static int inline_send(pl_dealer *dealer, pl_piece *piece)
+static int inline_send(pl_dealer *dealer, pl_chunk *chunk)
 {
-    run_piece(dealer, piece, 0);
-    return settle(dealer, piece);
+    run_chunk(dealer, chunk, 0);
+    return settle(dealer, chunk);
 }
 
 static int inline_wait(pl_dealer *dealer)
@@ -66,12 +66,12 @@ const pl_carrier pl_carrier_inline = {true, inline_open, inline_send, inline_wai
 typedef struct queue {
     pl_dealer *dealer;
     pl_driver driver;
-    int bell; /* rings while `back` has pieces, or the team has given up */
+    int bell; /* rings while `back` has chunks, or the team has given up */
     pthread_mutex_t mutex;
     pthread_cond_t filled;
-    pl_piece *out;
-    pl_piece **out_end;
-    pl_piece *back;
+    pl_chunk *out;
+    pl_chunk **out_end;
+    pl_chunk *back;
     bool closed;
 } queue;
 
@@ -83,20 +83,20 @@ static void serve(void *context, unsigned member)
         pl_bell_ring(ours->bell);
     pthread_mutex_lock(&ours->mutex);
     while (!ours->closed) {
-        pl_piece *piece = ours->out;
-        if (piece == NULL) {
+        pl_chunk *chunk = ours->out;
+        if (chunk == NULL) {
             pthread_cond_wait(&ours->filled, &ours->mutex);
             continue;
         }
-        ours->out = piece->queued;
+        ours->out = chunk->queued;
         if (ours->out == NULL)
             ours->out_end = &ours->out;
         pthread_mutex_unlock(&ours->mutex);
-        run_piece(ours->dealer, piece, member);
+        run_chunk(ours->dealer, chunk, member);
         pthread_mutex_lock(&ours->mutex);
-        piece->queued = ours->back;
-        ours->back = piece;
-        if (piece->queued == NULL) {
+        chunk->queued = ours->back;
+        ours->back = chunk;
+        if (chunk->queued == NULL) {
             pthread_mutex_unlock(&ours->mutex);
             pl_bell_ring(ours->bell);
             pthread_mutex_lock(&ours->mutex);
@@ -150,13 +150,13 @@ static int team_open(pl_dealer *dealer)
     return plait_last_error()->code;
 }
 
-static int team_send(pl_dealer *dealer, pl_piece *piece)
+static int team_send(pl_dealer *dealer, pl_chunk *chunk)
 {
     queue *ours = dealer->state;
     pthread_mutex_lock(&ours->mutex);
-    piece->queued = NULL;
-    *ours->out_end = piece;
-    ours->out_end = &piece->queued;
+    chunk->queued = NULL;
+    *ours->out_end = chunk;
+    ours->out_end = &chunk->queued;
     pthread_mutex_unlock(&ours->mutex);
     pthread_cond_signal(&ours->filled);
     return PLAIT_OK;
@@ -171,13 +171,13 @@ static int team_wait(pl_dealer *dealer)
         return ready < 0 ? plait_last_error()->code : PLAIT_OK;
     pl_bell_clear(ours->bell);
     pthread_mutex_lock(&ours->mutex);
-    pl_piece *piece = ours->back;
+    pl_chunk *chunk = ours->back;
     ours->back = NULL;
     pthread_mutex_unlock(&ours->mutex);
     int code = PLAIT_OK;
-    for (pl_piece *next; piece != NULL && code == PLAIT_OK; piece = next) {
-        next = piece->queued;
-        code = settle(dealer, piece);
+    for (pl_chunk *next; chunk != NULL && code == PLAIT_OK; chunk = next) {
+        next = chunk->queued;
+        code = settle(dealer, chunk);
     }
     return code;
 }

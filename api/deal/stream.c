@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "common/clock.h"
-#include "common/futex.h"
 #include "job/meter.h"
 
 #include <stdlib.h>
@@ -78,7 +77,7 @@ void pl_stream_free(pl_stream *stream)
         free(held);
     }
     /* After a failed item, whether the source was asked that far depends on the backend. */
-    if (stream->failure != NULL && stream->job->note == 0)
+    if (stream->failure != NULL && stream->job->stop_mark == 0)
         pl_job_break(stream->job, stream->failure);
     else
         plait_error_free(stream->failure);
@@ -89,7 +88,7 @@ void pl_stream_free(pl_stream *stream)
 
 bool pl_stream_dry(const pl_stream *stream)
 {
-    return stream->job->note != 0 || (stream->ended && stream->gathered_count == 0);
+    return stream->job->stop_mark != 0 || (stream->ended && stream->gathered_count == 0);
 }
 
 static const plait_error *callback_error(uint64_t mark, int value, const char *what, size_t index)
@@ -246,7 +245,7 @@ pl_block *pl_stream_pull(pl_stream *stream, size_t calls, unsigned workers)
     const double deadline = wanted > batch ? pl_now() + GATHER_SECONDS : PLAIT_FOREVER;
     for (size_t asked = 1; stream->gathered_count < wanted && !stream->ended && !stream->asleep;
          asked++) {
-        if (job->note != 0 || (job->spec.cancel != NULL && pl_job_stopped(job)))
+        if (job->stop_mark != 0 || (job->spec.cancel != NULL && pl_job_stopped(job)))
             return NULL;
         ask_source(stream);
         const bool look = (asked & (asked - 1)) == 0 || asked % 64 == 0;
@@ -309,7 +308,7 @@ static void give_block(pl_stream *stream, held_block *held)
     const pl_block *block = &held->block;
     for (size_t call = held->lowest; call < block->calls && held->ready > 0; call++) {
         if ((!block->finished[call] && !job->spec.unordered) ||
-            pl_note_stops(&job->note, block->index + call * job->spec.batch))
+            pl_stop_mark_bars(&job->stop_mark, block->index + call * job->spec.batch))
             break;
         if (block->finished[call] && !held->given[call]) {
             give_call(stream, block, call);

@@ -26,16 +26,16 @@ unsigned pl_session_workers(plait_session *session, unsigned present)
     return (unsigned)pl_max(1, pl_min(wanted, session->most));
 }
 
-static void free_link(pl_dealer *dealer)
+static void free_state(pl_dealer *dealer)
 {
-    pl_link *link = dealer->state;
+    pl_transport_state *state = dealer->state;
     pl_buffer_free(&dealer->shared.locks);
-    pl_buffer_free(&link->job);
-    pl_buffer_free(&link->records);
-    free(link);
+    pl_buffer_free(&state->job);
+    pl_buffer_free(&state->records);
+    free(state);
 }
 
-static int describe_job(pl_dealer *dealer, pl_link *link)
+static int describe_job(pl_dealer *dealer, pl_transport_state *state)
 {
     pl_job *job = dealer->shared.job;
     plait_session *session = &dealer->shared.session;
@@ -45,86 +45,86 @@ static int describe_job(pl_dealer *dealer, pl_link *link)
     pl_locks_export(&job->frame, &dealer->shared.locks);
     session->epoch = pl_tasks_epoch();
     session->build = "";
-    if (pl_self_contained(job, &link->task)) {
-        pl_wire_write_job(&link->job, &dealer->shared, &link->task);
-        session->job = (plait_bytes){link->job.data, link->job.size};
+    if (pl_self_contained(job, &state->task)) {
+        pl_wire_write_job(&state->job, &dealer->shared, &state->task);
+        session->job = (plait_bytes){state->job.data, state->job.size};
         session->arg = (plait_bytes){job->spec.arg, job->spec.arg_size};
-        session->task = link->task.name;
-        session->build = link->task.build;
+        session->task = state->task.name;
+        session->build = state->task.build;
     }
-    return link->job.failed || dealer->shared.locks.failed ? pl_fail_memory() : PLAIT_OK;
+    return state->job.failed || dealer->shared.locks.failed ? pl_fail_memory() : PLAIT_OK;
 }
 
 static int open_session(pl_dealer *dealer)
 {
-    pl_link *link = calloc(1, sizeof *link);
-    if (link == NULL)
+    pl_transport_state *state = calloc(1, sizeof *state);
+    if (state == NULL)
         return pl_fail_memory();
-    dealer->state = link;
-    int code = describe_job(dealer, link);
+    dealer->state = state;
+    int code = describe_job(dealer, state);
     if ((dealer->shared.job->backend->plugin.capabilities & PLAIT_CAP_INHERIT) != 0)
         pl_guard_prepare();
     if (code == PLAIT_OK)
         code = transport_of(dealer)->open(&dealer->shared.session);
     if (code != PLAIT_OK)
-        free_link(dealer);
+        free_state(dealer);
     return code;
 }
 
-static plait_bytes pack_varying(pl_piece *piece)
+static plait_bytes pack_varying(pl_chunk *chunk)
 {
-    const plait_bytes *items = piece->block->in_bytes;
-    for (size_t i = piece->from; i < piece->to; i++)
-        pl_buffer_add_u64(&piece->head, items[i].size);
-    if (piece->to - piece->from == 1)
-        return items[piece->from];
-    for (size_t i = piece->from; i < piece->to; i++)
-        pl_buffer_add(&piece->body, items[i].data, items[i].size);
-    return (plait_bytes){piece->body.data, piece->body.size};
+    const plait_bytes *items = chunk->block->in_bytes;
+    for (size_t i = chunk->from; i < chunk->to; i++)
+        pl_buffer_add_u64(&chunk->head, items[i].size);
+    if (chunk->to - chunk->from == 1)
+        return items[chunk->from];
+    for (size_t i = chunk->from; i < chunk->to; i++)
+        pl_buffer_add(&chunk->body, items[i].data, items[i].size);
+    return (plait_bytes){chunk->body.data, chunk->body.size};
 }
 
-static int send_piece(pl_dealer *dealer, pl_piece *piece)
+static int send_chunk(pl_dealer *dealer, pl_chunk *chunk)
 {
     const pl_job *job = dealer->shared.job;
     plait_session *session = &dealer->shared.session;
-    const pl_block *block = piece->block;
-    const size_t before = pl_items_before(job, block, piece->from);
-    const size_t count = pl_items_before(job, block, piece->to) - before;
+    const pl_block *block = chunk->block;
+    const size_t before = pl_items_before(job, block, chunk->from);
+    const size_t count = pl_items_before(job, block, chunk->to) - before;
     const bool inherited = session->inherit && block == &job->items;
     const bool varies = !inherited && block->in_bytes != NULL;
     const pl_wire_chunk head = {.tag = PL_WIRE_TAG('C'),
                                 .flags = (inherited ? PL_CHUNK_INHERITED : 0U) |
                                          (varies ? PL_CHUNK_VARIES : 0U) |
                                          (dealer->fruitless > 0 ? PL_CHUNK_INSISTS : 0U),
-                                .ticket = piece->ticket,
+                                .ticket = chunk->ticket,
                                 .index = block->index + before,
                                 .count = count,
-                                .attempt = piece->attempt,
-                                .worker = piece->worker,
+                                .attempt = chunk->attempt,
+                                .worker = chunk->worker,
                                 .budget = pl_sooner(session->chunk_seconds, PL_LONGEST_BUDGET)};
-    pl_buffer_add(&piece->head, &head, sizeof head);
+    pl_buffer_add(&chunk->head, &head, sizeof head);
 
-    plait_chunk chunk = {.ticket = piece->ticket,
-                         .worker = piece->worker,
-                         .flags = piece->pinned ? PLAIT_CHUNK_PINNED : 0};
+    plait_chunk message = {.ticket = chunk->ticket,
+                           .worker = chunk->worker,
+                           .flags = chunk->pinned ? PLAIT_CHUNK_PINNED : 0};
     if (varies)
-        chunk.body = pack_varying(piece);
+        message.body = pack_varying(chunk);
     else if (!inherited && block->in != NULL)
-        chunk.body =
+        message.body =
             (plait_bytes){block->in + before * job->spec.in_size, count * job->spec.in_size};
-    chunk.head = (plait_bytes){piece->head.data, piece->head.size};
-    if (piece->head.failed || piece->body.failed)
+    message.head = (plait_bytes){chunk->head.data, chunk->head.size};
+    if (chunk->head.failed || chunk->body.failed)
         return pl_fail_memory();
-    return transport_of(dealer)->send(session, &chunk);
+    return transport_of(dealer)->send(session, &message);
 }
 
 static void notify(pl_dealer *dealer)
 {
-    pl_link *link = dealer->state;
-    const uint64_t note = dealer->shared.job->note;
-    if (note > link->notified && dealer->sent > 0 && transport_of(dealer)->notify != NULL) {
-        link->notified = note;
-        transport_of(dealer)->notify(&dealer->shared.session, note);
+    pl_transport_state *state = dealer->state;
+    const uint64_t stop_mark = dealer->shared.job->stop_mark;
+    if (stop_mark > state->notified && dealer->sent > 0 && transport_of(dealer)->notify != NULL) {
+        state->notified = stop_mark;
+        transport_of(dealer)->notify(&dealer->shared.session, stop_mark);
     }
 }
 
@@ -142,8 +142,8 @@ static void close_session(pl_dealer *dealer)
 {
     notify(dealer);
     transport_of(dealer)->close(&dealer->shared.session);
-    free_link(dealer);
+    free_state(dealer);
 }
 
-const pl_carrier pl_carrier_transport = {false, open_session, send_piece, wait_for_replies,
+const pl_carrier pl_carrier_transport = {false, open_session, send_chunk, wait_for_replies,
                                          close_session};

@@ -1,16 +1,16 @@
-/* Pieces on a transport: transport.c sends them, and replies.c takes in what comes back. */
+/* Chunks on a transport: transport.c sends them, and replies.c takes in what comes back. */
 #ifndef PL_DEAL_TRANSPORT_H
 #define PL_DEAL_TRANSPORT_H
 
 #include "deal/dealer.h"
 
 /* The carrier's state. */
-typedef struct pl_link {
+typedef struct pl_transport_state {
     pl_task_name task;
     pl_buffer job;
     pl_buffer records;
     uint64_t notified;
-} pl_link;
+} pl_transport_state;
 
 /* Whether the job can run on a worker that is no copy of the caller. `task` may be NULL. */
 bool pl_self_contained(const pl_job *job, pl_task_name *task);

@@ -29,7 +29,7 @@ int plait_fail(const plait_call *call, const char *format, ...)
     va_end(arguments);
     /* The item may have handed its call to another thread. */
     if (executor != NULL)
-        plait_error_free(atomic_exchange(&executor->said, plait_error_keep(error)));
+        plait_error_free(atomic_exchange(&executor->reason, plait_error_keep(error)));
     pl_fail_taking(error);
     return PLAIT_EFAILED;
 }
@@ -38,21 +38,21 @@ const plait_error *pl_call_error(pl_executor *executor, int value, uint64_t mark
                                  const char *verb)
 {
     const plait_call *call = &executor->call;
-    const bool no_memory = atomic_exchange(&executor->spoiled, PLAIT_OK) == PLAIT_ENOMEM;
+    const bool no_memory = atomic_exchange(&executor->forced_code, PLAIT_OK) == PLAIT_ENOMEM;
     const plait_error like = {.code = no_memory ? PLAIT_ENOMEM : PLAIT_EFAILED,
                               .value = value,
                               .attempt = call->attempt,
                               .index = call->index};
-    const plait_error *said = atomic_exchange(&executor->said, NULL);
+    const plait_error *reason = atomic_exchange(&executor->reason, NULL);
     const plait_error *cause = pl_self.errors != mark ? pl_self.error : NULL;
-    if (said != NULL && said->index == call->index && said->attempt == call->attempt)
-        cause = said;
+    if (reason != NULL && reason->index == call->index && reason->attempt == call->attempt)
+        cause = reason;
     const plait_error *error =
         cause != NULL ? pl_job_error(executor->job, &like, count, pl_error_raw_trace(cause),
                                      "%s: %s", verb, cause->message)
                       : pl_job_error(executor->job, &like, count, (plait_bytes){0},
                                      "%s: it returned %d", verb, value);
-    plait_error_free(said);
+    plait_error_free(reason);
     return error;
 }
 
@@ -74,7 +74,7 @@ int plait_emit(const plait_call *call, const void *bytes, size_t size)
     }
     /* The item may have handed its call to another thread. */
     if (code != PLAIT_OK) {
-        atomic_store(&executor->spoiled, code);
+        atomic_store(&executor->forced_code, code);
         atomic_store(&executor->stirred, 1);
     }
     return code;
@@ -106,7 +106,7 @@ int plait_cancelled(const plait_call *call)
     /* Only the item's own thread may use the transport. */
     if (executor->poll != NULL && pl_self.context.frame == &executor->job->frame)
         executor->poll(executor);
-    return atomic_load(executor->note) == PLAIT_NOTE_CANCEL ||
+    return atomic_load(executor->stop_mark) == PLAIT_NOTE_CANCEL ||
            pl_cancel_triggered(executor->job->spec.cancel);
 }
 

@@ -3,11 +3,8 @@
 
 #include "base/error.h"
 
-#include <string.h>
-
 #define KNOWN_NEEDS (PLAIT_NEED_SHARED_MEMORY | PLAIT_NEED_ISOLATION)
 #define LARGEST_BATCH ((size_t)1024) /* of PLAIT_BATCH_AUTO */
-#define FIRST_SIZE (offsetof(plait_job, window) + sizeof(size_t))
 
 typedef struct extent {
     uintptr_t start;
@@ -185,8 +182,8 @@ void pl_job_derive(pl_job *job, pl_kind kind)
     job->observers = NULL;
     job->number = 0;
     job->meter = NULL;
-    job->pile = NULL;
-    atomic_init(&job->note, 0);
+    job->partials = NULL;
+    atomic_init(&job->stop_mark, 0);
     atomic_init(&job->lock.taken, false);
     atomic_init(&job->news, 0);
     atomic_init(&job->failed, 0);
@@ -201,7 +198,7 @@ int pl_job_init(pl_job *job, pl_kind kind, const plait_job *spec, size_t size)
         return pl_fail(PLAIT_EINVAL, "plait_%s: the job is NULL", pl_kind_name(kind));
     if (size == sizeof *spec)
         job->spec = *spec;
-    else if (pl_copy_sized(&job->spec, sizeof *spec, spec, size, FIRST_SIZE, "plait_job") != 0)
+    else if (pl_job_copy(&job->spec, spec, size) != PLAIT_OK)
         return PLAIT_EINVAL;
     if (job->spec.timeout == PLAIT_FOREVER)
         job->spec.timeout = 0;

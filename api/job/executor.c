@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/float.h"
-#include "common/futex.h"
 #include "job/fold.h"
 #include "job/meter.h"
 
@@ -22,14 +21,14 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
                                   .internal = executor};
     executor->job = job;
     executor->cursor = cursor;
-    executor->note = &job->note;
+    executor->stop_mark = &job->stop_mark;
     executor->first_attempt = 0;
-    atomic_init(&executor->spoiled, PLAIT_OK);
-    atomic_init(&executor->said, NULL);
+    atomic_init(&executor->forced_code, PLAIT_OK);
+    atomic_init(&executor->reason, NULL);
     executor->emitted = executor->original = (pl_buffer){0};
     executor->keep = NULL;
     executor->poll = NULL;
-    executor->fold = job->pile != NULL ? pl_fold_new(executor) : NULL;
+    executor->fold = job->partials != NULL ? pl_fold_new(executor) : NULL;
     executor->plain =
         job->spec.retries == 0 && job->spec.cancel == NULL && !job->emits && executor->fold == NULL;
 
@@ -52,8 +51,8 @@ void pl_executor_leave(pl_executor *executor)
     pl_tidy_context();
     pl_self.context = executor->outer;
     pl_stir(); /* for the errors that were set in here */
-    if (executor->said != NULL)
-        plait_error_free(executor->said);
+    if (executor->reason != NULL)
+        plait_error_free(executor->reason);
     if (executor->emitted.data != NULL || executor->original.data != NULL) {
         pl_buffer_free(&executor->emitted);
         pl_buffer_free(&executor->original);
@@ -61,7 +60,7 @@ void pl_executor_leave(pl_executor *executor)
 }
 
 /* Says that the call before `next` is being made, unless the cursor forbids it. */
-static inline bool announce(pl_cursor *cursor, size_t next)
+static inline bool publish(pl_cursor *cursor, size_t next)
 {
     /* Release: whoever reads this after the process has died finds the earlier results whole. */
     atomic_store_explicit(&cursor->next, next, memory_order_release);
@@ -72,10 +71,10 @@ static inline bool announce(pl_cursor *cursor, size_t next)
 static inline bool went_wrong(const pl_executor *executor, int value)
 {
     return __builtin_expect(
-        (value | atomic_load_explicit(&executor->spoiled, memory_order_relaxed)) != 0, 0);
+        (value | atomic_load_explicit(&executor->forced_code, memory_order_relaxed)) != 0, 0);
 }
 
-static inline void aim(pl_executor *executor, const pl_block *block, size_t number)
+static inline void prepare_call(pl_executor *executor, const pl_block *block, size_t number)
 {
     const pl_job *job = executor->job;
     const size_t before = number * job->spec.batch;
@@ -106,7 +105,7 @@ static void keep_emitted(pl_executor *executor, const pl_block *block, size_t ca
 static const plait_error *lack_memory(pl_executor *executor)
 {
     const uint64_t mark = pl_error_mark();
-    atomic_store(&executor->spoiled, pl_fail_memory());
+    atomic_store(&executor->forced_code, pl_fail_memory());
     return pl_call_error(executor, 0, mark, executor->call.count, "failed");
 }
 
@@ -159,50 +158,51 @@ static const plait_error *attempt_all(pl_executor *executor, const pl_block *blo
     }
 }
 
-typedef struct halt {
-    size_t next; /* as it was last announced */
+typedef struct loop_exit {
+    size_t next; /* as it was last published */
     int value;
     bool made; /* the call before `next`, which returned `value` and left something to look at */
-} halt;
+} loop_exit;
 
 /* For tiny items: makes calls while nothing at all has happened, with all that it needs in
  * registers or in the executor. It never reads the cursor's `next`, which an item's forked child
  * may move. */
-__attribute__((noinline, aligned(PL_CACHE_LINE))) static halt sprint(pl_executor *executor,
-                                                                     size_t at)
+__attribute__((noinline, aligned(PL_CACHE_LINE))) static loop_exit
+call_in_tight_loop(pl_executor *executor, size_t at)
 {
     pl_cursor *cursor = executor->cursor;
-    const _Atomic uint64_t *const note = executor->note;
+    const _Atomic uint64_t *const stop_mark = executor->stop_mark;
     plait_call *const call = &executor->call;
     uintptr_t in = (uintptr_t)call->in;
     uintptr_t out = (uintptr_t)call->out;
-    while (__builtin_expect(announce(cursor, ++at), 1)) {
+    while (__builtin_expect(publish(cursor, ++at), 1)) {
         if (__builtin_expect(at == executor->stride.calls, 0))
             call->count = executor->stride.last_count;
         const int value = executor->stride.fn(call);
         const unsigned own =
             (unsigned)value | atomic_load_explicit(&executor->stirred, memory_order_relaxed);
-        if (__builtin_expect((own | atomic_load_explicit(note, memory_order_relaxed)) != 0, 0))
-            return (halt){at, value, true};
+        if (__builtin_expect((own | atomic_load_explicit(stop_mark, memory_order_relaxed)) != 0, 0))
+            return (loop_exit){at, value, true};
         call->in = (const void *)(in += executor->stride.in);
         call->out = (void *)(out += executor->stride.out);
         call->index += call->count;
         __asm__("" : "+r"(cursor)); /* or GCC spends a register on each of its members */
     }
-    return (halt){.next = at};
+    return (loop_exit){.next = at};
 }
 
 __attribute__((noinline)) static const plait_error *execute_each(pl_executor *executor,
                                                                  const pl_block *block, size_t *at)
 {
     pl_job *job = executor->job;
-    for (size_t call = *at; announce(executor->cursor, call + 1) &&
-                            !pl_note_stops(executor->note, block->index + call * job->spec.batch) &&
-                            !(pl_cancel_triggered(job->spec.cancel) && pl_job_stopped(job));
+    for (size_t call = *at;
+         publish(executor->cursor, call + 1) &&
+         !pl_stop_mark_bars(executor->stop_mark, block->index + call * job->spec.batch) &&
+         !(pl_cancel_triggered(job->spec.cancel) && pl_job_stopped(job));
          *at = ++call) {
-        /* Before the call is aimed, since this may make calls of `combine`. */
+        /* Before the call is prepared, since this may make calls of `combine`. */
         void *value = executor->fold != NULL ? pl_fold_slot(executor->fold, call) : NULL;
-        aim(executor, block, call);
+        prepare_call(executor, block, call);
         if (value != NULL)
             executor->call.out = value;
         const plait_error *error = job->spec.retries > 0 ? attempt_all(executor, block, call)
@@ -219,9 +219,9 @@ static inline const plait_error *execute(pl_executor *executor, const pl_block *
 {
     const pl_job *job = executor->job;
     if (!executor->plain || *at >= block->calls || block->in_bytes != NULL ||
-        atomic_load_explicit(executor->note, memory_order_relaxed) != 0)
+        atomic_load_explicit(executor->stop_mark, memory_order_relaxed) != 0)
         return execute_each(executor, block, at);
-    aim(executor, block, *at);
+    prepare_call(executor, block, *at);
     executor->stride =
         (pl_stride){.fn = job->spec.fn,
                     .in = job->spec.batch * job->spec.in_size,
@@ -230,7 +230,7 @@ static inline const plait_error *execute(pl_executor *executor, const pl_block *
                     .last_count = block->count - (block->calls - 1) * job->spec.batch};
     const uint64_t mark = pl_self.errors;
     atomic_store_explicit(&executor->stirred, 0, memory_order_relaxed);
-    const halt end = sprint(executor, *at);
+    const loop_exit end = call_in_tight_loop(executor, *at);
     *at = end.next - 1;
     if (!end.made)
         return NULL;

@@ -2,7 +2,6 @@
 #ifndef PL_EXECUTOR_H
 #define PL_EXECUTOR_H
 
-#include "common/futex.h"
 #include "job/job.h"
 #include "lock/jobs.h"
 
@@ -32,17 +31,17 @@ typedef struct pl_executor {
     pl_stride stride;
     pl_job *job;
     pl_cursor *cursor;
-    const _Atomic uint64_t *note;
+    const _Atomic uint64_t *stop_mark;
     unsigned first_attempt;
-    bool plain;                      /* the job needs nothing done between calls that succeed */
-    atomic_uint stirred;             /* the latest call may have left something to look at */
-    _Atomic int spoiled;             /* the code that the call fails with, whatever it returns */
-    const plait_error *_Atomic said; /* by plait_fail, perhaps in an earlier call */
+    bool plain;                        /* the job needs nothing done between calls that succeed */
+    atomic_uint stirred;               /* the latest call may have left something to look at */
+    _Atomic int forced_code;           /* the code that the call fails with, whatever it returns */
+    const plait_error *_Atomic reason; /* by plait_fail, perhaps in an earlier call */
     pl_buffer emitted;
     pl_buffer original; /* the input of a call in place, for its retries */
     struct pl_fold *fold;
     /* Optional, for workers: takes a call that has emitted or was retried, and returns false
-     * without memory; looks for notes. */
+     * without memory; looks for a new stop mark. */
     bool (*keep)(struct pl_executor *executor, size_t call);
     void (*poll)(struct pl_executor *executor);
     pl_context outer;
@@ -64,8 +63,8 @@ static inline void pl_tidy_context(void)
     pl_scope_unwind();
 }
 
-/* Makes calls from `*at` until the cursor, a note or the token stops it, and leaves `*at` at the
- * first that did not succeed. If that one failed, returns its error. */
+/* Makes calls from `*at` until the cursor, a stop mark or the token stops it, and leaves `*at` at
+ * the first that did not succeed. If that one failed, returns its error. */
 const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size_t *at);
 
 /* The same in the caller's process, where it records outcomes in the job. It goes on past a failure

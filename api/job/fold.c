@@ -1,7 +1,6 @@
 #include "job/fold.h"
 
 #include "base/error.h"
-#include "common/futex.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,16 +15,16 @@ typedef struct node {
     bool good; /* a failed call's node still takes its place, or its siblings would pile up */
 } node;
 
-typedef struct piled {
-    struct piled *next;
+typedef struct partial {
+    struct partial *next;
     node node;
     char value[];
-} piled;
+} partial;
 
-typedef struct pl_pile {
+typedef struct pl_partials {
     pl_spin lock;
-    piled *buckets[BUCKETS];
-} pl_pile;
+    partial *buckets[BUCKETS];
+} pl_partials;
 
 struct pl_fold {
     pl_executor *executor;
@@ -48,7 +47,7 @@ static void join_top(pl_fold *fold)
     const node right = fold->nodes[--fold->depth];
     node *left = &fold->nodes[fold->depth - 1];
     left->calls += right.calls;
-    left->good = left->good && right.good && job->note != PLAIT_NOTE_CANCEL;
+    left->good = left->good && right.good && job->stop_mark != PLAIT_NOTE_CANCEL;
     if (!left->good)
         return;
 
@@ -62,12 +61,12 @@ static void join_top(pl_fold *fold)
     call->count = 2;
     call->attempt = 0;
     /* An item, or a node below this one, has the same index. */
-    if (executor->said != NULL)
-        plait_error_free(atomic_exchange(&executor->said, NULL));
+    if (executor->reason != NULL)
+        plait_error_free(atomic_exchange(&executor->reason, NULL));
     const uint64_t mark = pl_self.errors;
     const int value = job->spec.combine(call);
     pl_tidy_context();
-    left->good = value == 0 && executor->spoiled == PLAIT_OK;
+    left->good = value == 0 && executor->forced_code == PLAIT_OK;
     if (left->good) {
         memcpy(pair, fold->values, fold->size);
         return;
@@ -76,63 +75,64 @@ static void join_top(pl_fold *fold)
     pl_job_blame(job, pl_call_error(executor, value, mark, count, "could not be combined"));
 }
 
-static piled **find(pl_pile *pile, size_t first, size_t calls)
+static partial **find(pl_partials *partials, size_t first, size_t calls)
 {
-    piled **link = &pile->buckets[((uint64_t)(2 * first + calls) * 0x9e3779b97f4a7c15U) >> 57];
+    partial **link =
+        &partials->buckets[((uint64_t)(2 * first + calls) * 0x9e3779b97f4a7c15U) >> 57];
     while (*link != NULL && ((*link)->node.first != first || (*link)->node.calls != calls))
         link = &(*link)->next;
     return link;
 }
 
-static piled *take(pl_pile *pile, size_t first, size_t calls)
+static partial *take(pl_partials *partials, size_t first, size_t calls)
 {
-    piled **link = find(pile, first, calls);
-    piled *found = *link;
+    partial **link = find(partials, first, calls);
+    partial *found = *link;
     if (found != NULL)
         *link = found->next;
     return found;
 }
 
-static void push_piled(pl_fold *fold, const piled *from)
+static void push_partial(pl_fold *fold, const partial *from)
 {
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every root is in the pile by then */
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every root is in the table by then */
     fold->nodes[fold->depth] = from->node;
     memcpy(value_at(fold, fold->depth++), from->value, fold->size);
 }
 
-/* Moves the top node to the pile; or, if its sibling is there, replaces it by their parent. */
-static void pile_top(pl_fold *fold)
+/* Moves the top node to the table; or, if its sibling is there, replaces it by their parent. */
+static void share_top(pl_fold *fold)
 {
     pl_job *job = fold->executor->job;
     const node top = fold->nodes[--fold->depth];
-    piled *ours = malloc(sizeof *ours + fold->size);
+    partial *ours = malloc(sizeof *ours + fold->size);
     if (ours == NULL) {
         pl_job_check(job, pl_fail_memory());
         return;
     }
-    *ours = (piled){.node = top};
+    *ours = (partial){.node = top};
     memcpy(ours->value, value_at(fold, fold->depth), fold->size);
 
-    pl_spin_lock(&job->pile->lock);
-    piled *sibling = take(job->pile, top.first ^ top.calls, top.calls);
+    pl_spin_lock(&job->partials->lock);
+    partial *sibling = take(job->partials, top.first ^ top.calls, top.calls);
     if (sibling == NULL)
-        *find(job->pile, top.first, top.calls) = ours;
-    pl_spin_unlock(&job->pile->lock);
+        *find(job->partials, top.first, top.calls) = ours;
+    pl_spin_unlock(&job->partials->lock);
     if (sibling == NULL)
         return;
 
     const bool ours_is_left = top.first < sibling->node.first;
-    push_piled(fold, ours_is_left ? ours : sibling);
-    push_piled(fold, ours_is_left ? sibling : ours);
+    push_partial(fold, ours_is_left ? ours : sibling);
+    push_partial(fold, ours_is_left ? sibling : ours);
     free(ours);
     free(sibling);
     join_top(fold);
 }
 
-static void pile_all(pl_fold *fold)
+static void share_all(pl_fold *fold)
 {
     while (fold->depth > 0)
-        pile_top(fold);
+        share_top(fold);
 }
 
 pl_fold *pl_fold_new(pl_executor *executor)
@@ -154,7 +154,7 @@ pl_fold *pl_fold_new(pl_executor *executor)
 
 void pl_fold_free(pl_fold *fold)
 {
-    pile_all(fold);
+    share_all(fold);
     free(fold);
 }
 
@@ -162,7 +162,7 @@ void *pl_fold_slot(pl_fold *fold, size_t call)
 {
     const node *top = &fold->nodes[pl_excess(fold->depth, 1)];
     if (fold->depth > 0 && top->first + top->calls != call)
-        pile_all(fold);
+        share_all(fold);
     return value_at(fold, fold->depth);
 }
 
@@ -177,18 +177,19 @@ void pl_fold_push(pl_fold *fold, size_t call, bool good)
     }
 }
 
-bool pl_pile_open(pl_job *job)
+bool pl_partials_open(pl_job *job)
 {
-    job->pile = calloc(1, sizeof *job->pile);
-    return job->pile != NULL || pl_job_check(job, pl_fail_memory());
+    job->partials = calloc(1, sizeof *job->partials);
+    return job->partials != NULL || pl_job_check(job, pl_fail_memory());
 }
 
-/* The pile now holds one node for each bit of the number of calls. */
-static void join_roots(pl_fold *fold, pl_job *job)
+/* The table now holds one node for each bit of the number of calls. */
+void pl_fold_finish(pl_fold *fold)
 {
+    pl_job *job = fold->executor->job;
     for (size_t first = 0; first < job->items.calls;) {
         const size_t calls = (size_t)1 << (63 - __builtin_clzll(job->items.calls - first));
-        push_piled(fold, *find(job->pile, first, calls));
+        push_partial(fold, *find(job->partials, first, calls));
         first += calls;
     }
     while (fold->depth > 1)
@@ -200,20 +201,13 @@ static void join_roots(pl_fold *fold, pl_job *job)
     fold->depth = 0;
 }
 
-void pl_pile_close(pl_job *job)
+void pl_partials_close(pl_job *job)
 {
-    if (job->lowest == NULL && !pl_job_stopped(job)) {
-        pl_executor executor;
-        pl_executor_enter(&executor, job, NULL, 0);
-        if (executor.fold != NULL)
-            join_roots(executor.fold, job);
-        pl_executor_leave(&executor);
-    }
     for (size_t i = 0; i < BUCKETS; i++)
-        for (piled *next, *left = job->pile->buckets[i]; left != NULL; left = next) {
+        for (partial *next, *left = job->partials->buckets[i]; left != NULL; left = next) {
             next = left->next;
             free(left);
         }
-    free(job->pile);
-    job->pile = NULL;
+    free(job->partials);
+    job->partials = NULL;
 }

@@ -22,14 +22,14 @@ typedef struct pl_block {
     bool *finished;             /* the same */
 } pl_block;
 
-/* A note says where a job stops: no item starts whose index is at least the note's complement. So
- * 0 stops nothing, and notes only rise. */
-static inline bool pl_note_stops(const _Atomic uint64_t *note, size_t index)
+/* A stop mark says where a job stops: no item starts whose index is at least the mark's complement.
+ * So 0 stops nothing, and marks only rise. Transports carry one as an opaque `note`. */
+static inline bool pl_stop_mark_bars(const _Atomic uint64_t *stop_mark, size_t index)
 {
-    return index >= ~atomic_load_explicit(note, memory_order_relaxed);
+    return index >= ~atomic_load_explicit(stop_mark, memory_order_relaxed);
 }
 
-void pl_note_raise(_Atomic uint64_t *note, uint64_t to);
+void pl_stop_mark_raise(_Atomic uint64_t *stop_mark, uint64_t to);
 
 /* Has its own cache lines, since every worker reads it. */
 typedef struct pl_job {
@@ -51,8 +51,8 @@ typedef struct pl_job {
     const pl_plugin_list *observers;
     uint64_t number; /* for observers */
     struct pl_meter *meter;
-    struct pl_pile *pile;
-    _Atomic uint64_t note;
+    struct pl_partials *partials;
+    _Atomic uint64_t stop_mark;
 
     /* What failures write. */
     _Alignas(PL_CACHE_LINE) pl_spin lock;
@@ -91,11 +91,11 @@ static inline size_t pl_out_before(const pl_job *job, const pl_block *block, siz
 /* How many of the block's calls may still start. */
 static inline size_t pl_calls_allowed(const pl_job *job, const pl_block *block)
 {
-    const uint64_t note = atomic_load_explicit(&job->note, memory_order_relaxed);
-    if (note == 0)
+    const uint64_t stop_mark = atomic_load_explicit(&job->stop_mark, memory_order_relaxed);
+    if (stop_mark == 0)
         return block->calls;
     return pl_min(block->calls,
-                  pl_divide_up(pl_excess((size_t)~note, block->index), job->spec.batch));
+                  pl_divide_up(pl_excess((size_t)~stop_mark, block->index), job->spec.batch));
 }
 
 /* Where a static schedule's slice starts, in calls: sizes differ by at most one, larger first. */

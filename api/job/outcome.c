@@ -17,10 +17,10 @@ typedef struct pl_report {
     size_t count;
 } pl_report;
 
-void pl_note_raise(_Atomic uint64_t *note, uint64_t to)
+void pl_stop_mark_raise(_Atomic uint64_t *stop_mark, uint64_t to)
 {
-    uint64_t seen = atomic_load(note);
-    while (seen < to && !atomic_compare_exchange_weak(note, &seen, to))
+    uint64_t seen = atomic_load(stop_mark);
+    while (seen < to && !atomic_compare_exchange_weak(stop_mark, &seen, to))
         continue;
 }
 
@@ -80,7 +80,7 @@ void pl_job_blame(pl_job *job, const plait_error *error)
         return;
     }
     if (!job->spec.keep_going)
-        pl_note_raise(&job->note, ~(uint64_t)(error->index + 1));
+        pl_stop_mark_raise(&job->stop_mark, ~(uint64_t)(error->index + 1));
     pl_spin_lock(&job->lock);
     if (job->lowest == NULL || error->index < job->lowest->index) {
         const plait_error *higher = job->lowest;
@@ -100,7 +100,7 @@ void pl_job_break(pl_job *job, const plait_error *error)
     }
     pl_spin_unlock(&job->lock);
     plait_error_free(error);
-    atomic_store(&job->note, PLAIT_NOTE_CANCEL);
+    atomic_store(&job->stop_mark, PLAIT_NOTE_CANCEL);
 }
 
 bool pl_job_check(pl_job *job, int code)
@@ -116,11 +116,11 @@ bool pl_job_check(pl_job *job, int code)
 
 bool pl_job_stopped(pl_job *job)
 {
-    if (atomic_load_explicit(&job->note, memory_order_relaxed) == PLAIT_NOTE_CANCEL)
+    if (atomic_load_explicit(&job->stop_mark, memory_order_relaxed) == PLAIT_NOTE_CANCEL)
         return true;
     if (!pl_cancel_triggered(job->spec.cancel))
         return false;
-    atomic_store(&job->note, PLAIT_NOTE_CANCEL);
+    atomic_store(&job->stop_mark, PLAIT_NOTE_CANCEL);
     return true;
 }
 

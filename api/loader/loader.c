@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "common/linkage.h"
 #include "loader/admit.h"
-#include "settings/entry.h"
+#include "settings/assignment.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -62,10 +62,10 @@ static int load(const plait_scope *scope, const char *role, const char *name, co
         return explain(code, scope, role, name, origin, path);
     for (size_t i = 0; code == PLAIT_OK && i < (*plugin)->declared_count; i++) {
         const pl_declared *declared = &(*plugin)->declared[i];
-        const pl_entry *entry = pl_entry_find(scope, declared);
+        const pl_assignment *given = pl_assignment_find(scope, declared);
         plait_value value;
-        if (entry != NULL)
-            code = pl_raise(pl_entry_read(entry, declared, &value));
+        if (given != NULL)
+            code = pl_raise(pl_assignment_read(given, declared, &value));
     }
     return code;
 }

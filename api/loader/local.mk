@@ -7,6 +7,7 @@ api_libplait_la_SOURCES += \
 	api/loader/loader.h \
 	api/loader/observe.c \
 	api/loader/observe.h \
+	api/loader/query.c \
 	api/loader/search.c \
 	api/loader/search.h \
 	api/loader/table.c \

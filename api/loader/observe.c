@@ -2,10 +2,9 @@
 
 #include "base/error.h"
 
-#include <stdlib.h>
-
-static int load_observers(const plait_scope *scope, pl_plugin_list *list)
+static int load_observers(plait_scope *scope, void *zeroed)
 {
+    pl_plugin_list *list = zeroed;
     const int code = pl_plugin_load_list(scope, PL_SET_OBSERVERS, list);
     for (size_t i = 0; code == PLAIT_OK && i < list->count; i++)
         if (list->plugins[i]->plugin.observe == NULL)
@@ -19,19 +18,10 @@ int pl_observers(plait_scope *scope, const pl_plugin_list **observers)
     *observers = NULL;
     if (scope->core[PL_SET_OBSERVERS].text[0] == '\0')
         return PLAIT_OK;
-    void *cached = atomic_load_explicit(&scope->cache[PL_CACHE_OBSERVERS], memory_order_acquire);
-    if (cached == NULL) {
-        pl_plugin_list *fresh = malloc(sizeof *fresh);
-        const int code = fresh != NULL ? load_observers(scope, fresh) : pl_fail_memory();
-        if (code == PLAIT_OK &&
-            atomic_compare_exchange_strong(&scope->cache[PL_CACHE_OBSERVERS], &cached, fresh))
-            cached = fresh;
-        else
-            free(fresh);
-        if (cached == NULL)
-            return code;
-    }
-    const pl_plugin_list *list = cached;
+    static pl_cache cache;
+    const pl_plugin_list *list = pl_scope_cached(scope, &cache, sizeof *list, load_observers);
+    if (list == NULL)
+        return plait_last_error()->code;
     *observers = list->count > 0 ? list : NULL;
     return PLAIT_OK;
 }

@@ -1,10 +1,14 @@
 /* The calls that other threads make of a loop. */
 #include "loop.h"
 
+#include "common/futex.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+/* For a wait that was refused, for lack of memory or of threads, and that cannot be given up. */
+#define RETRY_SECONDS 1e-3
 
 static unsigned forks;
 
@@ -106,27 +110,6 @@ int plait_loop_new(plait_loop **loop, size_t concurrency)
     return PLAIT_OK;
 }
 
-void pl_loop_release(plait_loop *loop)
-{
-    if (--loop->references > 0)
-        return;
-    STAILQ_CONCAT(&loop->spare, &loop->queued);
-    for (plait_loop_task *task = STAILQ_FIRST(&loop->spare), *next; task != NULL; task = next) {
-        next = STAILQ_NEXT(task, link);
-        plait_scope_free(task->scope);
-        free(task);
-    }
-    plait_scope_free(loop->scope);
-    pthread_mutex_destroy(&loop->mutex);
-    free(loop);
-}
-
-/* For a wait that was refused, for lack of memory or of threads, and that cannot be given up. */
-static void pause_briefly(void)
-{
-    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-}
-
 static pl_loop_state state_of(plait_loop *loop)
 {
     pthread_mutex_lock(&loop->mutex);
@@ -144,7 +127,7 @@ void plait_loop_free(plait_loop *loop)
         plait_log(PLAIT_LOG_ERROR, "a loop's queued tasks were dropped: %s",
                   plait_last_error()->message);
     while (may_wait() && state_of(loop) == PL_DRAINING)
-        pause_briefly();
+        pl_sleep(RETRY_SECONDS);
     pl_loop_release(loop);
 }
 
@@ -221,7 +204,7 @@ int plait_loop_run(plait_loop *loop, plait_loop_step_fn *start, void *context, v
     } else {
         /* The task is using `context`, so even a wait that is refused cannot be the end of it. */
         while (plait_future_wait(future, PLAIT_FOREVER) != PLAIT_OK)
-            pause_briefly();
+            pl_sleep(RETRY_SECONDS);
         plait_bytes result;
         if ((code = plait_future_get(future, &result)) == PLAIT_OK && value != NULL)
             memcpy(value, result.data, sizeof *value);

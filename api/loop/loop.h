@@ -32,7 +32,7 @@ struct plait_loop_task {
     STAILQ_ENTRY(plait_loop_task) link;
 };
 
-typedef STAILQ_HEAD(pl_tasks, plait_loop_task) pl_tasks;
+typedef STAILQ_HEAD(pl_loop_tasks, plait_loop_task) pl_loop_tasks;
 typedef STAILQ_HEAD(pl_awaits, pl_await) pl_awaits;
 
 typedef enum pl_loop_state { PL_NEW, PL_RUNNING, PL_DRAINING, PL_STOPPED } pl_loop_state;
@@ -51,23 +51,37 @@ struct plait_loop {
     size_t pending;   /* queued or in flight */
     uint64_t emptied; /* how often that has fallen to 0 */
     bool rung;        /* the thread will look again */
-    pl_tasks queued;
-    pl_tasks spare;
+    pl_loop_tasks queued;
+    pl_loop_tasks spare;
     pl_awaits resumed;
-    TAILQ_HEAD(, pl_waiter) waiters[PL_GOALS];
+    TAILQ_HEAD(, pl_loop_waiter) waiters[PL_GOALS];
 
     /* The thread's own. */
     uv_loop_t uv;
     uv_async_t bell;
     uv_idle_t next_turn;
+    uv_idle_cb on_turn;
     size_t in_flight;
-    pl_tasks finished;
+    pl_loop_tasks finished;
     pl_awaits resumed_here;         /* by futures that ended on this thread */
     const plait_error *known_error; /* the thread's latest, before the callback that is running */
 };
 
-/* loop.c */
-void pl_loop_release(plait_loop *loop);
+/* Has the loop's thread take another turn. This needs the mutex. */
+static inline void pl_loop_ring(plait_loop *loop)
+{
+    if (loop->rung || loop->state == PL_NEW)
+        return;
+    loop->rung = true;
+    uv_async_send(&loop->bell);
+}
+
+/* The same from that thread itself, without the mutex. */
+static inline void pl_loop_turn_soon(plait_loop *loop)
+{
+    if (!uv_is_closing((uv_handle_t *)&loop->next_turn))
+        uv_idle_start(&loop->next_turn, loop->on_turn);
+}
 
 /* waiters.c. Both need the mutex, and give it up meanwhile. A wait for room queues `task`. */
 int pl_loop_block(plait_loop *loop, pl_goal goal, plait_loop_task *task, double timeout);
@@ -76,14 +90,14 @@ void pl_loop_unblock(plait_loop *loop);
 bool pl_loop_has_room(const plait_loop *loop);
 void pl_loop_enqueue(plait_loop *loop, plait_loop_task *task);
 
-/* thread.c. The first two need the mutex. */
+/* thread.c. It needs the mutex. */
 int pl_loop_spawn(plait_loop *loop);
-void pl_loop_ring(plait_loop *loop);
-bool pl_loop_is_current(const plait_loop *loop);
-void pl_loop_turn_soon(plait_loop *loop);
 
-/* task.c, on the loop's thread. Concluding runs the result callback. */
-void pl_task_step(plait_loop_task *task, plait_loop_step_fn *step);
-void pl_task_conclude(plait_loop_task *task);
+/* task.c */
+extern _Thread_local const plait_loop *pl_loop_current; /* whose thread this is */
+void pl_loop_release(plait_loop *loop);
+/* On the loop's thread. Concluding runs the result callback. */
+void pl_loop_step(plait_loop_task *task, plait_loop_step_fn *step);
+void pl_loop_conclude(plait_loop_task *task);
 
 #endif

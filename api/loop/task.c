@@ -3,6 +3,23 @@
 
 #include <stdlib.h>
 
+_Thread_local const plait_loop *pl_loop_current;
+
+void pl_loop_release(plait_loop *loop)
+{
+    if (--loop->references > 0)
+        return;
+    STAILQ_CONCAT(&loop->spare, &loop->queued);
+    for (plait_loop_task *task = STAILQ_FIRST(&loop->spare), *next; task != NULL; task = next) {
+        next = STAILQ_NEXT(task, link);
+        plait_scope_free(task->scope);
+        free(task);
+    }
+    plait_scope_free(loop->scope);
+    pthread_mutex_destroy(&loop->mutex);
+    free(loop);
+}
+
 /* Before a callback. The error that is kept cannot come back at the same address. */
 static void enter(const plait_loop_task *task)
 {
@@ -38,7 +55,7 @@ static void end(plait_loop_task *task)
     pl_loop_turn_soon(task->loop);
 }
 
-void pl_task_step(plait_loop_task *task, plait_loop_step_fn *step)
+void pl_loop_step(plait_loop_task *task, plait_loop_step_fn *step)
 {
     enter(task);
     const int returned = step(task, task->context);
@@ -50,7 +67,7 @@ void pl_task_step(plait_loop_task *task, plait_loop_step_fn *step)
     leave(task);
 }
 
-void pl_task_conclude(plait_loop_task *task)
+void pl_loop_conclude(plait_loop_task *task)
 {
     enter(task);
     if (task->error != NULL)
@@ -77,7 +94,7 @@ static int check(const plait_loop_task *task, const char *function)
 {
     if (task == NULL)
         return plait_error_set(PLAIT_EINVAL, "%s: the task is NULL", function);
-    if (!pl_loop_is_current(task->loop))
+    if (task->loop != pl_loop_current)
         return plait_error_set(PLAIT_ESTATE,
                                "%s belongs on the loop's thread; from another, complete a promise "
                                "that the task awaits",
@@ -132,7 +149,7 @@ static void future_ended(void *context)
 {
     pl_await *await = context;
     plait_loop *loop = await->loop;
-    if (pl_loop_is_current(loop)) {
+    if (loop == pl_loop_current) {
         STAILQ_INSERT_TAIL(&loop->resumed_here, await, link);
         pl_loop_turn_soon(loop);
     } else {

@@ -1,29 +1,15 @@
 /* The loop's thread. It works in turns, and takes the mutex once a turn rather than once a task. */
 #include "loop.h"
 
+#include "common/thread.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 /* More than libuv opens for a loop and for itself. */
 enum { DESCRIPTORS_NEEDED = 8, STANDARD_STREAMS = 3 };
-
-static _Thread_local const plait_loop *current;
-
-bool pl_loop_is_current(const plait_loop *loop)
-{
-    return current == loop;
-}
-
-void pl_loop_ring(plait_loop *loop)
-{
-    if (loop->rung || loop->state == PL_NEW)
-        return;
-    loop->rung = true;
-    uv_async_send(&loop->bell);
-}
 
 static void close_handle(uv_handle_t *handle, void *unused)
 {
@@ -32,12 +18,12 @@ static void close_handle(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
-static size_t conclude_finished(plait_loop *loop, pl_tasks *concluded)
+static size_t conclude_finished(plait_loop *loop, pl_loop_tasks *concluded)
 {
     size_t count = 0;
     for (plait_loop_task *task; (task = STAILQ_FIRST(&loop->finished)) != NULL; count++) {
         STAILQ_REMOVE_HEAD(&loop->finished, link);
-        pl_task_conclude(task);
+        pl_loop_conclude(task);
         STAILQ_INSERT_HEAD(concluded, task, link);
     }
     loop->in_flight -= count;
@@ -50,14 +36,14 @@ static void resume(pl_awaits *resumed)
         next = STAILQ_NEXT(await, link);
         if (await->task != NULL) {
             await->task->await = NULL;
-            pl_task_step(await->task, await->resume);
+            pl_loop_step(await->task, await->resume);
         }
         free(await);
     }
 }
 
 /* Under the mutex. Only a backlog from before the start has more tasks than there are slots. */
-static void take_queued(plait_loop *loop, pl_tasks *starting)
+static void take_queued(plait_loop *loop, pl_loop_tasks *starting)
 {
     if (loop->pending <= loop->concurrency) {
         STAILQ_CONCAT(starting, &loop->queued);
@@ -72,8 +58,8 @@ static void take_queued(plait_loop *loop, pl_tasks *starting)
 
 static void turn(plait_loop *loop)
 {
-    pl_tasks concluded = STAILQ_HEAD_INITIALIZER(concluded);
-    pl_tasks starting = STAILQ_HEAD_INITIALIZER(starting);
+    pl_loop_tasks concluded = STAILQ_HEAD_INITIALIZER(concluded);
+    pl_loop_tasks starting = STAILQ_HEAD_INITIALIZER(starting);
     pl_awaits resumed = STAILQ_HEAD_INITIALIZER(resumed);
     const size_t count = conclude_finished(loop, &concluded);
     STAILQ_CONCAT(&resumed, &loop->resumed_here);
@@ -99,7 +85,7 @@ static void turn(plait_loop *loop)
     resume(&resumed);
     for (plait_loop_task *task = STAILQ_FIRST(&starting), *next; task != NULL; task = next) {
         next = STAILQ_NEXT(task, link);
-        pl_task_step(task, task->start);
+        pl_loop_step(task, task->start);
     }
     if (drained)
         uv_walk(&loop->uv, close_handle, NULL);
@@ -108,12 +94,6 @@ static void turn(plait_loop *loop)
 static void on_idle(uv_idle_t *idle)
 {
     turn(idle->data);
-}
-
-void pl_loop_turn_soon(plait_loop *loop)
-{
-    if (!uv_is_closing((uv_handle_t *)&loop->next_turn))
-        uv_idle_start(&loop->next_turn, on_idle);
 }
 
 static void on_bell(uv_async_t *bell)
@@ -133,7 +113,7 @@ static void close_uv(uv_loop_t *uv)
 static void *serve(void *argument)
 {
     plait_loop *loop = argument;
-    current = loop;
+    pl_loop_current = loop;
     plait_forbid_waits(1);
     plait_scope_adopt(loop->scope);
     pl_loop_turn_soon(loop);
@@ -142,7 +122,7 @@ static void *serve(void *argument)
     close_uv(&loop->uv);
     plait_error_free(loop->known_error);
     plait_pop();
-    current = NULL;
+    pl_loop_current = NULL;
 
     pthread_mutex_lock(&loop->mutex);
     loop->state = PL_STOPPED;
@@ -160,6 +140,7 @@ static int init_uv(plait_loop *loop)
     if (status != 0)
         return status;
     loop->bell.data = loop->next_turn.data = loop;
+    loop->on_turn = on_idle;
     uv_idle_init(&loop->uv, &loop->next_turn);
     if ((status = uv_async_init(&loop->uv, &loop->bell, on_bell)) != 0)
         close_uv(&loop->uv);
@@ -186,16 +167,8 @@ static int open_uv(plait_loop *loop)
 /* The host's signals are not for this thread, and a write to a closed socket is only an error. */
 static int start_thread(plait_loop *loop)
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
     pthread_t thread;
-    const int number = pthread_create(&thread, NULL, serve, loop);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    const int number = pl_thread_spawn(&thread, 0, serve, loop);
     if (number == 0)
         pthread_detach(thread);
     return uv_translate_sys_error(number);

@@ -2,12 +2,12 @@
  * other background work in its place. Slots are handed over in the order of asking. */
 #include "loop.h"
 
-typedef struct pl_waiter {
+typedef struct pl_loop_waiter {
     plait_promise *promise; /* NULL once the wait is over */
     plait_loop_task *task;  /* NULL once it is queued */
     uint64_t emptied;       /* the loop's count when the wait began */
-    TAILQ_ENTRY(pl_waiter) link;
-} pl_waiter;
+    TAILQ_ENTRY(pl_loop_waiter) link;
+} pl_loop_waiter;
 
 bool pl_loop_has_room(const plait_loop *loop)
 {
@@ -34,7 +34,7 @@ int pl_loop_block(plait_loop *loop, pl_goal goal, plait_loop_task *task, double 
 {
     if (timeout <= 0)
         return fail_timeout(loop, goal, timeout);
-    pl_waiter self = {.task = task, .emptied = loop->emptied};
+    pl_loop_waiter self = {.task = task, .emptied = loop->emptied};
     plait_future *future = NULL;
     int code = plait_promise_new(&self.promise, &future);
     if (code != PLAIT_OK)
@@ -56,7 +56,7 @@ int pl_loop_block(plait_loop *loop, pl_goal goal, plait_loop_task *task, double 
     return code == PLAIT_ETIMEOUT ? fail_timeout(loop, goal, timeout) : code;
 }
 
-static bool is_reached(const plait_loop *loop, pl_goal goal, const pl_waiter *waiter)
+static bool is_reached(const plait_loop *loop, pl_goal goal, const pl_loop_waiter *waiter)
 {
     if (goal == PL_ROOM)
         return pl_loop_has_room(loop) || loop->state != PL_RUNNING;
@@ -66,8 +66,8 @@ static bool is_reached(const plait_loop *loop, pl_goal goal, const pl_waiter *wa
 void pl_loop_unblock(plait_loop *loop)
 {
     for (pl_goal goal = 0; goal < PL_GOALS; goal++) {
-        for (pl_waiter *waiter; (waiter = TAILQ_FIRST(&loop->waiters[goal])) != NULL &&
-                                is_reached(loop, goal, waiter);) {
+        for (pl_loop_waiter *waiter; (waiter = TAILQ_FIRST(&loop->waiters[goal])) != NULL &&
+                                     is_reached(loop, goal, waiter);) {
             TAILQ_REMOVE(&loop->waiters[goal], waiter, link);
             if (goal == PL_ROOM && loop->state == PL_RUNNING) {
                 pl_loop_enqueue(loop, waiter->task);

@@ -65,7 +65,7 @@ void pl_announce_begin(pl_job *job)
 void pl_announce_end(const pl_job *job, double start, int code)
 {
     /* A sink or an observer may call the library, and must not change the caller's error. */
-    const plait_error *error = plait_error_keep(plait_last_error());
+    const plait_error *error = pl_error_save();
     if (job->announced)
         pl_job_observe(
             job,
@@ -78,6 +78,5 @@ void pl_announce_end(const pl_job *job, double start, int code)
     if (code != PLAIT_OK)
         pl_buffer_printf(&line, ": %s", error->message);
     log_line(job, &line);
-    if (code != PLAIT_OK)
-        pl_fail_taking(error);
+    pl_error_restore(error);
 }

@@ -3,11 +3,13 @@
 #include "base/error.h"
 #include "deal/transport.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-static int make_plan(plait_scope *scope, pl_plan *plan)
+static int make_plan(plait_scope *scope, void *zeroed)
 {
+    if (scope->error != NULL)
+        return pl_fail_with(scope->error);
+    pl_plan *plan = zeroed;
     int code = pl_plugin_load_list(scope, PL_SET_BACKEND, &plan->backends);
     if (code == PLAIT_OK)
         code = pl_observers(scope, &plan->observers);
@@ -29,27 +31,10 @@ static int make_plan(plait_scope *scope, pl_plan *plan)
     return PLAIT_OK;
 }
 
-static const pl_plan *add_plan(plait_scope *scope)
-{
-    if (scope->error != NULL) {
-        pl_fail_with(scope->error);
-        return NULL;
-    }
-    void *cached = NULL;
-    pl_plan *made = malloc(sizeof *made);
-    if (made == NULL)
-        pl_fail_memory();
-    else if (make_plan(scope, made) == PLAIT_OK &&
-             atomic_compare_exchange_strong(&scope->cache[PL_CACHE_MAP], &cached, made))
-        return made;
-    free(made);
-    return cached;
-}
-
 const pl_plan *pl_plan_of(plait_scope *scope)
 {
-    const pl_plan *plan = atomic_load_explicit(&scope->cache[PL_CACHE_MAP], memory_order_acquire);
-    return plan != NULL ? plan : add_plan(scope);
+    static pl_cache cache;
+    return pl_scope_cached(scope, &cache, sizeof(pl_plan), make_plan);
 }
 
 static bool needs_isolation(const pl_job *job)

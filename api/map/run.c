@@ -46,20 +46,32 @@ static void run_items(pl_job *job, unsigned most)
     }
 }
 
+static void end_reduction(pl_job *job)
+{
+    if (job->lowest == NULL && !pl_job_stopped(job)) {
+        pl_executor executor;
+        pl_executor_enter(&executor, job, NULL, 0);
+        if (executor.fold != NULL)
+            pl_fold_finish(executor.fold);
+        pl_executor_leave(&executor);
+    }
+    pl_partials_close(job);
+}
+
 static void run_planned(pl_job *job, unsigned most)
 {
     const bool has_items = job->kind == PL_STREAM || job->items.count > 0;
     if (pl_meter_wanted(job) && !pl_meter_open(job, most))
         return;
     if (has_items && (job->spec.cancel == NULL || !pl_job_stopped(job)) &&
-        (job->kind != PL_REDUCE || pl_pile_open(job)))
+        (job->kind != PL_REDUCE || pl_partials_open(job)))
         run_items(job, most);
     if (job->spec.on_error != NULL)
         pl_job_report(job);
     if (job->meter != NULL)
         pl_meter_close(job);
-    if (job->pile != NULL)
-        pl_pile_close(job);
+    if (job->partials != NULL)
+        end_reduction(job);
 }
 
 static int run(pl_kind kind, const plait_job *spec, size_t size)

@@ -1,7 +1,8 @@
 /* How many CPUs this process may use. */
-#include "settings/entry.h"
+#include "settings/assignment.h"
 
 #include "common/cpus.h"
+#include "common/size.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -22,11 +23,6 @@ static unsigned slurm_cpus(void)
     return UINT_MAX;
 }
 
-static unsigned lesser(unsigned one, unsigned other)
-{
-    return one < other ? one : other;
-}
-
 unsigned plait_cpus(void)
 {
     const unsigned allowed = pl_affinity_count();
@@ -34,10 +30,10 @@ unsigned plait_cpus(void)
         return 1;
     unsigned limit = atomic_load_explicit(&granted, memory_order_relaxed);
     if (limit == 0) {
-        limit = lesser(pl_cgroup_cpus(""), slurm_cpus());
+        limit = (unsigned)pl_min(pl_cgroup_cpus(""), slurm_cpus());
         atomic_store_explicit(&granted, limit, memory_order_relaxed);
     }
-    return lesser(allowed, limit);
+    return (unsigned)pl_min(allowed, limit);
 }
 
 void pl_cpus_forget(void)

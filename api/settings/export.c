@@ -1,35 +1,23 @@
 /* Scopes on their way to another process: a format number, a family key, then for each setting
  * that is not at its default its flags, key, text and origin. */
-#include "settings/entry.h"
-
-#include "base/error.h"
-#include "common/hash.h"
+#include "settings/assignment.h"
 
 #include <string.h>
 
 #define FORMAT 1U
-#define MOST_ENTRIES 4096U
-
-uint64_t pl_family_key(void)
-{
-    static _Atomic uint64_t key;
-    uint64_t none = 0;
-    if (atomic_load(&key) == 0)
-        atomic_compare_exchange_strong(&key, &none, pl_random() | 1);
-    return atomic_load(&key);
-}
+#define MOST_ASSIGNMENTS 4096U
 
 static void add_text(pl_buffer *out, const char *text)
 {
     pl_buffer_add_field(out, text, strlen(text));
 }
 
-static void add_entry(pl_buffer *out, const pl_entry *entry)
+static void add_assignment(pl_buffer *out, const pl_assignment *given)
 {
-    pl_buffer_add_u64(out, entry->flags);
-    add_text(out, entry->key);
-    add_text(out, entry->text);
-    add_text(out, entry->origin);
+    pl_buffer_add_u64(out, given->flags);
+    add_text(out, given->key);
+    add_text(out, given->text);
+    add_text(out, given->origin);
 }
 
 /* Keys that no loaded plugin declares stay behind, since nothing says that they are not secret. */
@@ -38,20 +26,20 @@ void pl_scope_export(const plait_scope *scope, pl_buffer *out)
     pl_buffer_add_u64(out, FORMAT);
     pl_buffer_add_u64(out, 0);
     for (const pl_declared *at = pl_registry_next(NULL); at != NULL; at = pl_registry_next(at)) {
-        const pl_entry *entry = pl_entry_find(scope, at);
-        if (entry != NULL && !(at->setting.flags & PL_PRIVATE_FLAGS))
-            add_entry(out, entry);
+        const pl_assignment *given = pl_assignment_find(scope, at);
+        if (given != NULL && !(at->setting.flags & PL_PRIVATE_FLAGS))
+            add_assignment(out, given);
     }
 }
 
-/* Every entry goes, strongest first, so a worker forked before a reload is right too. */
+/* Every assignment goes, strongest first, so a worker forked before a reload is right too. */
 void pl_scope_export_to_forks(const plait_scope *scope, pl_buffer *out)
 {
     pl_buffer_add_u64(out, FORMAT);
     pl_buffer_add_u64(out, pl_family_key());
     for (; scope != NULL; scope = scope->parent)
-        for (const pl_entry *entry = scope->entries; entry != NULL; entry = entry->next)
-            add_entry(out, entry);
+        for (const pl_assignment *given = scope->assignments; given != NULL; given = given->next)
+            add_assignment(out, given);
 }
 
 static const char *read_text(pl_reader *reader)
@@ -62,19 +50,20 @@ static const char *read_text(pl_reader *reader)
     return field.data;
 }
 
-static const plait_error *read_entries(pl_reader *reader, pl_entry **end, bool foreign)
+static const plait_error *read_assignments(pl_reader *reader, pl_assignment **end, bool foreign)
 {
     for (unsigned count = 0; reader->left > 0 && !reader->failed; count++) {
-        const uint64_t flags = pl_read_u64(reader) & (PL_ENTRY_WEAK | PL_ENTRY_FOREIGN);
+        const uint64_t flags = pl_read_u64(reader) & (PL_ASSIGNMENT_WEAK | PL_ASSIGNMENT_FOREIGN);
         const char *key = read_text(reader);
         const char *text = read_text(reader);
         const char *origin = read_text(reader);
-        if (reader->failed || (foreign && count == MOST_ENTRIES)) {
+        if (reader->failed || (foreign && count == MOST_ASSIGNMENTS)) {
             reader->failed = true;
             break;
         }
-        const plait_error *error = pl_entry_add(end, pl_span_of(key), pl_span_of(text), origin,
-                                                (unsigned)flags | (foreign ? PL_ENTRY_FOREIGN : 0));
+        const plait_error *error =
+            pl_assignment_add(end, pl_span_of(key), pl_span_of(text), origin,
+                              (unsigned)flags | (foreign ? PL_ASSIGNMENT_FOREIGN : 0));
         if (error != NULL)
             return error;
         end = &(*end)->next;
@@ -91,10 +80,10 @@ int pl_scope_import(plait_scope **scope, plait_bytes exported)
     if (!reader.failed && format != FORMAT)
         return pl_fail(PLAIT_ECONFIG, "the caller's settings are in a format that this version of "
                                       "Plait does not know");
-    pl_entry *entries = NULL;
-    const plait_error *error = read_entries(&reader, &entries, foreign);
+    pl_assignment *assignments = NULL;
+    const plait_error *error = read_assignments(&reader, &assignments, foreign);
     plait_scope *made =
-        pl_scope_new(foreign ? pl_scope_root() : pl_scope_defaults(), entries, error);
+        pl_scope_new(foreign ? pl_scope_root() : pl_scope_defaults(), assignments, error);
     if (made->error != NULL) {
         const int code = pl_fail_with(made->error);
         plait_scope_free(made);

@@ -1,27 +1,20 @@
-/* Config files. inih follows the sections and the keys, but it would split long lines, join
- * indented ones and cut quoted values, and its switches belong to the whole process. So it is fed
- * one trimmed line at a time, whose value is kept aside. */
-#include "settings/entry.h"
-
-#include <ini.h>
+/* Config files: sections, and a key and its value on each line. */
+#include "settings/assignment.h"
 
 #include <iconv.h>
 #include <string.h>
 
 typedef struct parser {
-    pl_entry **list;
+    pl_assignment **list;
     const char *path;
-    pl_span rest;
     unsigned line;
-    pl_span value; /* of the current line, as written */
-    const plait_error *error;
+    pl_span section; /* empty for the core's own keys */
 } parser;
 
 /* No message quotes a line, which may hold a secret. */
-static void refuse(parser *self, const char *why)
+static const plait_error *refuse(const parser *self, const char *why)
 {
-    if (self->error == NULL)
-        self->error = pl_config_error("%s:%u: %s", self->path, self->line, why);
+    return pl_config_error("%s:%u: %s", self->path, self->line, why);
 }
 
 static pl_span take_line(pl_span *rest)
@@ -53,34 +46,6 @@ static pl_span take_name(pl_span *text)
     return name;
 }
 
-/* An ini_reader. */
-static char *next_line(char *out, int room, void *stream)
-{
-    parser *self = stream;
-    if (self->error != NULL || self->rest.at == self->rest.end)
-        return NULL;
-    pl_span line = pl_span_skip_blanks(take_line(&self->rest));
-    self->line++;
-    out[0] = '\0';
-    if (memchr(line.at, '\0', pl_span_size(line)) != NULL) {
-        refuse(self, "this is not text; save the file as UTF-8");
-    } else if (!is_comment_or_nothing(line)) {
-        const bool section = *line.at == '[';
-        line.at += section;
-        const pl_span name = take_name(&line);
-        const char mark = (char)(line.at < line.end ? *line.at++ : '\0');
-        self->value = line;
-        if (name.at == name.end || (section ? mark != ']' : mark != '=' && mark != ':') ||
-            (section && !is_comment_or_nothing(line)))
-            refuse(self, "expected \"key = value\", \"[section]\" or a comment that starts with #");
-        else if (pl_span_size(name) > (section ? PL_NAME_MAX : PL_KEY_MAX) ||
-                 snprintf(out, (size_t)room, section ? "[%.*s]\n" : "%.*s=\n", PL_SPAN(name)) >=
-                     room)
-            refuse(self, "the name is too long");
-    }
-    return self->error == NULL ? out : NULL;
-}
-
 /* A comment starts at a # or ; that follows a blank. */
 static pl_span without_comment(pl_span text)
 {
@@ -95,57 +60,77 @@ static pl_span without_comment(pl_span text)
     return pl_span_skip_blanks(text);
 }
 
-/* An ini_handler. */
-static int add_entry(void *user, const char *section, const char *name, const char *unused)
+static const plait_error *assign(const parser *self, pl_span name, pl_span value)
 {
-    (void)unused;
-    parser *self = user;
     pl_buffer key = {0};
     pl_buffer origin = {0};
     pl_buffer quoted = {0};
-    const bool core = *section == '\0' || pl_same_key(section, "plait");
-    pl_buffer_printf(&key, "%s%s%s", core ? "" : section, core ? "" : ".", name);
+    if (pl_span_size(self->section) > 0)
+        pl_buffer_printf(&key, "%.*s.", PL_SPAN(self->section));
+    pl_buffer_add(&key, name.at, pl_span_size(name));
     pl_buffer_printf(&origin, "%s:%u", self->path, self->line);
     pl_buffer_add(&quoted, "", 0);
 
-    pl_span rest = pl_span_skip_blanks(self->value);
+    pl_span rest = pl_span_skip_blanks(value);
     const pl_quoting quoting = pl_unquote(&rest, &quoted);
+    const plait_error *error = NULL;
     if (key.failed || origin.failed || quoted.failed)
-        self->error = pl_memory_error();
+        error = pl_error_no_memory();
     else if (quoting == PL_UNCLOSED)
-        refuse(self, "the value has no closing quote");
+        error = refuse(self, "the value has no closing quote");
     else if (quoting == PL_QUOTED && !is_comment_or_nothing(rest))
-        refuse(self, "the value goes on after its closing quote; put all of it in one pair");
+        error =
+            refuse(self, "the value goes on after its closing quote; put all of it in one pair");
     else
-        self->error = pl_entry_add(self->list, pl_span_of(key.data),
-                                   quoting == PL_QUOTED ? pl_span_of(quoted.data)
-                                                        : without_comment(self->value),
-                                   origin.data, PL_ENTRY_FILE);
+        error = pl_assignment_add(self->list, pl_span_of(key.data),
+                                  quoting == PL_QUOTED ? pl_span_of(quoted.data)
+                                                       : without_comment(value),
+                                  origin.data, PL_ASSIGNMENT_FILE);
     pl_buffer_free(&key);
     pl_buffer_free(&origin);
     pl_buffer_free(&quoted);
-    return self->error == NULL;
+    return error;
 }
 
-static const plait_error *parse_utf8(pl_entry **list, pl_span bytes, const char *path)
+static const plait_error *parse_line(parser *self, pl_span line)
 {
-    parser self = {.list = list, .path = path, .rest = bytes};
-    const int result = ini_parse_stream(next_line, &self, add_entry, &self);
-    if (result < 0 && self.error == NULL)
-        return pl_memory_error();
-    if (result > 0)
-        refuse(&self, "the line cannot be parsed");
-    return self.error;
+    if (memchr(line.at, '\0', pl_span_size(line)) != NULL)
+        return refuse(self, "this is not text; save the file as UTF-8");
+    if (is_comment_or_nothing(line))
+        return NULL;
+    const bool section = *line.at == '[';
+    line.at += section;
+    const pl_span name = take_name(&line);
+    const char mark = (char)(line.at < line.end ? *line.at++ : '\0');
+    if (name.at == name.end ||
+        !(section ? mark == ']' && is_comment_or_nothing(line) : mark == '=' || mark == ':'))
+        return refuse(self,
+                      "expected \"key = value\", \"[section]\" or a comment that starts with #");
+    if (pl_span_size(name) > (section ? PL_NAME_MAX : PL_KEY_MAX))
+        return refuse(self, "the name is too long");
+    if (!section)
+        return assign(self, name, line);
+    self->section = pl_span_is(name, pl_span_of("plait")) ? pl_span_of("") : name;
+    return NULL;
+}
+
+static const plait_error *parse_utf8(pl_assignment **list, pl_span bytes, const char *path)
+{
+    parser self = {.list = list, .path = path, .line = 1, .section = pl_span_of("")};
+    const plait_error *error = NULL;
+    for (; error == NULL && bytes.at < bytes.end; self.line++)
+        error = parse_line(&self, pl_span_skip_blanks(take_line(&bytes)));
+    return error;
 }
 
 /* What Notepad calls Unicode, and what PowerShell's ">" writes. */
-static const plait_error *parse_utf16(pl_entry **list, pl_span bytes, const char *path)
+static const plait_error *parse_utf16(pl_assignment **list, pl_span bytes, const char *path)
 {
     size_t left = pl_span_size(bytes);
     size_t room = 2 * left;
     pl_buffer text = {0};
     if (!pl_buffer_reserve(&text, room))
-        return pl_memory_error();
+        return pl_error_no_memory();
     char *from = (char *)bytes.at;
     char *to = text.data;
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
@@ -160,7 +145,7 @@ static const plait_error *parse_utf16(pl_entry **list, pl_span bytes, const char
     return error;
 }
 
-const plait_error *pl_parse_ini(pl_entry **list, pl_span bytes, const char *path)
+const plait_error *pl_parse_ini(pl_assignment **list, pl_span bytes, const char *path)
 {
     const bool wide = pl_span_size(bytes) >= 2 && (memcmp(bytes.at, "\xff\xfe", 2) == 0 ||
                                                    memcmp(bytes.at, "\xfe\xff", 2) == 0);

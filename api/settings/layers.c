@@ -1,8 +1,7 @@
 /* Where a process's own settings come from. A setuid program reads only the system's file. */
-#include "settings/entry.h"
+#include "settings/assignment.h"
 
-#include "base/error.h"
-#include "common/errors.h"
+#include "common/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,16 +22,14 @@ static int read_whole(const char *path, pl_buffer *out)
     if (fd < 0)
         return errno;
     int number = fcntl(fd, F_SETFL, 0) == 0 ? 0 : errno;
-    for (ssize_t got = 1; number == 0 && got != 0;) {
-        const size_t step = 16384;
-        if (out->size > FILE_MAX)
-            number = EFBIG;
-        else if (!pl_buffer_reserve(out, step))
+    const size_t step = 16384;
+    for (ssize_t got = (ssize_t)step; number == 0 && got == (ssize_t)step;) {
+        if (!pl_buffer_reserve(out, step))
             number = ENOMEM;
-        else if ((got = read(fd, out->data + out->size, step)) >= 0)
-            out->size += (size_t)got;
-        else if (errno != EINTR)
+        else if ((got = pl_read_all(fd, out->data + out->size, step)) < 0)
             number = errno;
+        else if ((out->size += (size_t)got) > FILE_MAX)
+            number = EFBIG;
     }
     close(fd);
     return number;
@@ -46,7 +43,7 @@ static bool is_absent(const char *path, int number)
 }
 
 /* A file that a variable names must exist. */
-static const plait_error *read_file(pl_entry **list, const char *path, bool named)
+static const plait_error *read_file(pl_assignment **list, const char *path, bool named)
 {
     pl_buffer bytes = {0};
     const int number = read_whole(path, &bytes);
@@ -54,10 +51,9 @@ static const plait_error *read_file(pl_entry **list, const char *path, bool name
     if (number == 0)
         error = pl_parse_ini(list, (pl_span){bytes.data, bytes.data + bytes.size}, path);
     else if (number == ENOMEM)
-        error = pl_memory_error();
+        error = pl_error_no_memory();
     else if (number == EMFILE || number == ENFILE)
-        error = pl_error_new(&(plait_error){.code = PLAIT_ESYSTEM, .index = PLAIT_NO_INDEX},
-                             (plait_bytes){0}, "no descriptor is left to read %s", path);
+        error = pl_error_plain(PLAIT_ESYSTEM, "no descriptor is left to read %s", path);
     else if (named || !is_absent(path, number))
         error = pl_config_error("cannot read the config file %s%s: %s", path,
                                 named ? " (from PLAIT_CONFIG)" : "",
@@ -66,12 +62,12 @@ static const plait_error *read_file(pl_entry **list, const char *path, bool name
     return error;
 }
 
-static const plait_error *read_system_file(pl_entry **list)
+static const plait_error *read_system_file(pl_assignment **list)
 {
     return read_file(list, PL_SYSCONFDIR "/" FILE_NAME, false);
 }
 
-static const plait_error *read_user_file(pl_entry **list)
+static const plait_error *read_user_file(pl_assignment **list)
 {
     const char *base = secure_getenv("XDG_CONFIG_HOME");
     const char *below = "";
@@ -83,12 +79,13 @@ static const plait_error *read_user_file(pl_entry **list)
         return NULL;
     pl_buffer path = {0};
     pl_buffer_printf(&path, "%s%s/" FILE_NAME, base, below);
-    const plait_error *error = path.failed ? pl_memory_error() : read_file(list, path.data, false);
+    const plait_error *error =
+        path.failed ? pl_error_no_memory() : read_file(list, path.data, false);
     pl_buffer_free(&path);
     return error;
 }
 
-static const plait_error *read_named_file(pl_entry **list)
+static const plait_error *read_named_file(pl_assignment **list)
 {
     const char *path = secure_getenv("PLAIT_CONFIG");
     return path != NULL && *path != '\0' ? read_file(list, path, true) : NULL;
@@ -102,7 +99,7 @@ static bool is_reserved(const char *key)
 }
 
 /* All are kept, since the plugin that declares one may not be loaded yet. */
-static const plait_error *read_environment(pl_entry **list)
+static const plait_error *read_environment(pl_assignment **list)
 {
     const plait_error *error = NULL;
     for (char **at = environ; error == NULL && at != NULL && *at != NULL; at++) {
@@ -113,14 +110,14 @@ static const plait_error *read_environment(pl_entry **list)
         const char *key = name + strlen(PREFIX);
         const char *text = secure_getenv(name);
         if (text != NULL && *text != '\0' && !is_reserved(key))
-            error = pl_entry_add(list, pl_span_of(key), pl_span_of(text), name, 0);
+            error = pl_assignment_add(list, pl_span_of(key), pl_span_of(text), name, 0);
     }
     return error;
 }
 
-const plait_error *pl_read_layers(pl_entry **list)
+const plait_error *pl_read_layers(pl_assignment **list)
 {
-    static const plait_error *(*const weakest_first[])(pl_entry **) = {
+    static const plait_error *(*const weakest_first[])(pl_assignment **) = {
         read_system_file, read_user_file, read_named_file, read_environment};
     const plait_error *first = NULL;
     for (size_t i = 0; i < sizeof weakest_first / sizeof *weakest_first; i++) {

@@ -1,14 +1,13 @@
 api_libplait_la_SOURCES += \
+	api/settings/assignment.c \
+	api/settings/assignment.h \
 	api/settings/core.def \
 	api/settings/cpus.c \
-	api/settings/entry.c \
-	api/settings/entry.h \
 	api/settings/export.c \
 	api/settings/ini.c \
 	api/settings/layers.c \
 	api/settings/log.c \
 	api/settings/log.h \
-	api/settings/query.c \
 	api/settings/registry.c \
 	api/settings/registry.h \
 	api/settings/scope.c \

@@ -183,9 +183,8 @@ const plait_error *pl_unknown_key(int code, const char *key, const char *origin)
         pl_buffer_printf(&text, "; did you mean \"%s\"?", nearest);
     else
         pl_buffer_printf(&text, "; `plait config` lists the settings");
-    const plait_error like = {.code = text.failed ? PLAIT_ENOMEM : code, .index = PLAIT_NO_INDEX};
-    const plait_error *error = pl_error_new(&like, (plait_bytes){0}, "%s",
-                                            text.failed ? plait_code_text(like.code) : text.data);
+    const plait_error *error =
+        text.failed ? pl_error_no_memory() : pl_error_plain(code, "%s", text.data);
     pl_buffer_free(&text);
     return error;
 }

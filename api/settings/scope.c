@@ -1,8 +1,8 @@
 /* How scopes are made, shared and freed. */
-#include "settings/entry.h"
+#include "settings/assignment.h"
 
-#include "base/error.h"
 #include "base/global.h"
+#include "common/hash.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +19,16 @@ static kept_root *kept_roots;
 static plait_scope defaults;
 static plait_scope exhausted;
 
-static void note_error(plait_scope *scope, const plait_error *error)
+uint64_t pl_family_key(void)
+{
+    static _Atomic uint64_t key;
+    uint64_t none = 0;
+    if (atomic_load(&key) == 0)
+        atomic_compare_exchange_strong(&key, &none, pl_random() | 1);
+    return atomic_load(&key);
+}
+
+static void keep_first_error(plait_scope *scope, const plait_error *error)
 {
     if (scope->error == NULL)
         scope->error = error;
@@ -32,10 +41,10 @@ static void resolve(plait_scope *scope, pl_core_setting id)
 {
     const pl_declared *declared = &pl_core_declared[id];
     const plait_error *error =
-        pl_entry_read(pl_entry_find(scope, declared), declared, &scope->core[id]);
+        pl_assignment_read(pl_assignment_find(scope, declared), declared, &scope->core[id]);
     if (error != NULL) {
-        note_error(scope, error);
-        note_error(scope, pl_entry_read(NULL, declared, &scope->core[id]));
+        keep_first_error(scope, error);
+        keep_first_error(scope, pl_assignment_read(NULL, declared, &scope->core[id]));
     }
 }
 
@@ -51,10 +60,10 @@ static void inherit(plait_scope *scope, plait_scope *parent)
     bool touched[PL_CORE_SETTINGS + 1] = {false};
     scope->parent = pl_scope_keep(parent);
     scope->placement = parent->placement;
-    for (const pl_entry *entry = scope->entries; entry != NULL; entry = entry->next) {
-        const pl_core_setting id = pl_registry_core_id(pl_registry_find(entry->key));
+    for (const pl_assignment *given = scope->assignments; given != NULL; given = given->next) {
+        const pl_core_setting id = pl_registry_core_id(pl_registry_find(given->key));
         touched[id] = true;
-        if ((id == PL_SET_BACKEND || id == PL_SET_WORKERS) && !(entry->flags & PL_ENTRY_WEAK))
+        if ((id == PL_SET_BACKEND || id == PL_SET_WORKERS) && !(given->flags & PL_ASSIGNMENT_WEAK))
             scope->placement = atomic_fetch_add(&placements, 1) + 1;
     }
     for (unsigned id = 0; id < PL_CORE_SETTINGS; id++) {
@@ -67,7 +76,7 @@ static void inherit(plait_scope *scope, plait_scope *parent)
 static void make_lasting_scopes(void)
 {
     resolve_all(&defaults);
-    exhausted.error = pl_memory_error();
+    exhausted.error = pl_error_no_memory();
     resolve_all(&exhausted);
 }
 
@@ -84,19 +93,19 @@ plait_scope *pl_scope_exhausted(void)
     return &exhausted;
 }
 
-plait_scope *pl_scope_new(plait_scope *parent, pl_entry *entries, const plait_error *error)
+plait_scope *pl_scope_new(plait_scope *parent, pl_assignment *assignments, const plait_error *error)
 {
     plait_scope *scope = calloc(1, parent != NULL ? sizeof *scope : sizeof(kept_root));
     if (scope == NULL) {
-        pl_entries_free(entries);
+        pl_assignments_free(assignments);
         plait_error_free(error);
         return pl_scope_exhausted();
     }
     atomic_init(&scope->references, 1);
-    scope->entries = entries;
+    scope->assignments = assignments;
     if (parent != NULL && parent->error != NULL)
         scope->error = plait_error_keep(parent->error);
-    note_error(scope, error);
+    keep_first_error(scope, error);
     if (parent != NULL)
         inherit(scope, parent);
     else
@@ -111,15 +120,36 @@ plait_scope *pl_scope_keep(plait_scope *scope)
     return scope;
 }
 
+void *pl_cache_fill(plait_scope *scope, pl_cache *cache, size_t size, pl_cache_fn *fill)
+{
+    static pl_cache *_Atomic owners[PL_CACHE_SLOTS];
+    unsigned slot = 1;
+    for (pl_cache *owner = NULL; slot < PL_CACHE_SLOTS; slot++, owner = NULL)
+        if (atomic_compare_exchange_strong(&owners[slot], &owner, cache) || owner == cache)
+            break;
+    void *known = NULL;
+    void *made = slot < PL_CACHE_SLOTS ? calloc(1, size) : NULL;
+    if (made == NULL) {
+        pl_fail_memory();
+        return NULL;
+    }
+    atomic_store(cache, slot);
+    if (fill(scope, made) == PLAIT_OK &&
+        atomic_compare_exchange_strong(&scope->cache[slot], &known, made))
+        return made;
+    free(made);
+    return known;
+}
+
 static void destroy(plait_scope *scope)
 {
-    for (size_t i = 0; i < PL_CACHES; i++)
+    for (size_t i = 0; i < PL_CACHE_SLOTS; i++)
         free(atomic_load(&scope->cache[i]));
     for (pl_memo *memo = atomic_load(&scope->memo), *next = NULL; memo != NULL; memo = next) {
         next = memo->next;
         free(memo);
     }
-    pl_entries_free(scope->entries);
+    pl_assignments_free(scope->assignments);
     plait_error_free(scope->error);
     free(scope);
 }
@@ -137,9 +167,9 @@ void plait_scope_free(plait_scope *scope)
 /* Call it with PL_GLOBAL_SETTINGS held. A lack of memory or descriptors is not remembered. */
 static plait_scope *load_root(void)
 {
-    pl_entry *entries = NULL;
-    const plait_error *error = pl_read_layers(&entries);
-    plait_scope *scope = pl_scope_new(NULL, entries, error);
+    pl_assignment *assignments = NULL;
+    const plait_error *error = pl_read_layers(&assignments);
+    plait_scope *scope = pl_scope_new(NULL, assignments, error);
     if (scope == &exhausted)
         return scope;
     if (scope->error != NULL && scope->error->code == PLAIT_ENOMEM) {

@@ -21,8 +21,8 @@ enum { PL_PROGRESS_AUTO, PL_PROGRESS_ON, PL_PROGRESS_OFF };
 
 #define PL_MAX_WORKERS 4096U
 
-/* What other parts work out once for a scope. Each is one malloc'd block, freed with the scope. */
-typedef enum pl_cache { PL_CACHE_MAP, PL_CACHE_OBSERVERS, PL_CACHE_LOCKS, PL_CACHES } pl_cache;
+#define PL_CACHE_SLOTS 8
+enum { PL_CACHE_LOCKS = PL_CACHE_SLOTS - 1 };
 
 struct plait_scope {
     const plait_error *error; /* why every call in this scope fails, or NULL */
@@ -30,13 +30,13 @@ struct plait_scope {
     /* Differs from the enclosing scope's if this one sets `backend` or `workers` with `=`. That is
      * how an item asks for a nested map that does not run inline. */
     uint64_t placement;
-    void *_Atomic cache[PL_CACHES];
 
     /* The rest is for settings/ alone. */
+    void *_Atomic cache[PL_CACHE_SLOTS]; /* the first stays NULL */
     atomic_size_t references;
-    plait_scope *parent;          /* NULL in a root, which is never freed */
-    struct pl_entry *entries;     /* strongest first */
-    struct pl_memo *_Atomic memo; /* values that were read by name */
+    plait_scope *parent;               /* NULL in a root, which is never freed */
+    struct pl_assignment *assignments; /* strongest first */
+    struct pl_memo *_Atomic memo;      /* values that were read by name */
 };
 
 /* Loads the process's own settings. Never NULL: a failure is in the scope's `error`. */
@@ -55,12 +55,27 @@ static inline plait_scope *pl_scope_current(void)
 /* Another reference, for plait_scope_free. */
 plait_scope *pl_scope_keep(plait_scope *scope);
 
+/* plait_push. A scope that was not pushed lately gets the new error that `check` gives, if any. */
+int pl_scope_push(const char *settings, const plait_error *(*check)(const plait_scope *scope));
 /* Pops whatever the thread's context still has pushed. */
 void pl_scope_unwind(void);
 
-/* Reads any setting by its full name in this thread's scope. It loads the plugin that declares it;
- * after the first read in a scope it takes no lock. */
-int pl_setting(const char *name, plait_value *value);
+/* Something that another part works out once for each scope. Keep one in a static variable: it gets
+ * a slot in every scope when it is first filled. */
+typedef atomic_uint pl_cache;
+typedef int pl_cache_fn(plait_scope *scope, void *zeroed);
+
+void *pl_cache_fill(plait_scope *scope, pl_cache *cache, size_t size, pl_cache_fn *fill);
+
+/* The `size` bytes that `fill` wrote, which live with the scope; or NULL with this thread's error
+ * set. A failure is not remembered. */
+static inline void *pl_scope_cached(plait_scope *scope, pl_cache *cache, size_t size,
+                                    pl_cache_fn *fill)
+{
+    const unsigned slot = atomic_load_explicit(cache, memory_order_relaxed);
+    void *known = atomic_load_explicit(&scope->cache[slot], memory_order_acquire);
+    return known != NULL ? known : pl_cache_fill(scope, cache, size, fill);
+}
 
 /* The `workers` setting, when `available` are there: from 1 to PL_MAX_WORKERS. */
 unsigned pl_scope_workers(const plait_scope *scope, unsigned available);

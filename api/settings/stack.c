@@ -1,8 +1,5 @@
 /* A thread's pushed scopes. */
-#include "settings/entry.h"
-
-#include "base/error.h"
-#include "loader/loader.h"
+#include "settings/assignment.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -131,41 +128,13 @@ static void remember(plait_scope *scope, const char *text)
     move_to_front(RECENT - 1, (recent){pl_scope_keep(scope), copy});
 }
 
-/* Every key must be declared and every value good, even one that something stronger hides. */
-static const plait_error *check_entries(const plait_scope *scope)
-{
-    const plait_error *error = NULL;
-    for (const pl_entry *at = scope->entries; error == NULL && at != NULL; at = at->next) {
-        const pl_declared *declared = NULL;
-        plait_value value;
-        const int code = pl_plugin_declaration(scope, at->key, at->origin, &declared);
-        if (code == PLAIT_OK)
-            error = pl_entry_read(at, declared, &value);
-        else if (code == PLAIT_ENOTFOUND)
-            error = pl_config_error("%s", plait_last_error()->message);
-        else
-            error = plait_error_keep(plait_last_error());
-    }
-    return error;
-}
-
-static plait_scope *build(plait_scope *parent, const char *text)
-{
-    pl_entry *entries = NULL;
-    const plait_error *error = pl_parse_scope(&entries, text);
-    plait_scope *scope = pl_scope_new(parent, entries, error);
-    if (scope->error == NULL)
-        scope->error = check_entries(scope);
-    return scope;
-}
-
 static int enter_invalid(const char *message)
 {
     pl_fail(PLAIT_EINVAL, "%s", message);
     return enter(pl_scope_new(pl_scope_current(), NULL, plait_error_keep(plait_last_error())));
 }
 
-int plait_push(const char *settings)
+int pl_scope_push(const char *settings, const plait_error *(*check)(const plait_scope *scope))
 {
     if (settings == NULL)
         return enter_invalid("plait_push: the settings are NULL");
@@ -173,7 +142,12 @@ int plait_push(const char *settings)
     plait_scope *scope = recall(parent, settings);
     if (scope != NULL)
         return enter(scope);
-    const int code = enter(build(parent, settings));
+    pl_assignment *assignments = NULL;
+    const plait_error *error = pl_parse_scope(&assignments, settings);
+    scope = pl_scope_new(parent, assignments, error);
+    if (scope->error == NULL)
+        scope->error = check(scope);
+    const int code = enter(scope);
     /* A bad one may be good next time, once its plugin is there. */
     if (code == PLAIT_OK)
         remember(pl_self.context.scope, settings);

@@ -1,12 +1,13 @@
 /* The text of a scope: key=value key?=value key="a value" */
-#include "settings/entry.h"
+#include "settings/assignment.h"
 
 #include <string.h>
 
 #define SCOPE_MAX 65536U
 #define BLANKS " \t\n\r\f\v"
 
-static const plait_error *parse_value(pl_entry **list, pl_span key, unsigned flags, pl_span *rest)
+static const plait_error *parse_value(pl_assignment **list, pl_span key, unsigned flags,
+                                      pl_span *rest)
 {
     pl_buffer quoted = {0};
     const pl_quoting quoting = pl_unquote(rest, &quoted);
@@ -15,20 +16,20 @@ static const plait_error *parse_value(pl_entry **list, pl_span key, unsigned fla
 
     const plait_error *error = NULL;
     if (quoted.failed)
-        error = pl_memory_error();
+        error = pl_error_no_memory();
     else if (quoting == PL_UNCLOSED)
         error = pl_config_error("bad scope: the value of %.*s has no closing quote", PL_SPAN(key));
     else if (quoting == PL_QUOTED && text.at != text.end)
         error = pl_config_error("bad scope: the value of %.*s goes on after its closing quote",
                                 PL_SPAN(key));
     else
-        error = pl_entry_add(list, key, quoted.size > 0 ? pl_span_of(quoted.data) : text, "scope",
-                             flags);
+        error = pl_assignment_add(list, key, quoted.size > 0 ? pl_span_of(quoted.data) : text,
+                                  "scope", flags);
     pl_buffer_free(&quoted);
     return error;
 }
 
-const plait_error *pl_parse_scope(pl_entry **list, const char *text)
+const plait_error *pl_parse_scope(pl_assignment **list, const char *text)
 {
     pl_span rest = {text, text + strnlen(text, SCOPE_MAX + 1)};
     if (pl_span_size(rest) > SCOPE_MAX)
@@ -53,7 +54,7 @@ const plait_error *pl_parse_scope(pl_entry **list, const char *text)
         /* "a = b" is one assignment, but in "a= b=c" the first value is empty. */
         if (spaced)
             rest = pl_span_skip_blanks(rest);
-        error = parse_value(list, key, weak ? PL_ENTRY_WEAK : 0, &rest);
+        error = parse_value(list, key, weak ? PL_ASSIGNMENT_WEAK : 0, &rest);
     }
     return error;
 }

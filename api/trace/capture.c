@@ -48,7 +48,7 @@ static const void *loaded_contents(const ElfW(Phdr) * segment, const void *conte
     return (const void *)(image->bias + segment->p_vaddr);
 }
 
-/* Room for a record, with a byte to spare for PL_RECORD_MORE. */
+/* Room for a record, with a byte to spare for PL_TAG_MORE. */
 static unsigned char *room(const walk *state, size_t size)
 {
     return *state->size + size < PL_TRACE_MAX ? state->out + *state->size : NULL;
@@ -74,7 +74,7 @@ static int add_object(walk *state, const pl_image *image)
     unsigned char *at = room(state, 4 + identity.size + kept);
     if (at == NULL || state->object_count == PL_TRACE_OBJECTS)
         return -1;
-    *at++ = PL_RECORD_OBJECT;
+    *at++ = PL_TAG_OBJECT;
     *at++ = identity.strong;
     *at++ = identity.size;
     at = mempcpy(at, identity.bytes, identity.size);
@@ -91,7 +91,7 @@ static bool add_frame(walk *state, const pl_image *image, uintptr_t address)
     unsigned char *at = room(state, 2 + sizeof offset);
     if (object < 0 || at == NULL || state->frames == PL_TRACE_FRAMES)
         return false;
-    *at++ = PL_RECORD_FRAME;
+    *at++ = PL_TAG_FRAME;
     *at++ = (unsigned char)object;
     for (unsigned shift = 0; shift < 64; shift += 8)
         *at++ = (unsigned char)(offset >> shift);
@@ -127,7 +127,7 @@ static _Unwind_Reason_Code step(struct _Unwind_Context *context, void *argument)
     if (add_frame(state, known ? &image : NULL, address))
         return _URC_NO_REASON;
 
-    state->out[*state->size] = PL_RECORD_MORE;
+    state->out[*state->size] = PL_TAG_MORE;
     commit(state, state->out + *state->size + 1);
     state->closed = true;
     return _URC_END_OF_STACK;

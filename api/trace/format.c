@@ -1,11 +1,13 @@
 /* Turns a trace's records into text. */
 #include "trace/trace.h"
 
+#include "base/error.h"
 #include "base/global.h"
 #include "common/buffer.h"
 #include "trace/file.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -149,15 +151,27 @@ char *pl_trace_format(plait_bytes trace)
     pl_reader reader = pl_reader_of(trace);
     for (bool more = trace.size <= PL_TRACE_MAX; more && reader.left > 0;) {
         const uint8_t kind = read_byte(&reader);
-        if (kind == PL_RECORD_OBJECT)
+        if (kind == PL_TAG_OBJECT)
             more = count < PL_TRACE_OBJECTS && read_object(&reader, &objects[count++]);
         else
-            more = kind == PL_RECORD_FRAME && read_frame(&reader, objects, count, &text);
-        if (kind == PL_RECORD_MORE)
+            more = kind == PL_TAG_FRAME && read_frame(&reader, objects, count, &text);
+        if (kind == PL_TAG_MORE)
             pl_buffer_add(&text, "...\n", 4);
     }
     if (!text.failed)
         return text.data;
     pl_buffer_free(&text);
     return NULL;
+}
+
+const char *plait_error_trace(const plait_error *error)
+{
+    if (error == NULL || pl_error_raw_trace(error).size == 0)
+        return "";
+    char *text = atomic_load(pl_error_trace_text(error));
+    char *made = text == NULL ? pl_trace_format(pl_error_raw_trace(error)) : NULL;
+    if (made != NULL && atomic_compare_exchange_strong(pl_error_trace_text(error), &text, made))
+        return made;
+    free(made);
+    return text != NULL ? text : "";
 }

@@ -37,6 +37,7 @@ pl_identity pl_identify(const ElfW(Phdr) * segments, size_t count, pl_segment_fn
         const void *notes = segment->p_type == PT_NOTE ? contents(segment, context) : NULL;
         if (notes != NULL && read_build_id(notes, segment->p_filesz, segment->p_align, &identity))
             return identity;
+        /* Traces carry this to processes of other releases, so it cannot change. */
         hash = (hash ^ segment->p_vaddr) * 0x100000001b3U;
         hash = (hash ^ segment->p_memsz) * 0x100000001b3U;
     }

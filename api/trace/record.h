@@ -12,7 +12,7 @@
 #include <link.h>
 #include <stdbool.h>
 
-enum { PL_RECORD_OBJECT = 'O', PL_RECORD_FRAME = 'F', PL_RECORD_MORE = 'M' };
+enum { PL_TAG_OBJECT = 'O', PL_TAG_FRAME = 'F', PL_TAG_MORE = 'M' };
 
 #define PL_TRACE_OBJECTS 16
 #define PL_TRACE_FRAMES 64

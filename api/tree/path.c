@@ -7,23 +7,23 @@
 
 enum { FIRST_LEVELS = 16, STEPS_AT_EACH_END = 8, LONGEST_KEY = 80 };
 
-bool pl_path_push(pl_path *path, void *branch)
+bool pl_tree_path_push(pl_tree_path *path, void *branch)
 {
     if (path->depth == path->capacity) {
         const size_t capacity = path->capacity == 0 ? FIRST_LEVELS : 2 * path->capacity;
-        pl_level *levels = reallocarray(path->levels, capacity, sizeof *levels);
+        pl_tree_level *levels = reallocarray(path->levels, capacity, sizeof *levels);
         if (levels == NULL)
             return false;
         path->levels = levels;
         path->capacity = capacity;
     }
-    path->levels[path->depth++] = (pl_level){.branch = branch};
+    path->levels[path->depth++] = (pl_tree_level){.branch = branch};
     return true;
 }
 
 /* Brent's method: a walk that circles soon meets the node at the last depth that is a power of 2.
  */
-bool pl_path_loops(const pl_path *path, const void *branch)
+bool pl_tree_path_loops(const pl_tree_path *path, const void *branch)
 {
     if (path->depth == 0)
         return false;
@@ -51,7 +51,8 @@ static void add_step(pl_buffer *text, const plait_child *child)
         pl_buffer_printf(text, "...");
 }
 
-const plait_error *pl_path_blame(const pl_path *path, size_t depth, const plait_error *cause)
+const plait_error *pl_tree_path_blame(const pl_tree_path *path, size_t depth,
+                                      const plait_error *cause)
 {
     pl_buffer text = {0};
     for (size_t i = 0; i < depth; i++) {

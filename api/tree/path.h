@@ -6,32 +6,33 @@
 
 #include <stdbool.h>
 
-typedef struct pl_level {
+typedef struct pl_tree_level {
     void *branch;
     plait_child child; /* the one that the path goes through */
     void *made;        /* in the builder's path: the branch's counterpart */
-} pl_level;
+} pl_tree_level;
 
 /* Starts zeroed. */
-typedef struct pl_path {
-    pl_level *levels;
+typedef struct pl_tree_path {
+    pl_tree_level *levels;
     size_t depth;
     size_t capacity;
-} pl_path;
+} pl_tree_path;
 
 /* False without memory. */
-bool pl_path_push(pl_path *path, void *branch);
+bool pl_tree_path_push(pl_tree_path *path, void *branch);
 
 /* NULL at the root. */
-static inline pl_level *pl_path_top(const pl_path *path)
+static inline pl_tree_level *pl_tree_path_top(const pl_tree_path *path)
 {
     return path->depth > 0 ? &path->levels[path->depth - 1] : NULL;
 }
 
 /* Whether going into `branch` closes a circle. It may take a few rounds of it to notice. */
-bool pl_path_loops(const pl_path *path, const void *branch);
+bool pl_tree_path_loops(const pl_tree_path *path, const void *branch);
 
 /* A new error like `cause`, whose message begins with the first `depth` steps of the path. */
-const plait_error *pl_path_blame(const pl_path *path, size_t depth, const plait_error *cause);
+const plait_error *pl_tree_path_blame(const pl_tree_path *path, size_t depth,
+                                      const plait_error *cause);
 
 #endif

@@ -13,9 +13,9 @@ typedef struct tree_map {
     bool left_root;
     bool walk_ended;
     size_t leaves_ahead; /* walked, and not yet built */
-    pl_path walked;
+    pl_tree_path walked;
     pl_steps steps;
-    pl_path built;
+    pl_tree_path built;
     void *result;
 
     /* The walk runs ahead, so its error counts only if there was none in the leaves before. */
@@ -25,18 +25,12 @@ typedef struct tree_map {
 } tree_map;
 
 /* Takes over `cause`, and returns a failure. */
-static int blame(const plait_error **slot, const pl_path *path, size_t depth,
+static int blame(const plait_error **slot, const pl_tree_path *path, size_t depth,
                  const plait_error *cause)
 {
-    *slot = pl_path_blame(path, depth, cause);
+    *slot = pl_tree_path_blame(path, depth, cause);
     plait_error_free(cause);
     return PLAIT_EFAILED;
-}
-
-static const plait_error *own_error(int code, const char *message)
-{
-    const plait_error like = {.code = code, .index = PLAIT_NO_INDEX};
-    return pl_error_new(&like, (plait_bytes){0}, "%s", message);
 }
 
 static int fail_walk(tree_map *map, const plait_error *cause)
@@ -49,16 +43,11 @@ static int fail_build(tree_map *map, const plait_error *cause)
     return blame(&map->build_error, &map->built, map->built.depth, cause);
 }
 
-static const plait_error *no_memory(void)
-{
-    return own_error(PLAIT_ENOMEM, "out of memory");
-}
-
 /* PLAIT_OK with a step, PLAIT_END, or a failure. */
 static int next_step(tree_map *map, pl_step *step)
 {
     const plait_tree *tree = &map->tree;
-    pl_level *level = pl_path_top(&map->walked);
+    pl_tree_level *level = pl_tree_path_top(&map->walked);
     map->walk_ended = level == NULL && map->left_root;
     if (map->walk_ended)
         return PLAIT_END;
@@ -81,15 +70,16 @@ static int next_step(tree_map *map, pl_step *step)
     step->kind = tree->is_branch(step->node, tree->context) != 0 ? PL_ENTER : PL_LEAF;
     if (step->kind == PL_LEAF)
         return PLAIT_OK;
-    if (pl_path_loops(&map->walked, step->node))
-        return fail_walk(map, own_error(PLAIT_EINVAL, "a branch contains itself"));
-    return pl_path_push(&map->walked, step->node) ? PLAIT_OK : fail_walk(map, no_memory());
+    if (pl_tree_path_loops(&map->walked, step->node))
+        return fail_walk(map, pl_error_plain(PLAIT_EINVAL, "a branch contains itself"));
+    return pl_tree_path_push(&map->walked, step->node) ? PLAIT_OK
+                                                       : fail_walk(map, pl_error_no_memory());
 }
 
-static void pass_child(const pl_path *path)
+static void pass_child(const pl_tree_path *path)
 {
     if (path->depth > 0)
-        pl_path_top(path)->child.index++;
+        pl_tree_path_top(path)->child.index++;
 }
 
 static int encode_leaf(tree_map *map, void *leaf, plait_feed *feed)
@@ -115,7 +105,7 @@ static int source(plait_feed *feed, void *context)
         if (code != PLAIT_OK)
             return code;
         if (!pl_steps_add(&map->steps, step))
-            return fail_walk(map, no_memory());
+            return fail_walk(map, pl_error_no_memory());
         if (step.kind != PL_ENTER)
             pass_child(&map->walked);
         if (step.kind == PL_LEAF) {
@@ -128,7 +118,7 @@ static int source(plait_feed *feed, void *context)
 /* Gives a finished node to its parent. */
 static int place(tree_map *map, void *made)
 {
-    const pl_level *parent = pl_path_top(&map->built);
+    const pl_tree_level *parent = pl_tree_path_top(&map->built);
     if (parent == NULL) {
         map->result = made;
         return PLAIT_OK;
@@ -143,10 +133,11 @@ static int place(tree_map *map, void *made)
 
 static int open_branch(tree_map *map, void *branch)
 {
-    if (!pl_path_push(&map->built, branch))
-        return fail_build(map, no_memory());
+    if (!pl_tree_path_push(&map->built, branch))
+        return fail_build(map, pl_error_no_memory());
     const uint64_t mark = pl_error_mark();
-    const int returned = map->tree.make(branch, &pl_path_top(&map->built)->made, map->tree.context);
+    const int returned =
+        map->tree.make(branch, &pl_tree_path_top(&map->built)->made, map->tree.context);
     if (returned == 0)
         return PLAIT_OK;
     map->built.depth--;
@@ -163,7 +154,7 @@ static int follow(tree_map *map, pl_step *step)
             continue;
         }
         if (map->built.depth > 0)
-            pl_path_top(&map->built)->child.key = step->key;
+            pl_tree_path_top(&map->built)->child.key = step->key;
         if (step->kind == PL_LEAF)
             break;
         code = open_branch(map, step->node);
@@ -180,7 +171,7 @@ static int sink(const plait_result *result, void *context)
     if (code != PLAIT_OK)
         return code;
     if (result->error != NULL && map->item_error == NULL)
-        map->item_error = pl_path_blame(&map->built, map->built.depth, result->error);
+        map->item_error = pl_tree_path_blame(&map->built, map->built.depth, result->error);
     if (map->item_error != NULL && !map->job.keep_going)
         return PLAIT_OK;
     void *made = NULL;
@@ -250,8 +241,7 @@ int plait_map_tree_sized(const plait_job *job, size_t job_size, const plait_tree
         return pl_fail(PLAIT_EINVAL,
                        "plait_map_tree needs a job, a tree and a place for the result");
     tree_map map = {.root = root};
-    int code = pl_copy_sized(&map.job, sizeof map.job, job, job_size,
-                             offsetof(plait_job, window) + sizeof job->window, "plait_job");
+    int code = pl_job_copy(&map.job, job, job_size);
     if (code == PLAIT_OK)
         code = pl_copy_sized(&map.tree, sizeof map.tree, tree, tree_size,
                              offsetof(plait_tree, context) + sizeof tree->context, "plait_tree");

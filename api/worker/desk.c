@@ -1,7 +1,6 @@
 #include "worker/desk.h"
 
 #include "common/clock.h"
-#include "common/futex.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -11,7 +10,7 @@
 /* Kept free below the records, for the reply's head and the record of a death. */
 #define MARGIN ((size_t)4096)
 
-_Static_assert(offsetof(pl_desk, paper) <= 4096, "transports zero only so much of a used desk");
+_Static_assert(offsetof(pl_desk, bytes) <= 4096, "transports zero only so much of a used desk");
 _Static_assert(sizeof(pl_wire_reply) + sizeof(pl_wire_record) + PL_TRACE_MAX <= MARGIN, "margin");
 
 /* Moves the draft to the heap, with room for `more` bytes of records. */
@@ -42,22 +41,22 @@ bool pl_draft_begin(pl_draft *draft, uint64_t ticket, size_t calls, size_t out_s
     desk->cursor.attempt = 0;
     desk->records_size = desk->reply_size = 0;
     desk->last_safe = fits ? calls - 1 : 0;
-    desk->results_at = PL_DESK_PAPER - (fits ? pl_round_up(results_size, PL_CACHE_LINE) : 0);
+    desk->results_at = PL_DESK_BYTES - (fits ? pl_round_up(results_size, PL_CACHE_LINE) : 0);
     desk->out_step = out_step;
     desk->start = pl_now();
     atomic_store(&desk->ticket, ticket);
 
-    draft->results = desk->paper + desk->results_at;
+    draft->results = desk->bytes + desk->results_at;
     draft->results_size = results_size;
     draft->records_size = 0;
     draft->room = desk->results_at - MARGIN;
     return fits || spill(draft, 0, 0);
 }
 
-bool pl_draft_add(pl_draft *draft, const pl_record *record)
+bool pl_draft_add(pl_draft *draft, const pl_reply_record *record)
 {
     pl_desk *desk = draft->desk;
-    const size_t size = pl_record_size(record);
+    const size_t size = pl_reply_record_size(record);
     if (size > draft->room - draft->records_size) {
         desk->last_safe = pl_min(desk->last_safe, (size_t)record->head.call);
         if (!spill(draft, size, draft->results_size))
@@ -92,25 +91,25 @@ plait_bytes pl_draft_finish(pl_draft *draft, size_t done, size_t results_size, u
     return reply;
 }
 
-void pl_desk_note(void *desk, uint64_t note)
+void pl_desk_stop(void *desk, uint64_t stop_mark)
 {
     pl_desk *ours = desk;
-    if (note == 0)
-        atomic_store(&ours->note, 0);
+    if (stop_mark == 0)
+        atomic_store(&ours->stop_mark, 0);
     else
-        pl_note_raise(&ours->note, note);
+        pl_stop_mark_raise(&ours->stop_mark, stop_mark);
 }
 
-static pl_record death(const pl_desk *desk, size_t call, int status)
+static pl_reply_record death(const pl_desk *desk, size_t call, int status)
 {
     const pl_last_words *words = &desk->words;
-    pl_record record = {.head = {.call = call,
-                                 .kind = PL_RECORD_DIED,
-                                 .code = PLAIT_ECRASHED,
-                                 .value = -1,
-                                 .signal = words->signal,
-                                 .attempt = desk->cursor.attempt},
-                        .trace = {words->trace, pl_min(words->trace_size, PL_TRACE_MAX)}};
+    pl_reply_record record = {.head = {.call = call,
+                                       .kind = PL_RECORD_DIED,
+                                       .code = PLAIT_ECRASHED,
+                                       .value = -1,
+                                       .signal = words->signal,
+                                       .attempt = desk->cursor.attempt},
+                              .trace = {words->trace, pl_min(words->trace_size, PL_TRACE_MAX)}};
     /* The worker's own word comes first: it may have been killed while it was dying. */
     if (record.head.signal == 0 && status != -1 && WIFSIGNALED(status))
         record.head.signal = WTERMSIG(status);
@@ -136,18 +135,18 @@ int pl_desk_salvage(void *desk, uint64_t ticket, int status, plait_bytes *reply)
     pl_draft draft = {.desk = ours, .records_size = ours->records_size};
     size_t done = pl_min(pl_excess(ours->cursor.next, 1), ours->last_safe);
     size_t results_size = 0;
-    if (results_at > PL_DESK_PAPER || results_at < MARGIN ||
+    if (results_at > PL_DESK_BYTES || results_at < MARGIN ||
         draft.records_size > results_at - MARGIN ||
         __builtin_mul_overflow(done, ours->out_step, &results_size) ||
-        results_size > PL_DESK_PAPER - results_at) {
-        draft.results = ours->paper + PL_DESK_PAPER;
+        results_size > PL_DESK_BYTES - results_at) {
+        draft.results = ours->bytes + PL_DESK_BYTES;
         done = results_size = draft.records_size = 0;
     } else {
-        draft.results = ours->paper + results_at;
+        draft.results = ours->bytes + results_at;
         const size_t start = results_at - draft.records_size - sizeof(pl_wire_reply);
         const size_t size = ours->reply_size;
-        if (size > 0 && size <= PL_DESK_PAPER - start) {
-            *reply = (plait_bytes){ours->paper + start, size};
+        if (size > 0 && size <= PL_DESK_BYTES - start) {
+            *reply = (plait_bytes){ours->bytes + start, size};
             return 1;
         }
         if (ours->cursor.next == 0)
@@ -158,12 +157,13 @@ int pl_desk_salvage(void *desk, uint64_t ticket, int status, plait_bytes *reply)
     pl_wire_record newest;
     if (draft.records_size >= sizeof newest) {
         memcpy(&newest, draft.results - draft.records_size, sizeof newest);
-        const pl_record sized = {.trace.size = newest.trace_size, .data.size = (size_t)newest.size};
+        const pl_reply_record sized = {.trace.size = newest.trace_size,
+                                       .data.size = (size_t)newest.size};
         if (newest.call >= done)
-            draft.records_size = pl_excess(draft.records_size, pl_record_size(&sized));
+            draft.records_size = pl_excess(draft.records_size, pl_reply_record_size(&sized));
     }
-    const pl_record record = death(ours, done, status);
-    draft.records_size += pl_record_size(&record);
+    const pl_reply_record record = death(ours, done, status);
+    draft.records_size += pl_reply_record_size(&record);
     pl_wire_write_record(draft.results - draft.records_size, &record);
     *reply = add_head(&draft, done, results_size, 0);
     return 1;

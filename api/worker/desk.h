@@ -4,16 +4,15 @@
 #ifndef PL_DESK_H
 #define PL_DESK_H
 
-#include "common/futex.h"
 #include "job/executor.h"
 #include "worker/guard.h"
 #include "worker/wire.h"
 
-#define PL_DESK_PAPER (PL_CHUNK_BYTES + ((size_t)128 << 10))
+#define PL_DESK_BYTES (PL_CHUNK_BYTES + ((size_t)128 << 10))
 
 typedef struct pl_desk {
     pl_cursor cursor;
-    _Atomic uint64_t note;
+    _Atomic uint64_t stop_mark;
     _Atomic uint64_t ticket;
     atomic_size_t records_size;
     atomic_size_t reply_size; /* 0 until a whole reply lies here */
@@ -22,7 +21,7 @@ typedef struct pl_desk {
     size_t out_step;
     double start;
     pl_last_words words;
-    _Alignas(PL_CACHE_LINE) char paper[PL_DESK_PAPER];
+    _Alignas(PL_CACHE_LINE) char bytes[PL_DESK_BYTES];
 } pl_desk;
 
 /* A reply that is being written: on the desk, or on the heap if it has outgrown that. */
@@ -38,11 +37,11 @@ typedef struct pl_draft {
 /* These two return false without memory. Once `*heap` is set, add no more calls. */
 bool pl_draft_begin(pl_draft *draft, uint64_t ticket, size_t calls, size_t out_step,
                     size_t results_size);
-bool pl_draft_add(pl_draft *draft, const pl_record *record);
+bool pl_draft_add(pl_draft *draft, const pl_reply_record *record);
 plait_bytes pl_draft_finish(pl_draft *draft, size_t done, size_t results_size, uint32_t flags);
 
 /* For the transport host table. */
-void pl_desk_note(void *desk, uint64_t note);
+void pl_desk_stop(void *desk, uint64_t stop_mark);
 int pl_desk_salvage(void *desk, uint64_t ticket, int status, plait_bytes *reply);
 
 #endif

@@ -2,9 +2,9 @@
 #include "worker/worker.h"
 
 #include "base/error.h"
-#include "common/futex.h"
 #include "job/executor.h"
 #include "lock/jobs.h"
+#include "worker/float.h"
 #include "worker/guard.h"
 
 #include <stdlib.h>
@@ -77,7 +77,7 @@ static int load(plait_loaded *loaded, const pl_job_view *view, plait_bytes arg)
     pl_job_derive(job, (head->flags & PL_JOB_REDUCES) != 0 ? PL_REDUCE : PL_MAP);
     job->emits = (head->flags & PL_JOB_EMITS) != 0;
     job->in_place = (head->flags & PL_JOB_IN_PLACE) != 0;
-    job->float_mode = head->float_mode;
+    job->float_mode = pl_float_as_ours(head->float_mode);
     job->frame.scope = loaded->scope;
     return PLAIT_OK;
 }

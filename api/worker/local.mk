@@ -1,6 +1,7 @@
 api_libplait_la_SOURCES += \
 	api/worker/desk.c \
 	api/worker/desk.h \
+	api/worker/float.h \
 	api/worker/guard.c \
 	api/worker/guard.h \
 	api/worker/load.c \

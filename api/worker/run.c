@@ -3,7 +3,6 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
-#include "common/futex.h"
 #include "common/memory.h"
 #include "lock/jobs.h"
 #include "store/worker.h"
@@ -132,15 +131,15 @@ static int prepare(chunk_run *run, plait_loaded *loaded, const pl_chunk_view *ch
     return PLAIT_OK;
 }
 
-static pl_record record_of(pl_record_kind kind, size_t call, const plait_error *error)
+static pl_reply_record record_of(pl_wire_record_kind kind, size_t call, const plait_error *error)
 {
-    return (pl_record){.head = {.call = call,
-                                .kind = kind,
-                                .code = error->code,
-                                .value = error->value,
-                                .attempt = error->attempt},
-                       .trace = pl_error_raw_trace(error),
-                       .data = {error->message, strlen(error->message)}};
+    return (pl_reply_record){.head = {.call = call,
+                                      .kind = kind,
+                                      .code = error->code,
+                                      .value = error->value,
+                                      .attempt = error->attempt},
+                             .trace = pl_error_raw_trace(error),
+                             .data = {error->message, strlen(error->message)}};
 }
 
 /* Answers with this thread's error. */
@@ -148,7 +147,7 @@ static plait_bytes refuse(pl_draft *draft, uint64_t ticket)
 {
     free(*draft->heap);
     *draft->heap = NULL;
-    pl_record record = record_of(PL_RECORD_REFUSED, 0, plait_last_error());
+    pl_reply_record record = record_of(PL_RECORD_REFUSED, 0, plait_last_error());
     record.data.size = pl_min(record.data.size, PL_CHUNK_BYTES);
     pl_draft_begin(draft, ticket, 1, 0, 0);
     pl_draft_add(draft, &record);
@@ -158,7 +157,7 @@ static plait_bytes refuse(pl_draft *draft, uint64_t ticket)
 static bool keep_passed(pl_executor *executor, size_t call)
 {
     chunk_run *run = (chunk_run *)executor;
-    const pl_record record = {
+    const pl_reply_record record = {
         .head = {.call = call, .kind = PL_RECORD_PASSED, .attempt = executor->call.attempt},
         .data = {executor->emitted.data, executor->emitted.size}};
     const bool kept =
@@ -189,7 +188,7 @@ static bool run_calls(chunk_run *run, const pl_block *block, size_t end, double 
             break;
         if (error == NULL)
             continue;
-        const pl_record record = record_of(PL_RECORD_FAILED, *at, error);
+        const pl_reply_record record = record_of(PL_RECORD_FAILED, *at, error);
         const bool kept = pl_draft_add(&run->draft, &record);
         plait_error_free(error);
         if (!kept)
@@ -218,7 +217,7 @@ static bool run_chunk(chunk_run *run, const pl_block *block, const pl_wire_chunk
     }
     pl_executor *executor = &run->executor;
     pl_executor_enter(executor, job, &run->draft.desk->cursor, head->worker);
-    executor->note = &run->draft.desk->note;
+    executor->stop_mark = &run->draft.desk->stop_mark;
     executor->first_attempt = head->attempt;
     executor->keep = keep_passed;
     executor->poll = worker->poll != NULL ? poll_worker : NULL;

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/global.h"
 #include "common/buffer.h"
+#include "common/hash.h"
 #include "common/image.h"
 #include "trace/record.h"
 
@@ -64,18 +65,14 @@ static const void *contents(const ElfW(Phdr) * segment, const void *context)
     return (const void *)(((const pl_image *)context)->bias + segment->p_vaddr);
 }
 
-/* For an object with no build id. It reads between globals, which AddressSanitizer forbids. */
-__attribute__((no_sanitize("address"))) static uint64_t
-hash_constant_segments(const pl_image *image)
+/* For an object with no build id. Callers and workers of any release must get the same number. */
+static uint64_t hash_constant_segments(const pl_image *image)
 {
-    uint64_t hash = 0xcbf29ce484222325U;
+    uint64_t hash = PL_FNV_BASIS;
     for (size_t i = 0; i < image->segment_count; i++) {
         const ElfW(Phdr) *segment = &image->segments[i];
-        if (segment->p_type != PT_LOAD || (segment->p_flags & (PF_R | PF_W)) != PF_R)
-            continue;
-        const unsigned char *bytes = contents(segment, image);
-        for (size_t at = 0; at < segment->p_filesz; at++)
-            hash = (hash ^ bytes[at]) * 0x100000001b3U;
+        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R)
+            hash = pl_fnv(hash, contents(segment, image), segment->p_filesz);
     }
     return hash;
 }

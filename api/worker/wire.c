@@ -113,12 +113,12 @@ int pl_wire_read_chunk(pl_chunk_view *view, plait_bytes message)
     return sound ? PLAIT_OK : pl_wire_malformed("chunk");
 }
 
-void pl_wire_write_record(char *place, const pl_record *record)
+void pl_wire_write_record(char *place, const pl_reply_record *record)
 {
     pl_wire_record head = record->head;
     head.trace_size = (uint32_t)record->trace.size;
     head.size = record->data.size;
-    memset(place + pl_record_size(record) - 8, 0, 8);
+    memset(place + pl_reply_record_size(record) - 8, 0, 8);
     place = mempcpy(place, &head, sizeof head);
     if (record->trace.size > 0)
         place = mempcpy(place, record->trace.data, record->trace.size);
@@ -126,7 +126,7 @@ void pl_wire_write_record(char *place, const pl_record *record)
         memcpy(place, record->data.data, record->data.size);
 }
 
-static bool read_record(pl_reader *reader, pl_record *record)
+static bool read_record(pl_reader *reader, pl_reply_record *record)
 {
     const void *head = pl_read(reader, sizeof record->head);
     if (head == NULL)
@@ -174,14 +174,14 @@ int pl_wire_read_reply(pl_reply_view *view, plait_bytes message, pl_buffer *scra
 
     scratch->size = 0;
     for (uint64_t above = UINT64_MAX; records.left > 0;) {
-        pl_record record;
+        pl_reply_record record;
         if (!read_record(&records, &record) || record.head.call >= above ||
             !record_fits(&record.head, head->done, above == UINT64_MAX))
             return pl_wire_malformed("reply");
         above = record.head.call;
         pl_buffer_add(scratch, &record, sizeof record);
     }
-    view->records = (const pl_record *)(const void *)scratch->data;
-    view->record_count = scratch->size / sizeof(pl_record);
+    view->records = (const pl_reply_record *)(const void *)scratch->data;
+    view->record_count = scratch->size / sizeof(pl_reply_record);
     return scratch->failed ? pl_fail_memory() : PLAIT_OK;
 }

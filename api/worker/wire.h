@@ -25,7 +25,7 @@ typedef struct pl_wire_job {
     uint64_t arg_size;
     double timeout;
     uint32_t retries;
-    uint32_t float_mode;
+    uint32_t float_mode; /* see float.h */
 } pl_wire_job;
 
 enum {
@@ -69,12 +69,12 @@ typedef struct pl_wire_reply {
 
 enum { PL_REPLY_CANCELS = 0x1 /* an item triggered its copy of the job's token */ };
 
-typedef enum pl_record_kind {
+typedef enum pl_wire_record_kind {
     PL_RECORD_PASSED, /* with an emitted result, or after retries */
     PL_RECORD_FAILED,
     PL_RECORD_DIED,   /* in the first call that is not done */
     PL_RECORD_REFUSED /* the whole job */
-} pl_record_kind;
+} pl_wire_record_kind;
 
 /* Followed by a trace, a message or a result, and padding to a multiple of 8 bytes. */
 typedef struct pl_wire_record {
@@ -88,13 +88,13 @@ typedef struct pl_wire_record {
     uint32_t attempt;
 } pl_wire_record;
 
-typedef struct pl_record {
+typedef struct pl_reply_record {
     pl_wire_record head;
     plait_bytes trace;
     plait_bytes data;
-} pl_record;
+} pl_reply_record;
 
-static inline size_t pl_record_size(const pl_record *record)
+static inline size_t pl_reply_record_size(const pl_reply_record *record)
 {
     return pl_round_up(sizeof record->head + record->trace.size + record->data.size, 8);
 }
@@ -125,11 +125,11 @@ typedef struct pl_chunk_view {
 
 int pl_wire_read_chunk(pl_chunk_view *view, plait_bytes message);
 
-void pl_wire_write_record(char *place, const pl_record *record);
+void pl_wire_write_record(char *place, const pl_reply_record *record);
 
 typedef struct pl_reply_view {
     pl_wire_reply head;
-    const pl_record *records; /* the highest call's first; they lie in `scratch` */
+    const pl_reply_record *records; /* the highest call's first; they lie in `scratch` */
     size_t record_count;
     plait_bytes results;
 } pl_reply_view;

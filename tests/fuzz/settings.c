@@ -1,5 +1,5 @@
 /* Gives each input to every parser of settings: files, scopes, imports, values and URLs. */
-#include "settings/entry.h"
+#include "settings/assignment.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,11 +25,11 @@ static void check_round_trip(const plait_scope *scope)
     pl_buffer_free(&bytes);
 }
 
-static void resolve(pl_entry *entries, const plait_error *error)
+static void resolve(pl_assignment *assignments, const plait_error *error)
 {
-    if (entries != NULL)
-        plait_error_free(pl_unknown_key(PLAIT_ECONFIG, entries->key, entries->origin));
-    plait_scope *scope = pl_scope_new(pl_scope_root(), entries, error);
+    if (assignments != NULL)
+        plait_error_free(pl_unknown_key(PLAIT_ECONFIG, assignments->key, assignments->origin));
+    plait_scope *scope = pl_scope_new(pl_scope_root(), assignments, error);
     const unsigned workers = pl_scope_workers(scope, 7);
     require(workers >= 1 && workers <= PL_MAX_WORKERS);
     if (scope->error == NULL)
@@ -84,12 +84,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     pl_buffer text = {0};
     pl_buffer_add(&text, data, size);
 
-    pl_entry *entries = NULL;
-    const plait_error *error = pl_parse_ini(&entries, bytes, "input");
-    resolve(entries, error);
-    entries = NULL;
-    error = pl_parse_scope(&entries, text.data);
-    resolve(entries, error);
+    pl_assignment *assignments = NULL;
+    const plait_error *error = pl_parse_ini(&assignments, bytes, "input");
+    resolve(assignments, error);
+    assignments = NULL;
+    error = pl_parse_scope(&assignments, text.data);
+    resolve(assignments, error);
     import(data, size);
     read_values(text.data);
     hide_password(text.data);

@@ -43,5 +43,6 @@ tests_api_settings_threads_test_SOURCES = tests/api/settings/threads.c
 tests_api_settings_threads_test_LDADD = api/libplait.la
 tests_api_settings_threads_test_LDFLAGS = $(TEST_LDFLAGS)
 
-TESTS += tests/api/settings/reference.sh
-EXTRA_DIST += tests/api/settings/reference.sh
+TESTS += tests/api/settings/reference.sh tests/api/settings/released.sh
+EXTRA_DIST += tests/api/settings/reference.sh tests/api/settings/released.sh \
+	tests/api/settings/released

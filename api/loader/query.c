@@ -1,8 +1,6 @@
-/* Reading settings by name, and listing them. */
-#include "settings/entry.h"
-
-#include "base/error.h"
+/* Reading, pushing and listing settings by name, which loads the plugins that declare them. */
 #include "loader/loader.h"
+#include "settings/assignment.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +24,7 @@ static void remember(plait_scope *scope, const char *name, const plait_value *va
         continue;
 }
 
-int pl_setting(const char *name, plait_value *value)
+int plait_setting_get(const char *name, plait_value *value)
 {
     if (name == NULL || value == NULL)
         return pl_fail(PLAIT_EINVAL, "cannot read a setting: its %s is NULL",
@@ -42,15 +40,33 @@ int pl_setting(const char *name, plait_value *value)
     const pl_declared *declared = NULL;
     int code = pl_plugin_declaration(scope, name, NULL, &declared);
     if (code == PLAIT_OK)
-        code = pl_raise(pl_entry_read(pl_entry_find(scope, declared), declared, value));
+        code = pl_raise(pl_assignment_read(pl_assignment_find(scope, declared), declared, value));
     if (code == PLAIT_OK)
         remember(scope, declared->setting.key, value);
     return code;
 }
 
-int plait_setting_get(const char *name, plait_value *value)
+/* Every key must be declared and every value good, even one that something stronger hides. */
+static const plait_error *check_assignments(const plait_scope *scope)
 {
-    return pl_setting(name, value);
+    const plait_error *error = NULL;
+    for (const pl_assignment *at = scope->assignments; error == NULL && at != NULL; at = at->next) {
+        const pl_declared *declared = NULL;
+        plait_value value;
+        const int code = pl_plugin_declaration(scope, at->key, at->origin, &declared);
+        if (code == PLAIT_OK)
+            error = pl_assignment_read(at, declared, &value);
+        else if (code == PLAIT_ENOTFOUND)
+            error = pl_config_error("%s", plait_last_error()->message);
+        else
+            error = plait_error_keep(plait_last_error());
+    }
+    return error;
+}
+
+int plait_push(const char *settings)
+{
+    return pl_scope_push(settings, check_assignments);
 }
 
 typedef struct listing {
@@ -76,7 +92,7 @@ static void tell_declared(listing *self, const pl_declared *declared)
     const plait_setting *setting = &declared->setting;
     plait_value value;
     const plait_error *problem =
-        pl_entry_read(pl_entry_find(self->scope, declared), declared, &value);
+        pl_assignment_read(pl_assignment_find(self->scope, declared), declared, &value);
     pl_buffer text = {0};
     pl_buffer variable = {0};
     pl_buffer accepts = {0};
@@ -107,10 +123,10 @@ static void tell_of_plugin(const plait_plugin_info *info, void *context)
 static void tell_unknown(listing *self)
 {
     for (const plait_scope *scope = self->scope; scope != NULL; scope = scope->parent) {
-        for (const pl_entry *entry = scope->entries; entry != NULL; entry = entry->next) {
-            plait_setting_info info = {.name = entry->key, .text = "***", .origin = entry->origin};
-            if (pl_registry_find(entry->key) == NULL)
-                tell(self, &info, pl_unknown_key(PLAIT_ECONFIG, entry->key, entry->origin), true);
+        for (const pl_assignment *given = scope->assignments; given != NULL; given = given->next) {
+            plait_setting_info info = {.name = given->key, .text = "***", .origin = given->origin};
+            if (pl_registry_find(given->key) == NULL)
+                tell(self, &info, pl_unknown_key(PLAIT_ECONFIG, given->key, given->origin), true);
         }
     }
 }

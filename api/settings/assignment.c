@@ -1,67 +1,45 @@
-#include "settings/entry.h"
-
-#include "base/error.h"
+#include "settings/assignment.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-const plait_error *pl_config_error(const char *format, ...)
-{
-    const plait_error like = {.code = PLAIT_ECONFIG, .index = PLAIT_NO_INDEX};
-    va_list arguments;
-    va_start(arguments, format);
-    const plait_error *error = pl_error_newv(&like, (plait_bytes){0}, format, arguments);
-    va_end(arguments);
-    return error;
-}
-
-const plait_error *pl_memory_error(void)
-{
-    const plait_error like = {.code = PLAIT_ENOMEM, .index = PLAIT_NO_INDEX};
-    return pl_error_new(&like, (plait_bytes){0}, "%s", plait_code_text(PLAIT_ENOMEM));
-}
-
 int pl_raise(const plait_error *error)
 {
-    if (error == NULL)
-        return PLAIT_OK;
-    const int code = pl_fail_with(error);
-    plait_error_free(error);
-    return code;
+    return error != NULL ? pl_fail_taking(error) : PLAIT_OK;
 }
 
 /* The core's text settings that are more than free text. */
 typedef struct form {
     const char *accepts;
-    bool (*holds)(const pl_entry *entry);
+    bool (*holds)(const pl_assignment *given);
     bool any_case;
 } form;
 
-static bool is_count(const pl_entry *entry)
+static bool is_count(const pl_assignment *given)
 {
-    return pl_workers_parse(entry->text, 1) != 0;
+    return pl_workers_parse(given->text, 1) != 0;
 }
 
-static bool is_not_empty(const pl_entry *entry)
+static bool is_not_empty(const pl_assignment *given)
 {
-    return entry->text[strspn(entry->text, ", \t")] != '\0';
+    return given->text[strspn(given->text, ", \t")] != '\0';
 }
 
 /* A file is read from whatever directory a program runs in, so it must not name that one. */
-static bool is_search_path(const pl_entry *entry)
+static bool is_search_path(const pl_assignment *given)
 {
-    pl_span list = pl_span_of(entry->text);
+    pl_span list = pl_span_of(given->text);
     pl_span directory;
-    while ((entry->flags & PL_ENTRY_FILE) && pl_span_next(&list, ':', &directory))
+    while ((given->flags & PL_ASSIGNMENT_FILE) && pl_span_next(&list, ':', &directory))
         if (directory.at < directory.end && *directory.at != '/')
             return false;
     return true;
 }
 
 /* Likewise: programs in two directories would each get a lock of their own. */
-static bool is_directory(const pl_entry *entry)
+static bool is_directory(const pl_assignment *given)
 {
-    return !(entry->flags & PL_ENTRY_FILE) || entry->text[0] == '\0' || entry->text[0] == '/';
+    return !(given->flags & PL_ASSIGNMENT_FILE) || given->text[0] == '\0' || given->text[0] == '/';
 }
 
 static const form *form_of(const pl_declared *declared)
@@ -98,52 +76,52 @@ static void make_lower(char *text)
         *text = pl_lower(*text);
 }
 
-const plait_error *pl_entry_add(pl_entry **list, pl_span key, pl_span text, const char *origin,
-                                unsigned flags)
+const plait_error *pl_assignment_add(pl_assignment **list, pl_span key, pl_span text,
+                                     const char *origin, unsigned flags)
 {
     const pl_span from = pl_span_of(origin);
-    pl_entry *entry =
-        malloc(sizeof *entry + pl_span_size(key) + pl_span_size(text) + pl_span_size(from) + 3);
-    if (entry == NULL)
-        return pl_memory_error();
-    entry->next = *list;
-    entry->flags = flags;
-    char *origin_at = copy(entry->key, key);
-    entry->origin = origin_at;
-    entry->text = copy(origin_at, from);
-    make_lower(entry->key);
+    pl_assignment *given =
+        malloc(sizeof *given + pl_span_size(key) + pl_span_size(text) + pl_span_size(from) + 3);
+    if (given == NULL)
+        return pl_error_no_memory();
+    given->next = *list;
+    given->flags = flags;
+    char *origin_at = copy(given->key, key);
+    given->origin = origin_at;
+    given->text = copy(origin_at, from);
+    make_lower(given->key);
 
-    const pl_declared *declared = pl_registry_find(entry->key);
+    const pl_declared *declared = pl_registry_find(given->key);
     const form *special = declared != NULL ? form_of(declared) : NULL;
     const bool any_case = special != NULL && special->any_case;
-    copy(entry->text, any_case ? pl_span_trim(text) : text);
+    copy(given->text, any_case ? pl_span_trim(text) : text);
     if (any_case)
-        make_lower(entry->text);
-    *list = entry;
+        make_lower(given->text);
+    *list = given;
     return NULL;
 }
 
-void pl_entries_free(pl_entry *list)
+void pl_assignments_free(pl_assignment *list)
 {
     while (list != NULL) {
-        pl_entry *next = list->next;
+        pl_assignment *next = list->next;
         free(list);
         list = next;
     }
 }
 
-const pl_entry *pl_entry_find(const plait_scope *scope, const pl_declared *declared)
+const pl_assignment *pl_assignment_find(const plait_scope *scope, const pl_declared *declared)
 {
-    const unsigned barred = declared->setting.flags & PL_PRIVATE_FLAGS ? PL_ENTRY_FOREIGN : 0;
-    const pl_entry *weak = NULL;
+    const unsigned barred = declared->setting.flags & PL_PRIVATE_FLAGS ? PL_ASSIGNMENT_FOREIGN : 0;
+    const pl_assignment *weak = NULL;
     for (; scope != NULL; scope = scope->parent) {
-        for (const pl_entry *entry = scope->entries; entry != NULL; entry = entry->next) {
-            if ((entry->flags & barred) || !pl_same_key(entry->key, declared->setting.key))
+        for (const pl_assignment *given = scope->assignments; given != NULL; given = given->next) {
+            if ((given->flags & barred) || !pl_same_key(given->key, declared->setting.key))
                 continue;
-            if (!(entry->flags & PL_ENTRY_WEAK))
-                return entry;
+            if (!(given->flags & PL_ASSIGNMENT_WEAK))
+                return given;
             if (weak == NULL)
-                weak = entry;
+                weak = given;
         }
     }
     return weak;
@@ -158,15 +136,15 @@ void pl_declared_describe(const pl_declared *declared, pl_buffer *out)
         pl_value_describe(&declared->setting, out);
 }
 
-const plait_error *pl_entry_read(const pl_entry *entry, const pl_declared *declared,
-                                 plait_value *value)
+const plait_error *pl_assignment_read(const pl_assignment *given, const pl_declared *declared,
+                                      plait_value *value)
 {
     const plait_setting *setting = &declared->setting;
-    const form *special = entry != NULL ? form_of(declared) : NULL;
-    value->text = entry != NULL ? entry->text : setting->fallback;
-    value->origin = entry != NULL ? entry->origin : "default";
+    const form *special = given != NULL ? form_of(declared) : NULL;
+    value->text = given != NULL ? given->text : setting->fallback;
+    value->origin = given != NULL ? given->origin : "default";
     if (pl_value_parse(setting, value->text, value) &&
-        (special == NULL || special->holds == NULL || special->holds(entry)))
+        (special == NULL || special->holds == NULL || special->holds(given)))
         return NULL;
 
     pl_buffer shown = {0};
@@ -175,7 +153,7 @@ const plait_error *pl_entry_read(const pl_entry *entry, const pl_declared *decla
     pl_declared_describe(declared, &accepts);
     const plait_error *error =
         shown.failed || accepts.failed
-            ? pl_memory_error()
+            ? pl_error_no_memory()
             : pl_config_error("bad value \"%.100s%s\" for %s (from %s); expected %s", shown.data,
                               shown.size > 100 ? "..." : "", setting->key, value->origin,
                               accepts.data);
