@@ -7,26 +7,33 @@
 #include <mpi.h>
 #include <stdbool.h>
 
+#define HOW_TO_LAUNCH "start the program with \"mpirun -n N\" or srun, with N of 2 or more"
+
+/* world.c: this process's place among the ranks. Each file below uses only those before it. */
+
 extern const plait_host *mpi_host;
 
-/* world.c: this process's place among the ranks. */
-
-typedef struct mpi_mpi_world {
+/* All but the failure is fixed once plait_is_worker has returned. */
+extern struct mpi_world {
     MPI_Comm comm; /* our own copy of MPI_COMM_WORLD */
     int rank;
     int size;
+    int thread_level;
     double timeout;
-} mpi_mpi_world;
+    int failure; /* why MPI cannot be used */
+    char failure_text[MPI_MAX_ERROR_STRING + 256];
+} mpi_world;
 
-/* Fixed once plait_is_worker has returned. */
-extern mpi_mpi_world mpi_world;
-
-int mpi_world_is_worker(void);
+/* Makes this the process that uses MPI. False in a forked child of that process. */
+bool mpi_world_adopt(void);
 /* Takes the lock that guards every MPI call and all of the module's state. It fails, without the
  * lock, if MPI cannot be used. */
 int mpi_world_lock(void);
+/* Takes it even if MPI has failed. False in a forked child, or if this thread has it. */
+bool mpi_world_enter(void);
 void mpi_world_unlock(void);
-/* With the lock: fails unless the program's MPI allows calls from this thread. */
+/* With the lock: whether the program's MPI allows calls from this thread, and that as an error. */
+bool mpi_world_may_call(void);
 int mpi_world_check_thread(void);
 /* With the lock: passes on MPI's success, or gives up on MPI for good. */
 int mpi_world_check(int result, const char *call);
@@ -72,7 +79,7 @@ int mpi_wire_post(int rank, mpi_header header, plait_bytes first, plait_bytes se
                   size_t *borrowed);
 /* Sends a message of no bytes, or of a line of text. */
 int mpi_wire_tell(int rank, mpi_header header, const char *text);
-/* Moves the posted messages along. Sets `*active` to the time if a piece has left. */
+/* Moves the posted messages along. Sets `*active` to the time if a segment has left. */
 int mpi_wire_push(double *active);
 bool mpi_wire_sending(void);
 /* Receives one message, if any has begun to arrive. */
@@ -106,6 +113,14 @@ void mpi_ranks_return(const int *chosen, unsigned count);
 /* Ends every rank's service. False if one did not answer in time. */
 bool mpi_ranks_stop(void);
 
+/* serve.c: the other ranks. The last two need the lock. */
+
+int mpi_serve(void);
+/* The error for a job that starts on this rank. */
+int mpi_serve_refuse(void);
+/* Answers rank 0 until it stops, unless it has. False if MPI failed. */
+bool mpi_serve_leave(void);
+
 /* deal.c: jobs on rank 0. */
 
 int mpi_deal_open(plait_session *session);
@@ -116,12 +131,8 @@ void mpi_deal_notify(plait_session *session, uint64_t note);
 /* With the lock: cancels the jobs that are still open at the end. */
 void mpi_deal_cancel_all(void);
 
-/* serve.c: the other ranks. The last two need the lock. */
+/* join.c: the start and the end. */
 
-int mpi_serve(void);
-/* The error for a job that starts on this rank. */
-int mpi_serve_refuse(void);
-/* Answers rank 0 until it stops, unless it has. False if MPI failed. */
-bool mpi_serve_leave(void);
+int mpi_is_worker(void);
 
 #endif

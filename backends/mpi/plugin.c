@@ -1,7 +1,5 @@
 #include "module.h"
 
-const plait_host *mpi_host;
-
 static const plait_setting settings[] = {
     {"timeout", PLAIT_SETTING_DURATION, PLAIT_SETTING_LOCAL, "2m",
      "How long ranks wait for each other when the program starts and when it ends", NULL},
@@ -17,7 +15,7 @@ static const plait_transport transport = {
     .wait = mpi_deal_wait,
     .close = mpi_deal_close,
     .notify = mpi_deal_notify,
-    .is_worker = mpi_world_is_worker,
+    .is_worker = mpi_is_worker,
     .serve = mpi_serve,
 };
 

@@ -1,22 +1,25 @@
 /* A message is a header and its bytes. Small ones share one MPI message; a large one's bytes follow
- * in pieces, since MPI counts in int. Nothing blocks inside MPI, where waiting burns a core. */
+ * in segments, since MPI counts in int. Nothing blocks inside MPI, where waiting burns a core. */
 #include "module.h"
+
+#include "common/clock.h"
+#include "common/futex.h"
+#include "common/size.h"
 
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define VERSION 0x504c5401U  /* "PLT" and 1; it also tells another byte order */
 #define SMALL ((size_t)3968) /* with the header, what MPI libraries send without a handshake */
-#define PIECE ((size_t)4 << 20)
+#define SEGMENT ((size_t)4 << 20)
 
 #define SPIN_SECONDS 100e-6
-#define PIECE_SPIN_SECONDS 5e-3
+#define SEGMENT_SPIN_SECONDS 5e-3
 #define LONGEST_NAP 2e-3
 #define LONGEST_SENDING_NAP 100e-6
 
-enum { TAG_MESSAGE, TAG_NOTE, TAG_PIECE };
+enum { TAG_MESSAGE, TAG_NOTE, TAG_SEGMENT };
 
 typedef struct envelope {
     mpi_header header;
@@ -34,14 +37,9 @@ typedef struct posted {
 
 static posted *outbox;
 
-static size_t pieces_of(size_t size)
+static int segment_size(size_t size, size_t at)
 {
-    return size / PIECE + (size % PIECE != 0);
-}
-
-static int piece_size(size_t size, size_t at)
-{
-    return (int)(size - at < PIECE ? size - at : PIECE);
+    return (int)pl_min(size - at, SEGMENT);
 }
 
 /* Returns how much of the envelope is to be sent. */
@@ -67,12 +65,12 @@ static int start_send(posted *message, const void *data, int size, int rank, int
                            "MPI_Isend");
 }
 
-static int start_pieces(posted *message, plait_bytes part, int rank)
+static int start_segments(posted *message, plait_bytes part, int rank)
 {
     int code = PLAIT_OK;
-    for (size_t at = 0; at < part.size && code == PLAIT_OK; at += PIECE)
-        code = start_send(message, (const char *)part.data + at, piece_size(part.size, at), rank,
-                          TAG_PIECE);
+    for (size_t at = 0; at < part.size && code == PLAIT_OK; at += SEGMENT)
+        code = start_send(message, (const char *)part.data + at, segment_size(part.size, at), rank,
+                          TAG_SEGMENT);
     return code;
 }
 
@@ -81,7 +79,8 @@ int mpi_wire_post(int rank, mpi_header header, plait_bytes first, plait_bytes se
 {
     const int tag = header.kind == MESSAGE_NOTE ? TAG_NOTE : TAG_MESSAGE;
     const bool large = first.size + second.size > SMALL;
-    const size_t count = 1 + (large ? pieces_of(first.size) + pieces_of(second.size) : 0);
+    const size_t count =
+        1 + (large ? pl_divide_up(first.size, SEGMENT) + pl_divide_up(second.size, SEGMENT) : 0);
     posted *message = malloc(sizeof *message + count * sizeof(MPI_Request));
     if (message == NULL && large)
         return mpi_host->fail(PLAIT_ENOMEM, "out of memory for a message to rank %d", rank);
@@ -101,9 +100,9 @@ int mpi_wire_post(int rank, mpi_header header, plait_bytes first, plait_bytes se
     const int size = fill(&message->envelope, header, first, second);
     int code = start_send(message, &message->envelope, size, rank, tag);
     if (code == PLAIT_OK && large)
-        code = start_pieces(message, first, rank);
+        code = start_segments(message, first, rank);
     if (code == PLAIT_OK && large)
-        code = start_pieces(message, second, rank);
+        code = start_segments(message, second, rank);
     return code;
 }
 
@@ -150,14 +149,14 @@ static int malformed(int rank)
                            mpi_world.rank, rank);
 }
 
-static int take_piece(char *to, int size, int rank)
+static int take_segment(char *to, int size, int rank)
 {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Status status;
     /* The sender has posted this already, so it is worth a longer spin. */
-    const double active = mpi_host->now() + PIECE_SPIN_SECONDS;
+    const double active = mpi_host->now() + SEGMENT_SPIN_SECONDS;
     int code = mpi_world_check(
-        MPI_Irecv(to, size, MPI_BYTE, rank, TAG_PIECE, mpi_world.comm, &request), "MPI_Irecv");
+        MPI_Irecv(to, size, MPI_BYTE, rank, TAG_SEGMENT, mpi_world.comm, &request), "MPI_Irecv");
     for (int done = 0; code == PLAIT_OK;) {
         code = mpi_world_check(MPI_Test(&request, &done, &status), "MPI_Irecv");
         if (code == PLAIT_OK && done) {
@@ -171,13 +170,13 @@ static int take_piece(char *to, int size, int rank)
 }
 
 /* Bytes that we have no memory for are still received, so that the sender can go on. */
-static int take_pieces(const mpi_message *message, size_t from, size_t to)
+static int take_segments(const mpi_message *message, size_t from, size_t to)
 {
-    static char discarded[PIECE];
+    static char discarded[SEGMENT];
     int code = PLAIT_OK;
-    for (size_t at = from; at < to && code == PLAIT_OK; at += PIECE)
-        code = take_piece(message->data != NULL ? message->data + at : discarded,
-                          piece_size(to, at), message->rank);
+    for (size_t at = from; at < to && code == PLAIT_OK; at += SEGMENT)
+        code = take_segment(message->data != NULL ? message->data + at : discarded,
+                            segment_size(to, at), message->rank);
     return code;
 }
 
@@ -192,9 +191,9 @@ static int take_bytes(mpi_message *message, const envelope *from)
             memcpy(message->data, from->bytes, size);
         return PLAIT_OK;
     }
-    int code = take_pieces(message, 0, (size_t)from->header.split);
+    int code = take_segments(message, 0, (size_t)from->header.split);
     if (code == PLAIT_OK)
-        code = take_pieces(message, (size_t)from->header.split, size);
+        code = take_segments(message, (size_t)from->header.split, size);
     if (code != PLAIT_OK) {
         free(message->data);
         *message = (mpi_message){.rank = -1};
@@ -205,7 +204,7 @@ static int take_bytes(mpi_message *message, const envelope *from)
 int mpi_wire_take(mpi_message *message, bool notes_only)
 {
     /* Looking for any tag keeps a note ahead of the CLOSE that follows it. Rank 0 gets no notes,
-     * and may see another rank's pieces first. */
+     * and may see another rank's segments first. */
     const int tag = notes_only ? TAG_NOTE : mpi_world.rank == 0 ? TAG_MESSAGE : MPI_ANY_TAG;
     const int source = mpi_world.rank == 0 ? MPI_ANY_SOURCE : 0;
     MPI_Status status;
@@ -223,7 +222,7 @@ int mpi_wire_take(mpi_message *message, bool notes_only)
     int count = 0;
     const int rank = status.MPI_SOURCE;
     MPI_Get_count(&status, MPI_BYTE, &count);
-    if (count < (int)sizeof got.header || count > (int)sizeof got || status.MPI_TAG == TAG_PIECE)
+    if (count < (int)sizeof got.header || count > (int)sizeof got || status.MPI_TAG == TAG_SEGMENT)
         return malformed(rank);
     code = mpi_world_check(
         MPI_Recv(&got, count, MPI_BYTE, rank, status.MPI_TAG, mpi_world.comm, MPI_STATUS_IGNORE),
@@ -248,13 +247,13 @@ double mpi_wire_nap(double active, bool sending)
     const double longest = sending ? LONGEST_SENDING_NAP : LONGEST_NAP;
     if (idle < SPIN_SECONDS)
         return 0;
-    return idle / 16 < longest ? idle / 16 : longest;
+    return pl_sooner(idle / 16, longest);
 }
 
 void mpi_wire_sleep(double seconds)
 {
     if (seconds > 0)
-        nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
+        pl_sleep(seconds);
     else
         sched_yield();
 }

@@ -1,6 +1,5 @@
 #include "args.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PIECES_UNDER_WAY = 4 };
+enum { SEGMENTS_UNDER_WAY = 4 };
 
 typedef struct fetch {
     remote_conn *conn;
@@ -36,20 +35,16 @@ static bool map_if_whole(fetch *self, int fd)
     return true;
 }
 
-static int store_piece(const fetch *self, int fd, uint64_t piece, const redisReply *reply)
+static int store_segment(const fetch *self, int fd, uint64_t segment, const redisReply *reply)
 {
     if (reply == NULL)
         return PLAIT_AGAIN;
     if (reply->type != REDIS_REPLY_STRING)
         return PLAIT_ENOTFOUND;
-    if (reply->len != remote_piece_size(self->arg.size, piece))
+    if (reply->len != remote_segment_size(self->arg.size, segment))
         return remote_host->fail(PLAIT_EBACKEND, "a piece of it on the server has the wrong size");
-    for (size_t done = 0; done < reply->len;) {
-        const ssize_t written = write(fd, reply->str + done, reply->len - done);
-        if (written < 0 && errno != EINTR)
-            return remote_host->fail(PLAIT_ESYSTEM, "cannot store it: %s", strerror(errno));
-        done += written < 0 ? 0 : (size_t)written;
-    }
+    if (!pl_write_all(fd, reply->str, reply->len))
+        return remote_host->fail(PLAIT_ESYSTEM, "cannot store it: %s", pl_strerror(errno));
     return PLAIT_OK;
 }
 
@@ -57,23 +52,23 @@ static int download(fetch *self, int fd)
 {
     remote_conn *conn = self->conn;
     const char *root = conn->config->server.root;
-    const uint64_t pieces = remote_piece_count(self->arg.size);
+    const uint64_t segments = remote_segment_count(self->arg.size);
     remote_host->log(PLAIT_LOG_INFO, "fetching an arg of %zu bytes", self->arg.size);
     int code = PLAIT_OK;
-    for (uint64_t piece = 0, asked = 0; code == PLAIT_OK && piece < pieces; piece++) {
-        for (; asked < pieces && asked < piece + PIECES_UNDER_WAY; asked++)
+    for (uint64_t segment = 0, asked = 0; code == PLAIT_OK && segment < segments; segment++) {
+        for (; asked < segments && asked < segment + SEGMENTS_UNDER_WAY; asked++)
             remote_conn_send(conn, REMOTE_UNTAGGED, "HGET %sarg:%s %" PRIu64, root, self->name,
                              asked);
         remote_tag tag;
         redisReply *reply = remote_conn_await(conn, &tag, PLAIT_FOREVER, -1);
-        code = store_piece(self, fd, piece, reply);
+        code = store_segment(self, fd, segment, reply);
         remote_reply_free(reply);
     }
     remote_reply_free(remote_conn_finish(conn));
     if (code == PLAIT_OK && !map_if_whole(self, fd))
         code =
             remote_host->fail(PLAIT_EBACKEND, "it is damaged on the server, or too large to map");
-    /* Or it would fail every later job that has this arg. */
+    /* A damaged arg is removed, or it would fail every later job that has it. */
     if (code == PLAIT_EBACKEND) {
         remote_conn_send(conn, REMOTE_UNTAGGED, "UNLINK %sarg:%s", root, self->name);
         remote_reply_free(remote_conn_finish(conn));
@@ -116,15 +111,14 @@ static int through_cache(fetch *self, int directory)
 
 static int obtain(fetch *self)
 {
-    const int directory = remote_cache_open();
+    int directory = remote_cache_open();
     int code = directory < 0 ? PLAIT_ESYSTEM : through_cache(self, directory);
-    if (directory >= 0)
-        close(directory);
+    pl_close(&directory);
     if (code != PLAIT_ESYSTEM)
         return code;
     const int fd = memfd_create("plait-arg", MFD_CLOEXEC);
     if (fd < 0)
-        return remote_host->fail(PLAIT_ESYSTEM, "cannot make room for it: %s", strerror(errno));
+        return remote_host->fail(PLAIT_ESYSTEM, "cannot make room for it: %s", pl_strerror(errno));
     code = download(self, fd);
     close(fd);
     return code;

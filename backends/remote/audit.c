@@ -31,14 +31,14 @@ static bool list_chunks(const remote_job *job, remote_queue *list)
 {
     const double old = remote_host->now() - AUDIT_SECONDS / 2;
     for (size_t i = 0; i < job->count; i++) {
-        const remote_flight *flight = &job->flights[i];
-        if (flight->stage != REMOTE_POSTED || (flight->posted_at > old && !job->closing))
+        const remote_pending *pending = &job->pending[i];
+        if (pending->stage != REMOTE_POSTED || (pending->posted_at > old && !job->closing))
             continue;
         char line[128];
         snprintf(line, sizeof line,
-                 flight->pinned != 0 ? REMOTE_ID "," REMOTE_ID ",%s," REMOTE_ID ";"
-                                     : REMOTE_ID "," REMOTE_ID ",%s,;",
-                 flight->posting, flight->chunk.ticket, flight->entry, flight->pinned);
+                 pending->pinned != 0 ? REMOTE_ID "," REMOTE_ID ",%s," REMOTE_ID ";"
+                                      : REMOTE_ID "," REMOTE_ID ",%s,;",
+                 pending->posting, pending->chunk.ticket, pending->entry, pending->pinned);
         if (!remote_queue_add(list, line, strlen(line)))
             return false;
     }
@@ -99,47 +99,47 @@ static int count_workers(remote_job *job, const redisReply *workers)
 }
 
 /* One finding proves nothing: the reply may be in the inbox, or the worker about to reconnect. */
-static bool is_beyond_doubt(remote_job *job, remote_flight *flight, uint64_t in_inbox)
+static bool is_beyond_doubt(remote_job *job, remote_pending *pending, uint64_t in_inbox)
 {
-    const bool again = flight->doubted != 0 && flight->doubted + 1 == job->audits;
-    flight->doubted = job->audits;
+    const bool again = pending->doubted != 0 && pending->doubted + 1 == job->audits;
+    pending->doubted = job->audits;
     if (!again)
-        flight->settled = job->received + in_inbox;
-    return again && (in_inbox == 0 || job->received >= flight->settled) &&
+        pending->settled = job->received + in_inbox;
+    return again && (in_inbox == 0 || job->received >= pending->settled) &&
            remote_host->now() >= job->calm_at;
 }
 
-static int act_on(remote_job *job, remote_flight *flight, const char *lost_worker,
+static int act_on(remote_job *job, remote_pending *pending, const char *lost_worker,
                   uint64_t in_inbox)
 {
-    if (!job->closing && !is_beyond_doubt(job, flight, in_inbox))
+    if (!job->closing && !is_beyond_doubt(job, pending, in_inbox))
         return PLAIT_OK;
     if (lost_worker[0] != '\0') {
         char queue[REMOTE_KEY_MAX];
-        remote_flight_queue(job, flight, queue);
+        remote_pending_queue(job, pending, queue);
         remote_conn *conn = &job->client->commands;
-        remote_conn_send(conn, REMOTE_UNTAGGED, "XDEL %s %s", queue, flight->entry);
-        remote_conn_send(conn, REMOTE_UNTAGGED, "XACK %s workers %s", queue, flight->entry);
+        remote_conn_send(conn, REMOTE_UNTAGGED, "XDEL %s %s", queue, pending->entry);
+        remote_conn_send(conn, REMOTE_UNTAGGED, "XACK %s workers %s", queue, pending->entry);
     }
     if (job->closing) {
-        remote_flight_remove(job, flight);
+        remote_pending_remove(job, pending);
         return PLAIT_OK;
     }
     if (lost_worker[0] == '\0') {
         remote_host->log(PLAIT_LOG_INFO, "a chunk is no longer on the server, and is posted again");
-        flight->stage = REMOTE_UNSENT;
+        pending->stage = REMOTE_UNSENT;
         return PLAIT_OK;
     }
     char why[128];
     snprintf(why, sizeof why, "worker %.16s stopped sending heartbeats", lost_worker);
-    return remote_flight_lose(job, flight, why);
+    return remote_pending_lose(job, pending, why);
 }
 
 int remote_audit_answered(remote_job *job, const redisReply *reply)
 {
     const long long in_inbox = remote_reply_number(reply, 1);
-    const long long pieces = remote_reply_number(reply, 2);
-    if (in_inbox < 0 || pieces < 0) {
+    const long long segments = remote_reply_number(reply, 2);
+    if (in_inbox < 0 || segments < 0) {
         remote_conn_baffled(&job->client->commands);
         return PLAIT_OK;
     }
@@ -148,16 +148,16 @@ int remote_audit_answered(remote_job *job, const redisReply *reply)
         remote_audit_unsettle(job);
     int code = count_workers(job, remote_reply_at(reply, 0));
     if (code == PLAIT_OK && !job->closing)
-        code = remote_upload_counted(job, (uint64_t)pieces);
+        code = remote_upload_counted(job, (uint64_t)segments);
     const redisReply *verdicts = remote_reply_at(reply, 4);
     for (size_t i = 0; code == PLAIT_OK && i < remote_reply_count(verdicts); i += 2) {
         uint64_t posting;
         const char *lost_worker = remote_reply_text(verdicts, i + 1);
-        remote_flight *flight = remote_parse_id(remote_reply_text(verdicts, i), &posting)
-                                    ? remote_flight_posted_as(job, posting)
-                                    : NULL;
-        if (flight != NULL && lost_worker != NULL)
-            code = act_on(job, flight, lost_worker, (uint64_t)in_inbox);
+        remote_pending *pending = remote_parse_id(remote_reply_text(verdicts, i), &posting)
+                                      ? remote_pending_posted_as(job, posting)
+                                      : NULL;
+        if (pending != NULL && lost_worker != NULL)
+            code = act_on(job, pending, lost_worker, (uint64_t)in_inbox);
     }
     return code;
 }

@@ -1,8 +1,9 @@
 /* The directory in which a host keeps large args. */
 #include "args.h"
 
+#include "common/futex.h"
+
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,19 +30,19 @@ int remote_cache_open(void)
                  temporary != NULL && temporary[0] == '/' ? temporary : "/tmp",
                  (unsigned long)geteuid());
     (void)mkdir(path, S_IRWXU);
-    const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
     struct stat status;
+    char reason[128];
     const char *problem = NULL;
     if (fd < 0 || fstat(fd, &status) != 0)
-        problem = strerror(errno);
+        problem = pl_strerror_into(errno, reason, sizeof reason);
     else if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)
         problem = "it is another user's, or others may write to it";
     if (problem == NULL)
         return fd;
     remote_host->log(PLAIT_LOG_WARNING, "cannot cache args in %s (remote.cache_dir): %s", path,
                      problem);
-    if (fd >= 0)
-        close(fd);
+    pl_close(&fd);
     return -1;
 }
 
@@ -59,7 +60,7 @@ static bool lock_patiently(int fd, double patience)
         size = status.st_size;
         if (now >= deadline)
             return false;
-        remote_poll_until(NULL, 0, now + CLAIM_PAUSE);
+        pl_sleep(CLAIM_PAUSE);
     }
     return true;
 }
@@ -128,11 +129,10 @@ void remote_cache_trim(int directory, const char *latest)
     plait_value limit;
     if (remote_host->setting("remote.cache_size", &limit) != PLAIT_OK)
         return;
-    const int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (listing == NULL) {
-        if (fd >= 0)
-            close(fd);
+        pl_close(&fd);
         return;
     }
     cached *files = NULL;

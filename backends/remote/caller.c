@@ -22,14 +22,14 @@ static void tell_workers(remote_job *job, remote_kind kind)
 static int dispatch(remote_job *job, remote_tag tag, const redisReply *reply)
 {
     if (tag.kind == REMOTE_TAG_INBOX)
-        return remote_flights_received(job, reply);
+        return remote_pending_received(job, reply);
     if (tag.kind == REMOTE_TAG_POST) {
-        remote_flights_posted(job, tag.value, reply);
+        remote_pending_posted(job, tag.value, reply);
         return PLAIT_OK;
     }
     if (tag.value != job->number)
         return PLAIT_OK;
-    if (tag.kind == REMOTE_TAG_PIECE) {
+    if (tag.kind == REMOTE_TAG_SEGMENT) {
         remote_upload_confirmed(job);
         return PLAIT_OK;
     }
@@ -43,7 +43,7 @@ static int recover(remote_job *job, remote_conn *conn)
     remote_client *client = job->client;
     const bool unreachable = conn->code == PLAIT_AGAIN;
     conn->reached |= client->commands.reached;
-    remote_flights_unsend(job, conn);
+    remote_pending_unsend(job, conn);
     if (conn == &client->waits) {
         client->reading = false;
     } else {
@@ -88,11 +88,11 @@ static int turn(remote_job *job, double deadline)
     remote_client *client = job->client;
     int code = remote_audit_ask(job);
     if (code == PLAIT_OK && !job->closing)
-        code = remote_flights_post(job);
+        code = remote_pending_post(job);
     if (code != PLAIT_OK)
         return code;
     remote_upload_send(job);
-    remote_flights_read(job);
+    remote_pending_read(job);
     remote_conn_flush(&client->commands);
     remote_conn_flush(&client->waits);
 
@@ -171,7 +171,7 @@ static void end(remote_job *job, bool tidy)
     else
         remote_client_free(job->client);
     free(job->first_workers);
-    free(job->flights);
+    free(job->pending);
     free(job);
 }
 
@@ -194,10 +194,10 @@ int remote_open(plait_session *session)
 int remote_send(plait_session *session, const plait_chunk *chunk)
 {
     remote_job *job = session->state;
-    int code = remote_flights_add(job, chunk);
+    int code = remote_pending_add(job, chunk);
     if (code == PLAIT_OK)
-        code = remote_flights_post(job);
-    remote_flights_read(job);
+        code = remote_pending_post(job);
+    remote_pending_read(job);
     remote_conn_flush(&job->client->waits);
     remote_conn_flush(&job->client->commands);
     return code;
@@ -221,8 +221,8 @@ void remote_notify(plait_session *session, uint64_t note)
 static bool is_withdrawn(remote_job *job)
 {
     for (size_t i = job->count; i-- > 0;)
-        if (job->flights[i].stage == REMOTE_UNSENT)
-            remote_flight_remove(job, &job->flights[i]);
+        if (job->pending[i].stage == REMOTE_UNSENT)
+            remote_pending_remove(job, &job->pending[i]);
     return job->count == 0 && remote_conn_pending(&job->client->commands) == job->asking;
 }
 

@@ -24,8 +24,8 @@ void remote_client_free(remote_client *client)
     free(client);
 }
 
-/* If `client` finds no room from `slot` on, the last one makes way: it may be for a server that
- * is no longer used. */
+/* Keeps `client` in the first free slot from `slot` on. If there is none it replaces the last
+ * client, whose server may no longer be in use. */
 static void put(remote_client *client, size_t slot)
 {
     remote_client *_Atomic *slots = idle[client->use];

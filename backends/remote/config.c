@@ -151,13 +151,11 @@ const char *remote_config_password(const remote_server *server, char *password, 
         return NULL;
     }
     /* Without O_NONBLOCK, a pipe that nobody writes to would hang us. */
-    const int fd = open(server->password_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    int fd = open(server->password_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     const ssize_t length = fd < 0 ? -1 : read(fd, password, size);
-    const int number = errno;
-    if (fd >= 0)
-        close(fd);
+    pl_close(&fd);
     if (length < 0)
-        return strerror(number);
+        return pl_strerror_into(errno, password, size);
     size_t end = 0;
     while (end < (size_t)length && password[end] != '\n' && password[end] != '\r')
         end++;

@@ -1,13 +1,11 @@
 /* Moves commands and replies between hiredis's formatter and reader, and the socket. */
 #include "conn.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 enum { RECEIVE_SIZE = 1 << 18 };
 
@@ -15,29 +13,6 @@ void remote_conn_init(remote_conn *conn, const remote_config *config, double blo
 {
     *conn = (remote_conn){.config = config, .blocks = blocks, .fd = -1};
     remote_conn_expect(conn, 2);
-}
-
-void remote_conn_hang_up(remote_conn *conn)
-{
-    if (conn->fd >= 0)
-        close(conn->fd);
-    conn->fd = -1;
-    if (conn->addresses != NULL)
-        freeaddrinfo(conn->addresses);
-    conn->addresses = conn->next_address = NULL;
-    if (conn->reader != NULL)
-        redisReaderFree(conn->reader);
-    conn->reader = NULL;
-    remote_tls_end(&conn->tls);
-    if (conn->greeting.data != NULL)
-        explicit_bzero(conn->greeting.data, conn->greeting.capacity);
-    remote_queue_free(&conn->greeting);
-    remote_queue_free(&conn->commands);
-    remote_queue_free(&conn->wire);
-    remote_queue_free(&conn->tags);
-    conn->connecting = false;
-    conn->greetings = 0;
-    conn->unanswered = 0;
 }
 
 void remote_conn_free(remote_conn *conn)
@@ -48,8 +23,9 @@ void remote_conn_free(remote_conn *conn)
     conn->received = NULL;
 }
 
-/* Queues a command, less its last `cut` bytes. */
-static bool enqueue(remote_conn *conn, remote_tag tag, size_t cut, const char *format,
+/* Queues a command, which the caller completes with `more` arguments. In the Redis protocol a
+ * command is "*", the number of its arguments, and then each one with its size. */
+static bool enqueue(remote_conn *conn, remote_tag tag, unsigned more, const char *format,
                     va_list arguments)
 {
     if (remote_conn_pending(conn) == 0)
@@ -58,7 +34,10 @@ static bool enqueue(remote_conn *conn, remote_tag tag, size_t cut, const char *f
     const int length = redisvFormatCommand(&command, format, arguments);
     if (length < 0)
         return false;
-    const bool added = remote_queue_add(&conn->commands, command, (size_t)length - cut) &&
+    char *rest, count[24];
+    snprintf(count, sizeof count, "*%lu", strtoul(command + 1, &rest, 10) + more);
+    const bool added = remote_queue_add(&conn->commands, count, strlen(count)) &&
+                       remote_queue_add(&conn->commands, rest, (size_t)(command + length - rest)) &&
                        remote_queue_add(&conn->tags, &tag, sizeof tag);
     redisFreeCommand(command);
     return added;
@@ -83,12 +62,10 @@ void remote_conn_send_message(remote_conn *conn, remote_tag tag, const remote_me
     unsigned char header[REMOTE_HEADER_SIZE];
     remote_wire_header(header, &whole);
 
-    /* The formatter would copy a large message twice more, so it only formats a stand-in. */
-    char with_stand_in[128];
-    snprintf(with_stand_in, sizeof with_stand_in, "%s -", format);
+    /* The formatter would copy a large message twice more, so it is left out of that. */
     va_list arguments;
     va_start(arguments, format);
-    bool added = enqueue(conn, tag, strlen("$1\r\n-\r\n"), with_stand_in, arguments);
+    bool added = enqueue(conn, tag, 1, format, arguments);
     va_end(arguments);
 
     char size[32];
@@ -129,16 +106,16 @@ void remote_conn_flush(remote_conn *conn)
         return;
     remote_queue *queue;
     while ((queue = outgoing(conn)) != NULL && remote_queue_size(queue) > 0) {
-        const ssize_t sent =
-            send(conn->fd, remote_queue_front(queue), remote_queue_size(queue), MSG_NOSIGNAL);
+        const ssize_t sent = PL_RETRY(
+            send(conn->fd, remote_queue_front(queue), remote_queue_size(queue), MSG_NOSIGNAL));
         if (sent > 0) {
             remote_queue_drop(queue, (size_t)sent);
             conn->heard = remote_host->now();
         } else if (errno == EPIPE || errno == ECONNRESET) {
             return; /* reading tells why, if the server said so before it hung up */
-        } else if (errno != EINTR) {
+        } else {
             if (errno != EAGAIN)
-                remote_conn_fail(conn, PLAIT_AGAIN, "%s", strerror(errno));
+                remote_conn_fail(conn, PLAIT_AGAIN, "%s", pl_strerror(errno));
             return;
         }
     }
@@ -210,7 +187,7 @@ static void receive(remote_conn *conn)
                          may_want_tls ? "; if it expects TLS, use rediss://" : "");
         conn->cut_off = true;
     } else if (errno != EAGAIN && errno != EINTR) {
-        remote_conn_fail(conn, PLAIT_AGAIN, "%s", strerror(errno));
+        remote_conn_fail(conn, PLAIT_AGAIN, "%s", pl_strerror(errno));
     }
 }
 

@@ -23,7 +23,7 @@ typedef struct remote_conn {
     const remote_config *config;
     uint64_t reply_max;
     double blocks;   /* the longest that a command on it asks the server to wait */
-    bool reached;    /* a server has answered before, so that its absence may pass */
+    bool reached;    /* a server has answered before, so it is worth waiting for */
     unsigned dialed; /* counts connections that were greeted */
 
     int code;     /* PLAIT_AGAIN for a fault that may pass */
@@ -57,15 +57,14 @@ void remote_conn_free(remote_conn *conn);
 
 /* `format` is hiredis's: each word is an argument, and %b takes bytes and their size. */
 void remote_conn_send(remote_conn *conn, remote_tag tag, const char *format, ...);
-/* The same, with one more argument: the message. `rest` is the end of its body, if that is split.
- */
+/* Sends a command whose last argument is `message`, with `rest` added to its body. */
 void remote_conn_send_message(remote_conn *conn, remote_tag tag, const remote_message *message,
                               plait_bytes rest, const char *format, ...);
 
 /* Refuses a reply that is larger than so many messages can be; at first, two. */
 static inline void remote_conn_expect(remote_conn *conn, unsigned messages)
 {
-    conn->reply_max = (uint64_t)messages * (REMOTE_MESSAGE_MAX + REMOTE_PIECE_SIZE);
+    conn->reply_max = (uint64_t)messages * (REMOTE_MESSAGE_MAX + REMOTE_SEGMENT_SIZE);
 }
 
 /* How many replies are owed. */

@@ -1,15 +1,12 @@
 /* Connects to the server, logs in, and checks that it is one that we can use. */
 #include "conn.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 enum { READER_KEPT = 8 << 20, OLDEST_VERSION = 7 };
 
@@ -41,7 +38,9 @@ static void prepare_greeting(remote_conn *conn)
     char database[16];
     snprintf(database, sizeof database, "%u", server->url.database);
     const char *select[] = {"SELECT", database};
-    if (!greet(conn, named || password[0] != '\0' ? 5 : 2, hello) ||
+    /* The room is made first, since growing would leave the password in freed memory. */
+    if (!pl_buffer_reserve(&conn->greeting.bytes, 2 * sizeof server->url) ||
+        !greet(conn, named || password[0] != '\0' ? 5 : 2, hello) ||
         (server->url.database != 0 && !greet(conn, 2, select)) ||
         (conn->reader = redisReaderCreate()) == NULL)
         remote_conn_fail(conn, PLAIT_ENOMEM, "out of memory for a connection");
@@ -53,15 +52,9 @@ static void prepare_greeting(remote_conn *conn)
 /* Returns 0 if the connection is made or under way, else an errno. */
 static int start(remote_conn *conn, const struct sockaddr *address, socklen_t size)
 {
-    if (conn->fd >= 0)
-        close(conn->fd);
-    conn->fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (conn->fd >= 0 && conn->fd <= STDERR_FILENO) {
-        /* The program closed a standard stream; what it prints must not reach the server. */
-        const int low = conn->fd;
-        conn->fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-        close(low);
-    }
+    pl_close(&conn->fd);
+    conn->fd =
+        pl_fd_lift(socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (conn->fd < 0)
         return errno;
     if (address->sa_family != AF_UNIX)
@@ -82,7 +75,7 @@ static void try_next_address(remote_conn *conn, int number)
     if (number == 0)
         return;
     remote_conn_fail(conn, PLAIT_AGAIN, "cannot connect: %s; start it, or check remote.url",
-                     strerror(number));
+                     pl_strerror(number));
     conn->silent = number == ETIMEDOUT;
 }
 
@@ -95,7 +88,7 @@ static void dial_host(remote_conn *conn, const remote_url *url)
     if (result != 0) {
         conn->addresses = NULL;
         remote_conn_fail(conn, PLAIT_AGAIN, "cannot look up its name: %s; check remote.url",
-                         result == EAI_SYSTEM ? strerror(errno) : gai_strerror(result));
+                         result == EAI_SYSTEM ? pl_strerror(errno) : gai_strerror(result));
         return;
     }
     conn->next_address = conn->addresses;

@@ -262,7 +262,7 @@ static int work(executor *self)
         if (reply != NULL)
             take_reply(self, tag, reply);
         else if (self->conn.code == PLAIT_OK && remote_conn_pending(&self->conn) > 0)
-            drain = -1; /* it is ready for good, also if an item has closed it */
+            drain = -1; /* it stays readable, or an item has closed it: stop watching */
         remote_reply_free(reply);
     }
 }

@@ -1,4 +1,4 @@
-/* What a connection's failures mean, and how long they are put up with. */
+/* Ends a connection, says what its failure means, and decides when to dial again. */
 #include "conn.h"
 
 #include <stdarg.h>
@@ -9,6 +9,27 @@
 #define FIRST_PAUSE 0.005
 #define LONGEST_PAUSE 0.5
 #define PAUSE_AFTER_REFUSAL 0.05
+
+void remote_conn_hang_up(remote_conn *conn)
+{
+    pl_close(&conn->fd);
+    if (conn->addresses != NULL)
+        freeaddrinfo(conn->addresses);
+    conn->addresses = conn->next_address = NULL;
+    if (conn->reader != NULL)
+        redisReaderFree(conn->reader);
+    conn->reader = NULL;
+    remote_tls_end(&conn->tls);
+    if (conn->greeting.bytes.data != NULL)
+        explicit_bzero(conn->greeting.bytes.data, conn->greeting.bytes.capacity);
+    remote_queue_free(&conn->greeting);
+    remote_queue_free(&conn->commands);
+    remote_queue_free(&conn->wire);
+    remote_queue_free(&conn->tags);
+    conn->connecting = false;
+    conn->greetings = 0;
+    conn->unanswered = 0;
+}
 
 void remote_conn_fail(remote_conn *conn, int code, const char *format, ...)
 {
@@ -47,7 +68,7 @@ void remote_conn_baffled(remote_conn *conn)
 
 void remote_conn_refused(remote_conn *conn, const char *error)
 {
-    /* The last two: a queue has vanished, and the next heartbeat makes it again. */
+    /* NOGROUP and UNBLOCKED mean that a queue has vanished. The next heartbeat makes it again. */
     static const char *const passing[] = {"LOADING",  "BUSY ",   "MASTERDOWN",
                                           "READONLY", "MISCONF", "NOREPLICAS",
                                           "TRYAGAIN", "NOGROUP", "UNBLOCKED"};

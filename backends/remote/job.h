@@ -9,23 +9,22 @@
 #include "client.h"
 #include "digest.h"
 
-/* How often a chunk is posted, or an arg sent, before the server is taken to be unable to hold it.
- */
+/* A server that loses one chunk or arg this many times is taken to be unable to hold it. */
 enum { REMOTE_POSTINGS_MAX = 20 };
 
-/* The kinds of tag. An REMOTE_TAG_POST has a posting's number; the others have their session's. */
+/* The kinds of tag. The value is the number of the posting, or else of the session. */
 enum {
     REMOTE_TAG_SURVEY = 1,
     REMOTE_TAG_AUDIT,
     REMOTE_TAG_POST,
-    REMOTE_TAG_PIECE,
+    REMOTE_TAG_SEGMENT,
     REMOTE_TAG_INBOX
 };
 
 typedef enum remote_stage { REMOTE_UNSENT, REMOTE_POSTING, REMOTE_POSTED } remote_stage;
 
 /* A chunk without a reply. */
-typedef struct remote_flight {
+typedef struct remote_pending {
     plait_chunk chunk;
     uint64_t pinned; /* the worker that it must go to, or 0 */
     remote_stage stage;
@@ -35,8 +34,8 @@ typedef struct remote_flight {
     double posted_at;
     char entry[REMOTE_ENTRY_MAX];
     uint64_t doubted; /* the latest audit that found fault with it, or 0 */
-    uint64_t settled; /* a reply that was then in the inbox has been read by this `received` */
-} remote_flight;
+    uint64_t settled; /* the job's `received` once all that the audit saw in the inbox is read */
+} remote_pending;
 
 typedef struct remote_upload {
     unsigned char digest[REMOTE_DIGEST_SIZE];
@@ -54,7 +53,7 @@ typedef struct remote_job {
     uint64_t number;
     bool any_build;
 
-    remote_flight *flights;
+    remote_pending *pending;
     size_t count;
     size_t capacity;
     uint64_t received; /* entries read from the inbox */
@@ -81,19 +80,19 @@ static inline const char *remote_job_root(const remote_job *job)
     return job->client->config.server.root;
 }
 
-/* flights.c */
-int remote_flights_add(remote_job *job, const plait_chunk *chunk);
-int remote_flights_post(remote_job *job);
-void remote_flights_posted(remote_job *job, uint64_t posting, const redisReply *reply);
-void remote_flights_read(remote_job *job);
-int remote_flights_received(remote_job *job, const redisReply *reply);
-/* Has those that `failed` did not confirm posted again; for NULL, all. */
-void remote_flights_unsend(remote_job *job, const remote_conn *failed);
-remote_flight *remote_flight_posted_as(remote_job *job, uint64_t posting);
-void remote_flight_remove(remote_job *job, remote_flight *flight);
-int remote_flight_lose(remote_job *job, remote_flight *flight, const char *why);
-void remote_flight_queue(const remote_job *job, const remote_flight *flight,
-                         char key[REMOTE_KEY_MAX]);
+/* pending.c */
+int remote_pending_add(remote_job *job, const plait_chunk *chunk);
+int remote_pending_post(remote_job *job);
+void remote_pending_posted(remote_job *job, uint64_t posting, const redisReply *reply);
+void remote_pending_read(remote_job *job);
+int remote_pending_received(remote_job *job, const redisReply *reply);
+/* Marks chunks to be posted again: those that `failed` did not confirm, or all if it is NULL. */
+void remote_pending_unsend(remote_job *job, const remote_conn *failed);
+remote_pending *remote_pending_posted_as(remote_job *job, uint64_t posting);
+void remote_pending_remove(remote_job *job, remote_pending *pending);
+int remote_pending_lose(remote_job *job, remote_pending *pending, const char *why);
+void remote_pending_queue(const remote_job *job, const remote_pending *pending,
+                          char key[REMOTE_KEY_MAX]);
 
 /* audit.c */
 int remote_audit_ask(remote_job *job);
@@ -108,7 +107,7 @@ int remote_survey_answered(remote_job *job, const redisReply *reply);
 int remote_upload_begin(remote_job *job);
 void remote_upload_send(remote_job *job);
 void remote_upload_confirmed(remote_job *job);
-int remote_upload_counted(remote_job *job, uint64_t pieces);
+int remote_upload_counted(remote_job *job, uint64_t segments);
 void remote_upload_abandon(remote_job *job);
 
 #endif

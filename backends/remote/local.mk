@@ -20,26 +20,23 @@ modules_plait_remote_la_SOURCES = \
 	backends/remote/digest.h \
 	backends/remote/executor.c \
 	backends/remote/failure.c \
-	backends/remote/flights.c \
 	backends/remote/heartbeat.c \
 	backends/remote/job.h \
 	backends/remote/lock.c \
-	backends/remote/lock_scripts.c \
-	backends/remote/lock_scripts.h \
 	backends/remote/module.c \
 	backends/remote/module.h \
 	backends/remote/monitor.c \
 	backends/remote/openssl.c \
 	backends/remote/openssl.h \
+	backends/remote/pending.c \
 	backends/remote/plugin.c \
 	backends/remote/pool.c \
 	backends/remote/pool.h \
 	backends/remote/reply.c \
 	backends/remote/reply.h \
 	backends/remote/report.c \
-	backends/remote/scripts.c \
 	backends/remote/scripts.h \
-	backends/remote/slate.c \
+	backends/remote/shared.c \
 	backends/remote/survey.c \
 	backends/remote/tls.c \
 	backends/remote/tls.h \
@@ -49,7 +46,20 @@ modules_plait_remote_la_SOURCES = \
 	backends/remote/wire.c \
 	backends/remote/wire.h \
 	backends/remote/worker.h
+nodist_modules_plait_remote_la_SOURCES = backends/remote/embedded.c
 modules_plait_remote_la_CPPFLAGS = $(AM_CPPFLAGS) $(REMOTE_INCLUDES)
 modules_plait_remote_la_LDFLAGS = $(MODULE_LDFLAGS)
 modules_plait_remote_la_LIBADD = $(COMMON) $(REMOTE_LIBS)
 endif
+
+# The server's scripts become the arrays remote_NAME_script. Every call sends one, so comments go.
+REMOTE_SCRIPTS = acquire append audit beat evict leave owner release renew status survey
+REMOTE_LUA = $(patsubst %,backends/remote/lua/%.lua,$(REMOTE_SCRIPTS) forget lock pools prelude revive)
+EXTRA_DIST += $(REMOTE_LUA) .luacheckrc
+CLEANFILES += backends/remote/embedded.c
+backends/remote/embedded.c: $(REMOTE_LUA)
+	$(AM_V_GEN)$(MKDIR_P) backends/remote && (cd '$(top_srcdir)/backends/remote/lua' && \
+	for name in $(REMOTE_SCRIPTS); do echo "const char remote_$${name}_script[] = {"; \
+		sed '/^ *--/d' prelude.lua $$(sed -n 's/^-- uses://p' $$name.lua) $$name.lua | \
+		od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; echo '0};'; \
+	done) >$@.tmp && mv $@.tmp $@

@@ -1,6 +1,6 @@
-/* Fair, fenced, leased locks. See lock_scripts.h. */
+/* Fair, fenced, leased locks. See lua/lock.lua. */
 #include "client.h"
-#include "lock_scripts.h"
+#include "scripts.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -13,7 +13,7 @@ typedef struct remote_lock {
     atomic_bool reached; /* the server has answered about it before */
 } remote_lock;
 
-typedef struct bid {
+typedef struct claim_state {
     char name[REMOTE_ID_MAX];
     remote_client *client; /* kept only while it waits */
     bool known;            /* the server may know of it */
@@ -21,7 +21,7 @@ typedef struct bid {
     bool warned;
     double good_until;
     char run[REMOTE_RUN_MAX]; /* of the server that last confirmed the grant */
-} bid;
+} claim_state;
 
 static const char *info_field(const redisReply *info, const char *field)
 {
@@ -63,11 +63,11 @@ static double quiet_until(const remote_client *client)
     return client->started + client->config.times.quiet;
 }
 
-/* After know_server. `claim` may be NULL. */
+/* Call know_server first. `claim` may be NULL. */
 static redisReply *run_script(const remote_lock *lock, remote_client *client, const char *script,
                               const plait_lock_claim *claim)
 {
-    const bid *state = claim != NULL ? claim->state : NULL;
+    const claim_state *state = claim != NULL ? claim->state : NULL;
     const double now = remote_host->now();
     char survivor[24] = "";
     if (state != NULL && strcmp(state->run, client->run) != 0 && now < state->good_until &&
@@ -99,7 +99,8 @@ static int raise_failure(remote_conn *conn)
     return remote_conn_raise(conn, conn->silent ? PLAIT_EBACKEND : PLAIT_AGAIN);
 }
 
-/* After a failure: whether to try again here, unnoticed. Once, for a connection that lay idle. */
+/* Whether to retry without telling the host. The first failure always is retried, since the server
+ * may have closed an idle connection. */
 static bool try_again(remote_conn *conn, double patient_until)
 {
     if (conn->code != PLAIT_AGAIN || conn->silent || !conn->reached ||
@@ -111,19 +112,19 @@ static bool try_again(remote_conn *conn, double patient_until)
 
 static void note_grant(plait_lock_claim *claim, const remote_client *client, double asked)
 {
-    bid *state = claim->state;
+    claim_state *state = claim->state;
     state->good_until = asked + claim->lease;
     memcpy(state->run, client->run, sizeof state->run);
 }
 
-static int begin_bid(plait_lock_claim *claim)
+static int begin_claim(plait_lock_claim *claim)
 {
     remote_lock *lock = claim->lock;
     uint64_t id;
     const int code = remote_new_id(&id);
     if (code != PLAIT_OK)
         return code;
-    bid *state = claim->state = calloc(1, sizeof *state);
+    claim_state *state = claim->state = calloc(1, sizeof *state);
     if (state == NULL)
         return remote_fail_memory();
     snprintf(state->name, sizeof state->name, REMOTE_ID, id);
@@ -135,7 +136,7 @@ static int begin_bid(plait_lock_claim *claim)
 static double ask(plait_lock_claim *claim)
 {
     remote_lock *lock = claim->lock;
-    bid *state = claim->state;
+    claim_state *state = claim->state;
     remote_client *client = state->client;
     if (!know_server(client))
         return 0;
@@ -216,10 +217,10 @@ static int wait_for_grant(plait_lock_claim *claim, remote_client *client, double
 static int acquire(plait_lock_claim *claim, double timeout)
 {
     const double deadline = remote_host->now() + timeout;
-    int code = claim->state != NULL ? PLAIT_OK : begin_bid(claim);
+    int code = claim->state != NULL ? PLAIT_OK : begin_claim(claim);
     if (code != PLAIT_OK)
         return code;
-    bid *state = claim->state;
+    claim_state *state = claim->state;
     if (state->client == NULL && (code = take_client(claim->lock, &state->client)) != PLAIT_OK)
         return code;
     code = wait_for_grant(claim, state->client, deadline);
@@ -233,7 +234,7 @@ static int acquire(plait_lock_claim *claim, double timeout)
 /* Renews or releases. Returns PLAIT_ELOST without an error if the claim did not hold the lock. */
 static int confirm_on(remote_client *client, plait_lock_claim *claim, const char *script)
 {
-    bid *state = claim->state;
+    claim_state *state = claim->state;
     if (!know_server(client))
         return PLAIT_AGAIN;
     const double asked = remote_host->now();
@@ -283,7 +284,7 @@ static int renew(plait_lock_claim *claim)
     return report_loss(claim, confirm(claim, remote_renew_script, 0));
 }
 
-static void end_bid(plait_lock_claim *claim)
+static void end_claim(plait_lock_claim *claim)
 {
     free(claim->state);
     claim->state = NULL;
@@ -292,7 +293,7 @@ static void end_bid(plait_lock_claim *claim)
 static int release(plait_lock_claim *claim)
 {
     const remote_lock *lock = claim->lock;
-    bid *state = claim->state;
+    claim_state *state = claim->state;
     /* Waits out a restart, but once only, however often the host calls. */
     const double patient_until =
         state->known
@@ -301,13 +302,13 @@ static int release(plait_lock_claim *claim)
     state->known = false;
     const int code = confirm(claim, remote_release_script, patient_until);
     if (code != PLAIT_AGAIN)
-        end_bid(claim);
+        end_claim(claim);
     return report_loss(claim, code);
 }
 
 static void withdraw(plait_lock_claim *claim)
 {
-    bid *state = claim->state;
+    claim_state *state = claim->state;
     if (state == NULL)
         return;
     const bool reachable = state->client == NULL || state->client->commands.failures == 0;
@@ -315,7 +316,7 @@ static void withdraw(plait_lock_claim *claim)
     /* If the server does not hear of it, the claim runs out within a lease. */
     if (state->known && reachable)
         (void)confirm(claim, remote_release_script, 0);
-    end_bid(claim);
+    end_claim(claim);
 }
 
 /* Runs a script that needs no claim, and describes the holder that its reply names. */

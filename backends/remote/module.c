@@ -13,10 +13,7 @@ const plait_host *remote_host;
 
 void remote_poll_until(struct pollfd *fds, size_t count, double deadline)
 {
-    const double left = remote_min(deadline - remote_host->now(), 60);
-    if (poll(fds, count, left > 0 ? (int)remote_ms(left) : 0) < 0)
-        for (size_t i = 0; i < count; i++)
-            fds[i].revents = 0;
+    pl_poll(fds, count, pl_sooner(deadline - remote_host->now(), 60));
 }
 
 int remote_new_id(uint64_t *id)
@@ -54,36 +51,28 @@ bool remote_queue_add(remote_queue *queue, const void *bytes, size_t size)
 {
     if (size == 0)
         return true;
-    if (size > queue->capacity - queue->end && queue->start > 0) {
-        memmove(queue->data, remote_queue_front(queue), remote_queue_size(queue));
-        queue->end -= queue->start;
+    pl_buffer *buffer = &queue->bytes;
+    if (size >= buffer->capacity - buffer->size && queue->start > 0) {
+        memmove(buffer->data, remote_queue_front(queue), remote_queue_size(queue));
+        buffer->size -= queue->start;
         queue->start = 0;
     }
-    if (size > queue->capacity - queue->end) {
-        const size_t capacity = queue->end + size + (queue->end + size) / 2 + 1024;
-        unsigned char *data = realloc(queue->data, capacity);
-        if (data == NULL)
-            return false;
-        queue->data = data;
-        queue->capacity = capacity;
-    }
-    memcpy(queue->data + queue->end, bytes, size);
-    queue->end += size;
-    return true;
+    pl_buffer_add(buffer, bytes, size);
+    return !buffer->failed;
 }
 
 void remote_queue_drop(remote_queue *queue, size_t size)
 {
     queue->start += size;
-    if (queue->start < queue->end)
+    if (queue->start < queue->bytes.size)
         return;
-    queue->start = queue->end = 0;
-    if (queue->capacity > QUEUE_KEPT)
+    queue->start = queue->bytes.size = 0;
+    if (queue->bytes.capacity > QUEUE_KEPT)
         remote_queue_free(queue);
 }
 
 void remote_queue_free(remote_queue *queue)
 {
-    free(queue->data);
-    *queue = (remote_queue){0};
+    pl_buffer_free(&queue->bytes);
+    queue->start = 0;
 }

@@ -2,6 +2,11 @@
 #ifndef REMOTE_MODULE_H
 #define REMOTE_MODULE_H
 
+#include "common/buffer.h"
+#include "common/clock.h"
+#include "common/errors.h"
+#include "common/fd.h"
+
 #include <plait/plugin.h>
 
 #include <inttypes.h>
@@ -42,7 +47,7 @@ static inline double remote_min(double a, double b)
 /* Whole milliseconds, rounded up: at least 1, since 0 means "for ever" to the server. */
 static inline long long remote_ms(double seconds)
 {
-    const double exact = remote_min(seconds, 1e9) * 1000;
+    const double exact = pl_sooner(seconds, PL_LONGEST_WAIT) * 1000;
     const long long whole = exact < 1 ? 1 : (long long)exact;
     return (double)whole < exact ? whole + 1 : whole;
 }
@@ -59,20 +64,18 @@ bool remote_grow(void *array_pointer, size_t count, size_t *capacity, size_t siz
 
 /* Bytes that are added at one end and taken from the other. */
 typedef struct remote_queue {
-    unsigned char *data;
+    pl_buffer bytes;
     size_t start;
-    size_t end;
-    size_t capacity;
 } remote_queue;
 
 static inline size_t remote_queue_size(const remote_queue *queue)
 {
-    return queue->end - queue->start;
+    return queue->bytes.size - queue->start;
 }
 
 static inline unsigned char *remote_queue_front(const remote_queue *queue)
 {
-    return queue->data == NULL ? NULL : queue->data + queue->start;
+    return queue->bytes.data == NULL ? NULL : (unsigned char *)queue->bytes.data + queue->start;
 }
 
 bool remote_queue_add(remote_queue *queue, const void *bytes, size_t size);

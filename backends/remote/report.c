@@ -1,6 +1,5 @@
 /* What `plait status` shows: the server's workers, tasks, queues and locks. */
 #include "conn.h"
-#include "lock_scripts.h"
 #include "pool.h"
 #include "scripts.h"
 

@@ -35,7 +35,7 @@ static int adopt(remote_job *job, const candidate *chosen)
         return PLAIT_OK;
     remote_pool_free(pool);
     job->ready = false;
-    remote_flights_unsend(job, NULL);
+    remote_pending_unsend(job, NULL);
     if (!remote_queue_add(&pool->description, chosen->description.data, chosen->description.size))
         return remote_fail_memory();
     pool->id = chosen->id;

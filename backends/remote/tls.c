@@ -13,7 +13,7 @@ static int fail(remote_tls *tls, int code, const char *what, const char *subject
                 const char *advice)
 {
     const unsigned long error = ERR_peek_error();
-    const char *reason = ERR_GET_LIB(error) == ERR_LIB_SYS ? strerror(ERR_GET_REASON(error))
+    const char *reason = ERR_GET_LIB(error) == ERR_LIB_SYS ? pl_strerror(ERR_GET_REASON(error))
                                                            : ERR_reason_error_string(error);
     snprintf(tls->why, sizeof tls->why, "%s%.200s: %s%s", what, subject,
              reason != NULL ? reason : "no reason was given", advice);

@@ -1,7 +1,7 @@
-/* Puts a large arg on the server in pieces, unless its content is there already. */
+/* Puts a large arg on the server in segments, unless its content is there already. */
 #include "job.h"
 
-enum { PIECES_UNDER_WAY = 4 };
+enum { SEGMENTS_UNDER_WAY = 4 };
 
 int remote_upload_begin(remote_job *job)
 {
@@ -14,12 +14,12 @@ int remote_upload_begin(remote_job *job)
     return code;
 }
 
-int remote_upload_counted(remote_job *job, uint64_t pieces)
+int remote_upload_counted(remote_job *job, uint64_t segments)
 {
     remote_upload *upload = &job->upload;
     if (upload->name[0] == '\0' || upload->active)
         return PLAIT_OK;
-    upload->stored = pieces == remote_piece_count(job->session->arg.size);
+    upload->stored = segments == remote_segment_count(job->session->arg.size);
     if (upload->stored || !job->ready)
         return PLAIT_OK;
     if (upload->attempts++ == REMOTE_POSTINGS_MAX)
@@ -38,25 +38,25 @@ void remote_upload_send(remote_job *job)
     remote_upload *upload = &job->upload;
     remote_conn *conn = &job->client->commands;
     const plait_bytes arg = job->session->arg;
-    for (; upload->active && upload->sent < remote_piece_count(arg.size) &&
-           upload->sent < upload->confirmed + PIECES_UNDER_WAY;
+    for (; upload->active && upload->sent < remote_segment_count(arg.size) &&
+           upload->sent < upload->confirmed + SEGMENTS_UNDER_WAY;
          upload->sent++) {
         /* Together, so that a caller that dies between them leaves no key without an expiry. */
         remote_conn_send(conn, REMOTE_UNTAGGED, "MULTI");
         remote_conn_send(conn, REMOTE_UNTAGGED, "HSET %sarg:%s %" PRIu64 " %b",
                          remote_job_root(job), upload->name, upload->sent,
-                         (const char *)arg.data + upload->sent * REMOTE_PIECE_SIZE,
-                         remote_piece_size(arg.size, upload->sent));
+                         (const char *)arg.data + upload->sent * REMOTE_SEGMENT_SIZE,
+                         remote_segment_size(arg.size, upload->sent));
         remote_conn_send(conn, REMOTE_UNTAGGED, "PEXPIRE %sarg:%s %lld NX", remote_job_root(job),
                          upload->name, remote_ms(job->client->config.times.expiry));
-        remote_conn_send(conn, (remote_tag){REMOTE_TAG_PIECE, job->number}, "EXEC");
+        remote_conn_send(conn, (remote_tag){REMOTE_TAG_SEGMENT, job->number}, "EXEC");
     }
 }
 
 void remote_upload_confirmed(remote_job *job)
 {
     remote_upload *upload = &job->upload;
-    if (++upload->confirmed == remote_piece_count(job->session->arg.size)) {
+    if (++upload->confirmed == remote_segment_count(job->session->arg.size)) {
         upload->active = false;
         job->ask_at = 0;
     }

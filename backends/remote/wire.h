@@ -17,9 +17,9 @@
 enum {
     REMOTE_HEADER_SIZE = 72,
     REMOTE_DIGEST_SIZE = 32,
-    REMOTE_INLINE_ARG_MAX =
-        8 << 10, /* a larger arg goes in pieces, and a chunk holds its SHA-256 */
-    REMOTE_PIECE_SIZE = 1 << 20,
+    /* A larger arg goes in segments, and a chunk holds its SHA-256. */
+    REMOTE_INLINE_ARG_MAX = 8 << 10,
+    REMOTE_SEGMENT_SIZE = 1 << 20,
     REMOTE_MESSAGE_MAX = 256 << 20
 };
 
@@ -53,15 +53,15 @@ static inline bool remote_arg_is_inline(uint64_t arg_size)
     return arg_size <= REMOTE_INLINE_ARG_MAX;
 }
 
-static inline uint64_t remote_piece_count(uint64_t arg_size)
+static inline uint64_t remote_segment_count(uint64_t arg_size)
 {
-    return (arg_size + REMOTE_PIECE_SIZE - 1) / REMOTE_PIECE_SIZE;
+    return (arg_size + REMOTE_SEGMENT_SIZE - 1) / REMOTE_SEGMENT_SIZE;
 }
 
-static inline size_t remote_piece_size(uint64_t arg_size, uint64_t piece)
+static inline size_t remote_segment_size(uint64_t arg_size, uint64_t segment)
 {
-    const uint64_t left = arg_size - piece * REMOTE_PIECE_SIZE;
-    return left < REMOTE_PIECE_SIZE ? (size_t)left : REMOTE_PIECE_SIZE;
+    const uint64_t left = arg_size - segment * REMOTE_SEGMENT_SIZE;
+    return left < REMOTE_SEGMENT_SIZE ? (size_t)left : REMOTE_SEGMENT_SIZE;
 }
 
 static inline size_t remote_message_size(const remote_message *message)

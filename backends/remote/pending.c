@@ -25,7 +25,7 @@ static remote_message message_of(const remote_job *job, const plait_chunk *chunk
                             .body = chunk->head};
 }
 
-/* 0 for any. A chunk whose worker has gone goes to another. */
+/* The worker that a chunk is pinned to. 0, for any worker, if it is not or that one has gone. */
 static uint64_t worker_for(const remote_job *job, const plait_chunk *chunk)
 {
     if ((chunk->flags & PLAIT_CHUNK_PINNED) == 0 || chunk->worker >= job->first_count)
@@ -37,7 +37,7 @@ static uint64_t worker_for(const remote_job *job, const plait_chunk *chunk)
     return 0;
 }
 
-int remote_flights_add(remote_job *job, const plait_chunk *chunk)
+int remote_pending_add(remote_job *job, const plait_chunk *chunk)
 {
     const remote_message message = message_of(job, chunk);
     const size_t size = remote_message_size(&message) + chunk->body.size;
@@ -47,18 +47,19 @@ int remote_flights_add(remote_job *job, const plait_chunk *chunk)
             "a chunk of %zu bytes is past the remote backend's limit of 256 MiB; "
             "use smaller items or a smaller batch",
             size);
-    if (!remote_grow(&job->flights, job->count, &job->capacity, sizeof *job->flights))
+    if (!remote_grow(&job->pending, job->count, &job->capacity, sizeof *job->pending))
         return remote_fail_memory();
-    job->flights[job->count++] = (remote_flight){.chunk = *chunk, .pinned = worker_for(job, chunk)};
+    job->pending[job->count++] =
+        (remote_pending){.chunk = *chunk, .pinned = worker_for(job, chunk)};
     return PLAIT_OK;
 }
 
-void remote_flight_queue(const remote_job *job, const remote_flight *flight,
-                         char key[REMOTE_KEY_MAX])
+void remote_pending_queue(const remote_job *job, const remote_pending *pending,
+                          char key[REMOTE_KEY_MAX])
 {
     snprintf(key, REMOTE_KEY_MAX,
-             flight->pinned != 0 ? "%squeue:" REMOTE_ID ":" REMOTE_ID : "%squeue:" REMOTE_ID,
-             remote_job_root(job), job->client->pool.id, flight->pinned);
+             pending->pinned != 0 ? "%squeue:" REMOTE_ID ":" REMOTE_ID : "%squeue:" REMOTE_ID,
+             remote_job_root(job), job->client->pool.id, pending->pinned);
 }
 
 /* A small chunk can go out in one write with the next read, which is most of a short job's time. */
@@ -69,88 +70,89 @@ static remote_conn *conn_for(remote_client *client, size_t size)
     return is_free && size <= SMALL_MESSAGE ? &client->waits : &client->commands;
 }
 
-static int post(remote_job *job, remote_flight *flight)
+static int post(remote_job *job, remote_pending *pending)
 {
-    if (flight->postings++ == REMOTE_POSTINGS_MAX)
+    if (pending->postings++ == REMOTE_POSTINGS_MAX)
         return remote_host->fail(
             PLAIT_EBACKEND,
             "the server %s lost a chunk %d times; check that it does not evict "
             "keys, and its client-query-buffer-limit",
             job->client->config.server.url.shown, REMOTE_POSTINGS_MAX);
-    job->strays |= flight->postings > 1;
-    flight->stage = REMOTE_POSTING;
-    flight->posting = ++job->client->serial;
-    flight->posted_at = remote_host->now();
-    flight->doubted = 0;
+    job->strays |= pending->postings > 1;
+    pending->stage = REMOTE_POSTING;
+    pending->posting = ++job->client->serial;
+    pending->posted_at = remote_host->now();
+    pending->doubted = 0;
     char queue[REMOTE_KEY_MAX];
-    remote_flight_queue(job, flight, queue);
-    const remote_message message = message_of(job, &flight->chunk);
-    remote_conn *conn = conn_for(job->client, message.body.size + flight->chunk.body.size);
-    flight->conn = conn;
+    remote_pending_queue(job, pending, queue);
+    const remote_message message = message_of(job, &pending->chunk);
+    remote_conn *conn = conn_for(job->client, message.body.size + pending->chunk.body.size);
+    pending->conn = conn;
     /* Only scripts make a queue, which gives it a group and an expiry. */
-    remote_conn_send_message(conn, (remote_tag){REMOTE_TAG_POST, flight->posting}, &message,
-                             flight->chunk.body, "XADD %s NOMKSTREAM * m", queue);
+    remote_conn_send_message(conn, (remote_tag){REMOTE_TAG_POST, pending->posting}, &message,
+                             pending->chunk.body, "XADD %s NOMKSTREAM * m", queue);
     return PLAIT_OK;
 }
 
-int remote_flights_post(remote_job *job)
+int remote_pending_post(remote_job *job)
 {
     int code = PLAIT_OK;
     if (job->ready && job->upload.stored)
         for (size_t i = 0; code == PLAIT_OK && i < job->count; i++)
-            if (job->flights[i].stage == REMOTE_UNSENT)
-                code = post(job, &job->flights[i]);
+            if (job->pending[i].stage == REMOTE_UNSENT)
+                code = post(job, &job->pending[i]);
     return code;
 }
 
-remote_flight *remote_flight_posted_as(remote_job *job, uint64_t posting)
+remote_pending *remote_pending_posted_as(remote_job *job, uint64_t posting)
 {
     for (size_t i = 0; i < job->count; i++)
-        if (job->flights[i].posting == posting && job->flights[i].stage != REMOTE_UNSENT)
-            return &job->flights[i];
+        if (job->pending[i].posting == posting && job->pending[i].stage != REMOTE_UNSENT)
+            return &job->pending[i];
     return NULL;
 }
 
-void remote_flights_posted(remote_job *job, uint64_t posting, const redisReply *reply)
+void remote_pending_posted(remote_job *job, uint64_t posting, const redisReply *reply)
 {
-    remote_flight *flight = remote_flight_posted_as(job, posting);
-    if (flight == NULL)
+    remote_pending *pending = remote_pending_posted_as(job, posting);
+    if (pending == NULL)
         return;
-    flight->stage = REMOTE_POSTED;
+    pending->stage = REMOTE_POSTED;
     /* If there was no queue, the audit finds that the entry does not exist. */
-    if (reply->type != REDIS_REPLY_STRING || !remote_entry_id(flight->entry, reply->str))
-        snprintf(flight->entry, sizeof flight->entry, "0-1");
+    if (reply->type != REDIS_REPLY_STRING || !remote_entry_id(pending->entry, reply->str))
+        snprintf(pending->entry, sizeof pending->entry, "0-1");
 }
 
-void remote_flights_unsend(remote_job *job, const remote_conn *failed)
+void remote_pending_unsend(remote_job *job, const remote_conn *failed)
 {
     for (size_t i = 0; i < job->count; i++)
         if (failed == NULL
-                ? job->flights[i].stage != REMOTE_UNSENT
-                : job->flights[i].stage == REMOTE_POSTING && job->flights[i].conn == failed) {
-            job->flights[i].stage = REMOTE_UNSENT;
+                ? job->pending[i].stage != REMOTE_UNSENT
+                : job->pending[i].stage == REMOTE_POSTING && job->pending[i].conn == failed) {
+            job->pending[i].stage = REMOTE_UNSENT;
             job->strays = true;
         }
 }
 
-void remote_flight_remove(remote_job *job, remote_flight *flight)
+void remote_pending_remove(remote_job *job, remote_pending *pending)
 {
-    const remote_flight *end = job->flights + --job->count;
-    memmove(flight, flight + 1, (size_t)(end - flight) * sizeof *flight);
+    const remote_pending *end = job->pending + --job->count;
+    memmove(pending, pending + 1, (size_t)(end - pending) * sizeof *pending);
 }
 
-int remote_flight_lose(remote_job *job, remote_flight *flight, const char *why)
+int remote_pending_lose(remote_job *job, remote_pending *pending, const char *why)
 {
-    const uint64_t ticket = flight->chunk.ticket;
-    remote_flight_remove(job, flight);
+    const uint64_t ticket = pending->chunk.ticket;
+    remote_pending_remove(job, pending);
     job->strays = true;
     return remote_host->transport->lost(job->session, ticket, 1, why);
 }
 
-void remote_flights_read(remote_job *job)
+void remote_pending_read(remote_job *job)
 {
     remote_client *client = job->client;
-    /* Always from the start, since what was read is trimmed: no cursor to go stale in a restart. */
+    /* What was read is trimmed, so reads begin at the start. A cursor would not survive a restart.
+     */
     if (job->count > 0 && !client->reading) {
         const unsigned count = client->read_many ? READ_MAX : 1;
         remote_conn_expect(&client->waits, count);
@@ -161,26 +163,26 @@ void remote_flights_read(remote_job *job)
     }
 }
 
-static int accept_message(remote_job *job, remote_flight *flight, const remote_message *message)
+static int accept_message(remote_job *job, remote_pending *pending, const remote_message *message)
 {
-    const unsigned worker = flight->chunk.worker;
+    const unsigned worker = pending->chunk.worker;
     char why[512] = "";
     if (message->kind == REMOTE_LOST || message->kind == REMOTE_REFUSED)
         memcpy(why, message->body.data,
                message->body.size < sizeof why ? message->body.size : sizeof why - 1);
     switch (message->kind) {
     case REMOTE_REPLY:
-        remote_flight_remove(job, flight);
+        remote_pending_remove(job, pending);
         return remote_host->transport->deliver(job->session, worker, message->body);
     case REMOTE_RETURNED:
-        flight->stage = REMOTE_UNSENT;
+        pending->stage = REMOTE_UNSENT;
         job->ready = false;
         job->ask_at = 0;
         return PLAIT_OK;
     case REMOTE_LOST:
-        return remote_flight_lose(job, flight, why);
+        return remote_pending_lose(job, pending, why);
     default:
-        remote_flight_remove(job, flight);
+        remote_pending_remove(job, pending);
         return remote_host->fail(message->value == PLAIT_ELIMIT || message->value == PLAIT_ENOMEM
                                      ? (int)message->value
                                      : PLAIT_EBACKEND,
@@ -197,17 +199,17 @@ static int accept_entry(remote_job *job, const remote_entry *entry)
                                        "a message from the server %s was refused: %s",
                                        job->client->config.server.url.shown, entry->problem);
     for (size_t i = 0; entry->message.session == job->number && i < job->count; i++) {
-        if (job->flights[i].chunk.ticket != entry->message.ticket)
+        if (job->pending[i].chunk.ticket != entry->message.ticket)
             continue;
         if (!job->closing)
-            return accept_message(job, &job->flights[i], &entry->message);
-        remote_flight_remove(job, &job->flights[i]);
+            return accept_message(job, &job->pending[i], &entry->message);
+        remote_pending_remove(job, &job->pending[i]);
         break;
     }
     return PLAIT_OK;
 }
 
-int remote_flights_received(remote_job *job, const redisReply *reply)
+int remote_pending_received(remote_job *job, const redisReply *reply)
 {
     remote_client *client = job->client;
     client->reading = false;

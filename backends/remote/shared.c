@@ -1,7 +1,8 @@
 /* What a worker's two processes share. */
 #include "worker.h"
 
-#include <errno.h>
+#include "common/mutex.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,15 +19,9 @@ int remote_slate_new(remote_worker *worker)
 {
     worker->slate = map_shared(sizeof *worker->slate);
     worker->desk = map_shared(remote_host->transport->desk_size);
-    pthread_mutexattr_t attributes;
-    if (worker->slate == NULL || worker->desk == NULL || pthread_mutexattr_init(&attributes) != 0)
+    if (worker->slate == NULL || worker->desk == NULL)
         return remote_fail_memory();
-    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    const int number = pthread_mutex_init(&worker->slate->mutex, &attributes);
-    pthread_mutexattr_destroy(&attributes);
-    if (number != 0)
-        return remote_host->fail(PLAIT_ESYSTEM, "cannot make a shared mutex: %s", strerror(number));
+    pl_mutex_init_robust(&worker->slate->mutex);
     return PLAIT_OK;
 }
 

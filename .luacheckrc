@@ -1,0 +1,14 @@
+-- The remote backend's scripts, as Redis runs them. The build joins each to the files that it uses,
+-- so what those define is declared here.
+stds.prelude = {read_globals = {"redis", "KEYS", "ARGV", "root", "call", "time", "now", "int", "keep"}}
+stds.pools = {read_globals = {"live", "open", "forget"}}
+stds.lock = {
+  read_globals = {"claim", "lease", "me", "bell", "survivor", "lock", "line", "waiters", "counter",
+                  "ends", "save", "leave", "grant", "pass_on"},
+  globals = {"owner", "who", "token", "takeover", "taken"},
+}
+std = "lua51+prelude"
+max_line_length = 100
+files["**/{audit,beat,leave,status,survey}.lua"].std = "+pools"
+files["**/{acquire,evict,owner,release,renew,revive}.lua"].std = "+lock"
+files["**/{forget,lock,pools,prelude}.lua"].ignore = {"211"} -- only other files use some locals

@@ -1,0 +1,5 @@
+-- uses: lock.lua revive.lua
+-- Returns {1 if the claim held the lock}.
+if owner ~= claim then return {0} end
+save(now + lease, '1')
+return {1}
