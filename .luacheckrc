@@ -9,6 +9,10 @@ stds.lock = {
 }
 std = "lua51+prelude"
 max_line_length = 100
-files["**/{audit,beat,leave,status,survey}.lua"].std = "+pools"
-files["**/{acquire,evict,owner,release,renew,revive}.lua"].std = "+lock"
-files["**/{forget,lock,pools,prelude}.lua"].ignore = {"211"} -- only other files use some locals
+
+local function configure(names, options)
+  for name in names:gmatch("%a+") do files["backends/remote/lua/" .. name .. ".lua"] = options end
+end
+configure("audit beat leave status survey", {std = "+pools"})
+configure("acquire evict owner release renew revive", {std = "+lock"})
+configure("forget lock pools prelude", {ignore = {"211"}}) -- only other files use some locals

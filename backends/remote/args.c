@@ -78,7 +78,8 @@ static int download(fetch *self, int fd)
 
 static bool map_cached(fetch *self, int directory)
 {
-    const int fd = openat(directory, self->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    const int fd =
+        pl_fd_lift(openat(directory, self->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
     if (fd < 0)
         return false;
     const bool mapped = map_if_whole(self, fd);
@@ -116,7 +117,7 @@ static int obtain(fetch *self)
     pl_close(&directory);
     if (code != PLAIT_ESYSTEM)
         return code;
-    const int fd = memfd_create("plait-arg", MFD_CLOEXEC);
+    const int fd = pl_fd_lift(memfd_create("plait-arg", MFD_CLOEXEC));
     if (fd < 0)
         return remote_host->fail(PLAIT_ESYSTEM, "cannot make room for it: %s", pl_strerror(errno));
     code = download(self, fd);

@@ -18,47 +18,45 @@ static double interval(const remote_job *job)
     if (job->closing)
         return CLOSING_SECONDS;
     const double least = job->searching ? SEARCH_SECONDS : AUDIT_SECONDS;
-    return remote_min(least + AUDIT_SECONDS_PER_CHUNK * (double)job->count,
-                      job->client->config.times.expiry / 4);
+    return pl_sooner(least + AUDIT_SECONDS_PER_CHUNK * (double)job->count,
+                     job->client->config.times.expiry / 4);
 }
 
 void remote_audit_unsettle(remote_job *job)
 {
-    job->calm_at = remote_host->now() + remote_min(job->client->config.times.lease, CALM_SECONDS);
+    job->calm_at = remote_host->now() + pl_sooner(job->client->config.times.lease, CALM_SECONDS);
 }
 
-static bool list_chunks(const remote_job *job, remote_queue *list)
+static bool list_chunks(const remote_job *job, pl_buffer *list)
 {
     const double old = remote_host->now() - AUDIT_SECONDS / 2;
     for (size_t i = 0; i < job->count; i++) {
         const remote_pending *pending = &job->pending[i];
-        if (pending->stage != REMOTE_POSTED || (pending->posted_at > old && !job->closing))
-            continue;
-        char line[128];
-        snprintf(line, sizeof line,
-                 pending->pinned != 0 ? REMOTE_ID "," REMOTE_ID ",%s," REMOTE_ID ";"
-                                      : REMOTE_ID "," REMOTE_ID ",%s,;",
-                 pending->posting, pending->chunk.ticket, pending->entry, pending->pinned);
-        if (!remote_queue_add(list, line, strlen(line)))
-            return false;
+        if (pending->stage == REMOTE_POSTED && (pending->posted_at <= old || job->closing))
+            pl_buffer_printf(list,
+                             pending->pinned != 0 ? REMOTE_ID "," REMOTE_ID ",%s," REMOTE_ID ";"
+                                                  : REMOTE_ID "," REMOTE_ID ",%s,;",
+                             pending->posting, pending->chunk.ticket, pending->entry,
+                             pending->pinned);
     }
-    return remote_queue_add(list, "", 1);
+    pl_buffer_add(list, "", 0);
+    return !list->failed;
 }
 
 static int send_audit(remote_job *job)
 {
     remote_client *client = job->client;
-    remote_queue chunks = {0};
+    pl_buffer chunks = {0};
     const bool listed = list_chunks(job, &chunks);
     if (listed) {
         remote_conn_send(&client->commands, (remote_tag){REMOTE_TAG_AUDIT, job->number},
                          "EVAL %s 1 %s " REMOTE_ID " %s " REMOTE_ID " %lld %d %s %s",
                          remote_audit_script, remote_job_root(job), client->pool.id, client->name,
                          job->number, remote_ms(client->config.times.expiry), (int)job->closing,
-                         job->upload.name, (const char *)remote_queue_front(&chunks));
+                         job->upload.name, chunks.data);
         job->asking++;
     }
-    remote_queue_free(&chunks);
+    pl_buffer_free(&chunks);
     return listed ? PLAIT_OK : remote_fail_memory();
 }
 
@@ -140,7 +138,7 @@ int remote_audit_answered(remote_job *job, const redisReply *reply)
     const long long in_inbox = remote_reply_number(reply, 1);
     const long long segments = remote_reply_number(reply, 2);
     if (in_inbox < 0 || segments < 0) {
-        remote_conn_baffled(&job->client->commands);
+        remote_conn_bad_reply(&job->client->commands);
         return PLAIT_OK;
     }
     job->audits++;

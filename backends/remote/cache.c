@@ -30,7 +30,7 @@ int remote_cache_open(void)
                  temporary != NULL && temporary[0] == '/' ? temporary : "/tmp",
                  (unsigned long)geteuid());
     (void)mkdir(path, S_IRWXU);
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
+    int fd = pl_fd_lift(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags));
     struct stat status;
     char reason[128];
     const char *problem = NULL;
@@ -68,8 +68,8 @@ static bool lock_patiently(int fd, double patience)
 int remote_cache_claim(int directory, const char *part, double patience)
 {
     for (;;) {
-        const int fd =
-            openat(directory, part, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
+        const int fd = pl_fd_lift(
+            openat(directory, part, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
         if (fd < 0)
             return -1;
         struct stat ours;
@@ -129,7 +129,7 @@ void remote_cache_trim(int directory, const char *latest)
     plait_value limit;
     if (remote_host->setting("remote.cache_size", &limit) != PLAIT_OK)
         return;
-    int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = pl_fd_lift(openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (listing == NULL) {
         pl_close(&fd);

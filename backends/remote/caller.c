@@ -97,7 +97,7 @@ static int turn(remote_job *job, double deadline)
     remote_conn_flush(&client->waits);
 
     if (job->asking == 0)
-        deadline = remote_min(deadline, job->ask_at);
+        deadline = pl_sooner(deadline, job->ask_at);
     struct pollfd fds[2];
     fds[0] = remote_conn_watch(&client->commands, &deadline);
     fds[1] = remote_conn_watch(&client->waits, &deadline);

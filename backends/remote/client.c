@@ -68,18 +68,14 @@ int remote_client_take(remote_client **taken, const remote_config *config, remot
         client->commands.failures = client->waits.failures = 0;
         return PLAIT_OK;
     }
-    uint64_t id;
-    const int code = remote_new_id(&id);
-    if (code != PLAIT_OK)
-        return code;
     client = *taken = calloc(1, sizeof *client);
     if (client == NULL)
         return remote_fail_memory();
     memcpy(&client->config, config, sizeof *config);
     client->use = use;
     client->forks = *remote_host->forks;
-    client->id = id;
-    snprintf(client->name, sizeof client->name, REMOTE_ID, id);
+    client->id = remote_new_id();
+    snprintf(client->name, sizeof client->name, REMOTE_ID, client->id);
     remote_conn_init(&client->commands, &client->config, 0);
     remote_conn_init(&client->waits, &client->config, REMOTE_BLOCK_SECONDS);
     return PLAIT_OK;

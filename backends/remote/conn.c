@@ -141,7 +141,7 @@ struct pollfd remote_conn_watch(const remote_conn *conn, double *deadline)
         *deadline = 0;
     if (remote_conn_pending(conn) == 0)
         return (struct pollfd){.fd = -1};
-    *deadline = remote_min(*deadline, conn->fd < 0 ? conn->retry_at : silence_ends(conn));
+    *deadline = pl_sooner(*deadline, conn->fd < 0 ? conn->retry_at : silence_ends(conn));
     return (struct pollfd){.fd = conn->fd,
                            .events = wants_to_write(conn) ? POLLIN | POLLOUT : POLLIN};
 }

@@ -86,7 +86,7 @@ redisReply *remote_conn_finish(remote_conn *conn);
 
 void remote_conn_fail(remote_conn *conn, int code, const char *format, ...) PLAIT_PRINTF(3, 4);
 /* For a reply of the wrong shape. */
-void remote_conn_baffled(remote_conn *conn);
+void remote_conn_bad_reply(remote_conn *conn);
 
 /* Clears a failure. Returns PLAIT_OK if it may pass and remote.reconnect has not run out, in which
  * case the next command dials after a pause. Otherwise it sets the thread's error. */

@@ -30,18 +30,18 @@ typedef struct executor {
 
 static bool has_answer(const executor *self)
 {
-    return self->worker->answer.ticket.entry[0] != '\0';
+    return self->worker->answer.chunk.entry[0] != '\0';
 }
 
 static void send_answer(executor *self)
 {
     const remote_answer *answer = &self->worker->answer;
-    const remote_ticket *ticket = &answer->ticket;
+    const remote_chunk *chunk = &answer->chunk;
     const char *root = self->worker->config.server.root;
     const remote_message message = {.kind = answer->kind,
-                                    .caller = ticket->caller,
-                                    .session = ticket->session,
-                                    .ticket = ticket->number,
+                                    .caller = chunk->caller,
+                                    .session = chunk->session,
+                                    .ticket = chunk->ticket,
                                     .value = (uint64_t)answer->code,
                                     .body = answer->body};
     if (answer->kind == REMOTE_REPLY && remote_message_size(&message) > REMOTE_MESSAGE_MAX) {
@@ -53,21 +53,21 @@ static void send_answer(executor *self)
     }
     if (answer->kind == REMOTE_REPLY) {
         remote_conn_send_message(&self->conn, REMOTE_UNTAGGED, &message, (plait_bytes){0},
-                                 "XADD %sinbox:" REMOTE_ID " * m", root, ticket->caller);
+                                 "XADD %sinbox:" REMOTE_ID " * m", root, chunk->caller);
         remote_conn_send(&self->conn, REMOTE_UNTAGGED,
-                         "PEXPIRE %sinbox:" REMOTE_ID " %" PRIu64 " NX", root, ticket->caller,
-                         ticket->expiry);
+                         "PEXPIRE %sinbox:" REMOTE_ID " %" PRIu64 " NX", root, chunk->caller,
+                         chunk->expiry);
     } else if (answer->kind != 0) {
         /* A script, which even a full server runs. */
         remote_conn_send_message(&self->conn, REMOTE_UNTAGGED, &message, (plait_bytes){0},
                                  "EVAL %s 1 %s inbox:" REMOTE_ID " %" PRIu64 " 0",
-                                 remote_append_script, root, ticket->caller, ticket->expiry);
+                                 remote_append_script, root, chunk->caller, chunk->expiry);
     }
     /* In this order, an entry is never left behind unpending, where it would look queued. */
-    const char *queue = self->queues[ticket->pinned ? 0 : 1];
-    remote_conn_send(&self->conn, REMOTE_UNTAGGED, "XDEL %s %s", queue, ticket->entry);
+    const char *queue = self->queues[chunk->pinned ? 0 : 1];
+    remote_conn_send(&self->conn, REMOTE_UNTAGGED, "XDEL %s %s", queue, chunk->entry);
     remote_conn_send(&self->conn, (remote_tag){TAG_ANSWERED, 0}, "XACK %s workers %s", queue,
-                     ticket->entry);
+                     chunk->entry);
 }
 
 static void ask_for_chunk(executor *self)
@@ -116,19 +116,19 @@ static bool load(executor *self, const remote_message *chunk)
 /* Tells the monitor of the chunk, and the desk of its notes. False if it is not to be run. */
 static bool take_up(const executor *self, const remote_message *chunk)
 {
-    remote_slate *slate = self->worker->slate;
-    remote_slate_lock(slate);
-    const remote_note *note = remote_slate_note(slate, chunk->caller, chunk->session);
+    remote_shared *shared = self->worker->shared;
+    remote_shared_lock(shared);
+    const remote_note *note = remote_shared_note(shared, chunk->caller, chunk->session);
     const uint64_t latest = note != NULL && note->value > chunk->value ? note->value : chunk->value;
-    const bool wanted = !slate->quitting && (note == NULL || !note->stop);
+    const bool wanted = !shared->quitting && (note == NULL || !note->stop);
     if (self->caller != chunk->caller || self->session != chunk->session)
         remote_host->transport->note(self->worker->desk, 0);
     if (latest != 0)
         remote_host->transport->note(self->worker->desk, latest);
-    slate->held = self->worker->answer.ticket;
-    slate->running = wanted;
-    slate->chunks++;
-    remote_slate_unlock(slate);
+    shared->held = self->worker->answer.chunk;
+    shared->running = wanted;
+    shared->chunks++;
+    remote_shared_unlock(shared);
     return wanted;
 }
 
@@ -136,10 +136,10 @@ static void run_chunk(executor *self, const remote_message *chunk)
 {
     remote_worker *worker = self->worker;
     remote_answer *answer = &worker->answer;
-    answer->ticket.caller = chunk->caller;
-    answer->ticket.session = chunk->session;
-    answer->ticket.number = chunk->ticket;
-    answer->ticket.expiry = chunk->expiry;
+    answer->chunk.caller = chunk->caller;
+    answer->chunk.session = chunk->session;
+    answer->chunk.ticket = chunk->ticket;
+    answer->chunk.expiry = chunk->expiry;
     answer->kind = REMOTE_REPLY;
     if (!take_up(self, chunk)) {
         unload(self);
@@ -150,9 +150,9 @@ static void run_chunk(executor *self, const remote_message *chunk)
         remote_answer_with(worker, REMOTE_REFUSED, PLAIT_EBACKEND, "refused a chunk: %s",
                            remote_host->last_error()->message);
     }
-    remote_slate_lock(worker->slate);
-    worker->slate->running = false;
-    remote_slate_unlock(worker->slate);
+    remote_shared_lock(worker->shared);
+    worker->shared->running = false;
+    remote_shared_unlock(worker->shared);
 }
 
 static void take_entries(executor *self, const redisReply *reply, bool looked_back)
@@ -173,9 +173,8 @@ static void take_entries(executor *self, const redisReply *reply, bool looked_ba
     remote_answer *answer = &self->worker->answer;
     answer->kind = 0;
     answer->code = PLAIT_OK;
-    answer->ticket =
-        (remote_ticket){.pinned = queue != NULL && strcmp(queue, self->queues[0]) == 0};
-    memcpy(answer->ticket.entry, entry.id, sizeof entry.id);
+    answer->chunk = (remote_chunk){.pinned = queue != NULL && strcmp(queue, self->queues[0]) == 0};
+    memcpy(answer->chunk.entry, entry.id, sizeof entry.id);
     self->sendings = self->sent_on = 0;
     if (entry.problem == NULL && entry.message.kind == REMOTE_CHUNK)
         run_chunk(self, &entry.message);
@@ -187,25 +186,25 @@ static void take_entries(executor *self, const redisReply *reply, bool looked_ba
 /* Returns for how long it has been so. */
 static double set_offline(const executor *self, bool offline)
 {
-    remote_slate *slate = self->worker->slate;
-    if (!offline && slate->offline_since == 0)
+    remote_shared *shared = self->worker->shared;
+    if (!offline && shared->offline_since == 0)
         return 0;
     const double now = remote_host->now();
-    remote_slate_lock(slate);
-    if (!offline || slate->offline_since == 0)
-        slate->offline_since = offline ? now : 0;
-    remote_slate_unlock(slate);
-    return offline ? now - slate->offline_since : 0;
+    remote_shared_lock(shared);
+    if (!offline || shared->offline_since == 0)
+        shared->offline_since = offline ? now : 0;
+    remote_shared_unlock(shared);
+    return offline ? now - shared->offline_since : 0;
 }
 
 static void take_reply(executor *self, remote_tag tag, const redisReply *reply)
 {
-    remote_slate *slate = self->worker->slate;
+    remote_shared *shared = self->worker->shared;
     if (tag.kind == TAG_ANSWERED) {
-        self->worker->answer.ticket.entry[0] = '\0';
-        remote_slate_lock(slate);
-        slate->held = (remote_ticket){0};
-        remote_slate_unlock(slate);
+        self->worker->answer.chunk.entry[0] = '\0';
+        remote_shared_lock(shared);
+        shared->held = (remote_chunk){0};
+        remote_shared_unlock(shared);
     } else if (tag.kind != 0) {
         set_offline(self, false);
         take_entries(self, reply, tag.kind == TAG_OWN);
@@ -237,7 +236,7 @@ static int recover(executor *self)
         return PLAIT_OK;
     }
     if (set_offline(self, true) > worker->config.times.timeout &&
-        atomic_load(&worker->slate->draining))
+        atomic_load(&worker->shared->draining))
         return remote_conn_raise(&self->conn, PLAIT_EBACKEND);
     return remote_conn_recover(&self->conn);
 }
@@ -247,7 +246,7 @@ static int work(executor *self)
     remote_worker *worker = self->worker;
     for (int drain = worker->drain[0];;) {
         const int code = self->conn.code == PLAIT_OK ? PLAIT_OK : recover(self);
-        const bool draining = atomic_load(&worker->slate->draining);
+        const bool draining = atomic_load(&worker->shared->draining);
         if (code != PLAIT_OK || (draining && !has_answer(self)))
             return code;
         if (remote_conn_pending(&self->conn) == 0) {
@@ -282,9 +281,9 @@ void remote_execute(remote_worker *worker)
     if (code == PLAIT_OK)
         code = work(&self);
     if (code != PLAIT_OK) {
-        snprintf(worker->slate->error, sizeof worker->slate->error, "%s",
+        snprintf(worker->shared->error, sizeof worker->shared->error, "%s",
                  remote_host->last_error()->message);
-        worker->slate->code = code;
+        worker->shared->code = code;
     }
     remote_conn_free(&self.conn);
     unload(&self);

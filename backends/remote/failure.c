@@ -47,7 +47,7 @@ void remote_conn_fail(remote_conn *conn, int code, const char *format, ...)
     if (conn->failures == 0)
         conn->down_since = now;
     const unsigned doublings = conn->failures < 10 ? conn->failures : 10;
-    conn->retry_at = now + remote_min(FIRST_PAUSE * ((1U << doublings) - 1), LONGEST_PAUSE);
+    conn->retry_at = now + pl_sooner(FIRST_PAUSE * ((1U << doublings) - 1), LONGEST_PAUSE);
     conn->failures++;
 
     /* It may have turned down our certificate, which may have been renewed since it was read. */
@@ -58,7 +58,7 @@ void remote_conn_fail(remote_conn *conn, int code, const char *format, ...)
     remote_conn_hang_up(conn);
 }
 
-void remote_conn_baffled(remote_conn *conn)
+void remote_conn_bad_reply(remote_conn *conn)
 {
     remote_conn_fail(
         conn, PLAIT_EBACKEND,

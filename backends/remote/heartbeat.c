@@ -17,48 +17,48 @@ void remote_heart_init(remote_heart *heart, remote_worker *worker)
     remote_conn_init(&heart->conn, &worker->config, LONGEST_BEAT);
 }
 
-static bool same_ticket(const remote_ticket *a, const remote_ticket *b)
+static bool same_chunk(const remote_chunk *a, const remote_chunk *b)
 {
-    return a->caller == b->caller && a->session == b->session && a->number == b->number;
+    return a->caller == b->caller && a->session == b->session && a->ticket == b->ticket;
 }
 
-/* Under the slate's lock, which keeps the executor from moving on to another chunk. */
+/* Under the shared lock, which keeps the executor from moving on to another chunk. */
 static void stop_executor(const remote_heart *heart)
 {
-    remote_slate *slate = heart->worker->slate;
-    if (slate->running && heart->executor.pid != 0) {
-        slate->stopped = true;
+    remote_shared *shared = heart->worker->shared;
+    if (shared->running && heart->executor.pid != 0) {
+        shared->stopped = true;
         pl_child_signal(&heart->executor, SIGKILL);
     }
 }
 
 static const char *state_of(const remote_worker *worker)
 {
-    const remote_slate *slate = worker->slate;
-    if (slate->offline_since != 0 &&
-        remote_host->now() - slate->offline_since > worker->config.times.lease)
+    const remote_shared *shared = worker->shared;
+    if (shared->offline_since != 0 &&
+        remote_host->now() - shared->offline_since > worker->config.times.lease)
         return "offline";
-    if (atomic_load(&slate->draining))
+    if (atomic_load(&shared->draining))
         return "draining";
-    return slate->running ? "busy" : "idle";
+    return shared->running ? "busy" : "idle";
 }
 
 static void beat(remote_heart *heart)
 {
     const remote_worker *worker = heart->worker;
     const remote_times *times = &worker->config.times;
-    remote_slate *slate = worker->slate;
-    remote_slate_lock(slate);
-    const remote_ticket held = slate->running ? slate->held : (remote_ticket){0};
-    const uint64_t chunks = slate->chunks;
+    remote_shared *shared = worker->shared;
+    remote_shared_lock(shared);
+    const remote_chunk held = shared->running ? shared->held : (remote_chunk){0};
+    const uint64_t chunks = shared->chunks;
     const char *state = state_of(worker);
-    remote_slate_unlock(slate);
+    remote_shared_unlock(shared);
 
-    if (!same_ticket(&held, &heart->told))
+    if (!same_chunk(&held, &heart->told))
         heart->unwanted_since = 0;
     heart->told = held;
     char caller[REMOTE_ID_MAX] = "";
-    if (held.number != 0)
+    if (held.ticket != 0)
         snprintf(caller, sizeof caller, REMOTE_ID, held.caller);
     const plait_bytes description = remote_pool_description(&worker->pool);
     remote_conn_send(&heart->conn, (remote_tag){TAG_BEAT, 0},
@@ -67,7 +67,7 @@ static void beat(remote_heart *heart)
                      remote_beat_script, worker->config.server.root, worker->pool.id, worker->name,
                      remote_ms(times->lease), remote_ms(times->expiry), description.data,
                      heart->described ? 0 : description.size, state, worker->host,
-                     (long)worker->monitor, chunks, caller, held.session, held.number);
+                     (long)worker->monitor, chunks, caller, held.session, held.ticket);
     heart->beat_at = remote_host->now() + pl_sooner(times->lease / 5, LONGEST_BEAT);
 }
 
@@ -79,7 +79,7 @@ static void beat_answered(remote_heart *heart, const redisReply *reply)
         heart->beat_at = 0;
 
     const double now = remote_host->now();
-    if (heart->told.number == 0 || remote_reply_number(reply, 1) != 0)
+    if (heart->told.ticket == 0 || remote_reply_number(reply, 1) != 0)
         heart->unwanted_since = 0;
     else if (heart->unwanted_since == 0)
         heart->unwanted_since = now;
@@ -88,33 +88,33 @@ static void beat_answered(remote_heart *heart, const redisReply *reply)
         now - heart->unwanted_since < heart->worker->config.times.lease)
         return;
     remote_host->log(PLAIT_LOG_WARNING, "stopping an item whose caller is gone");
-    remote_slate *slate = heart->worker->slate;
-    remote_slate_lock(slate);
-    if (same_ticket(&slate->held, &heart->told))
+    remote_shared *shared = heart->worker->shared;
+    remote_shared_lock(shared);
+    if (same_chunk(&shared->held, &heart->told))
         stop_executor(heart);
-    remote_slate_unlock(slate);
+    remote_shared_unlock(shared);
 }
 
 static void take_note(const remote_heart *heart, const remote_message *message)
 {
-    remote_slate *slate = heart->worker->slate;
-    remote_slate_lock(slate);
-    remote_note *note = remote_slate_note(slate, message->caller, message->session);
+    remote_shared *shared = heart->worker->shared;
+    remote_shared_lock(shared);
+    remote_note *note = remote_shared_note(shared, message->caller, message->session);
     if (note == NULL) {
-        note = &slate->notes[slate->note_count++ % REMOTE_NOTES_KEPT];
+        note = &shared->notes[shared->note_count++ % REMOTE_NOTES_KEPT];
         *note = (remote_note){.caller = message->caller, .session = message->session};
     }
     note->stop |= message->kind == REMOTE_STOP;
     if (message->value > note->value)
         note->value = message->value;
-    if (slate->running && slate->held.caller == note->caller &&
-        slate->held.session == note->session) {
+    if (shared->running && shared->held.caller == note->caller &&
+        shared->held.session == note->session) {
         if (note->stop)
             stop_executor(heart);
         else if (note->value != 0)
             remote_host->transport->note(heart->worker->desk, note->value);
     }
-    remote_slate_unlock(slate);
+    remote_shared_unlock(shared);
 }
 
 static void notes_answered(remote_heart *heart, const redisReply *reply)

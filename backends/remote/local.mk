@@ -53,13 +53,13 @@ modules_plait_remote_la_LIBADD = $(COMMON) $(REMOTE_LIBS)
 endif
 
 # The server's scripts become the arrays remote_NAME_script. Every call sends one, so comments go.
-REMOTE_SCRIPTS = acquire append audit beat evict leave owner release renew status survey
-REMOTE_LUA = $(patsubst %,backends/remote/lua/%.lua,$(REMOTE_SCRIPTS) forget lock pools prelude revive)
+REMOTE_LUA_NAMES = acquire append audit beat evict leave owner release renew status survey
+REMOTE_LUA = $(patsubst %,backends/remote/lua/%.lua,$(REMOTE_LUA_NAMES) forget lock pools prelude revive)
 EXTRA_DIST += $(REMOTE_LUA) .luacheckrc
 CLEANFILES += backends/remote/embedded.c
 backends/remote/embedded.c: $(REMOTE_LUA)
 	$(AM_V_GEN)$(MKDIR_P) backends/remote && (cd '$(top_srcdir)/backends/remote/lua' && \
-	for name in $(REMOTE_SCRIPTS); do echo "const char remote_$${name}_script[] = {"; \
+	for name in $(REMOTE_LUA_NAMES); do echo "const char remote_$${name}_script[] = {"; \
 		sed '/^ *--/d' prelude.lua $$(sed -n 's/^-- uses://p' $$name.lua) $$name.lua | \
 		od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; echo '0};'; \
 	done) >$@.tmp && mv $@.tmp $@

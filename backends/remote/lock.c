@@ -81,7 +81,7 @@ static redisReply *run_script(const remote_lock *lock, remote_client *client, co
     if (reply == NULL || remote_reply_count(reply) > 0)
         return reply;
     remote_reply_free(reply);
-    remote_conn_baffled(&client->commands);
+    remote_conn_bad_reply(&client->commands);
     return NULL;
 }
 
@@ -120,15 +120,11 @@ static void note_grant(plait_lock_claim *claim, const remote_client *client, dou
 static int begin_claim(plait_lock_claim *claim)
 {
     remote_lock *lock = claim->lock;
-    uint64_t id;
-    const int code = remote_new_id(&id);
-    if (code != PLAIT_OK)
-        return code;
     claim_state *state = claim->state = calloc(1, sizeof *state);
     if (state == NULL)
         return remote_fail_memory();
-    snprintf(state->name, sizeof state->name, REMOTE_ID, id);
-    claim->lease = remote_min(claim->lease, lock->config.times.max_lease);
+    snprintf(state->name, sizeof state->name, REMOTE_ID, remote_new_id());
+    claim->lease = pl_sooner(claim->lease, lock->config.times.max_lease);
     return PLAIT_OK;
 }
 
@@ -165,7 +161,7 @@ static double ask(plait_lock_claim *claim)
         state->known = !claim->once;
         again = remote_host->now() + (double)(left + 1) / 1000;
     } else if (reply != NULL) {
-        remote_conn_baffled(&client->commands);
+        remote_conn_bad_reply(&client->commands);
     }
     remote_reply_free(reply);
     return again;
@@ -199,7 +195,7 @@ static int wait_for_grant(plait_lock_claim *claim, remote_client *client, double
         if (claim->token != 0)
             return PLAIT_OK;
         if (conn->code == PLAIT_OK) {
-            const bool rang = listen_until(client, remote_min(again, deadline));
+            const bool rang = listen_until(client, pl_sooner(again, deadline));
             if (client->waits.code != PLAIT_OK)
                 return raise_failure(&client->waits);
             if (!rang && remote_host->now() >= deadline)
@@ -296,9 +292,8 @@ static int release(plait_lock_claim *claim)
     claim_state *state = claim->state;
     /* Waits out a restart, but once only, however often the host calls. */
     const double patient_until =
-        state->known
-            ? remote_min(state->good_until, remote_host->now() + lock->config.times.timeout)
-            : 0;
+        state->known ? pl_sooner(state->good_until, remote_host->now() + lock->config.times.timeout)
+                     : 0;
     state->known = false;
     const int code = confirm(claim, remote_release_script, patient_until);
     if (code != PLAIT_AGAIN)

@@ -1,10 +1,8 @@
 /* Small tools of the remote backend. */
 #include "module.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 /* An empty queue gives back memory beyond this. */
 #define QUEUE_KEPT ((size_t)8 << 20)
@@ -14,14 +12,6 @@ const plait_host *remote_host;
 void remote_poll_until(struct pollfd *fds, size_t count, double deadline)
 {
     pl_poll(fds, count, pl_sooner(deadline - remote_host->now(), 60));
-}
-
-int remote_new_id(uint64_t *id)
-{
-    if (getentropy(id, sizeof *id) != 0)
-        return remote_host->fail(PLAIT_ESYSTEM, "cannot get random bytes: %s", strerror(errno));
-    *id |= 1;
-    return PLAIT_OK;
 }
 
 bool remote_parse_id(const char *text, uint64_t *id)

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/errors.h"
 #include "common/fd.h"
+#include "common/hash.h"
 
 #include <plait/plugin.h>
 
@@ -39,11 +40,6 @@ static inline int remote_fail_memory(void)
     return PLAIT_ENOMEM;
 }
 
-static inline double remote_min(double a, double b)
-{
-    return a < b ? a : b;
-}
-
 /* Whole milliseconds, rounded up: at least 1, since 0 means "for ever" to the server. */
 static inline long long remote_ms(double seconds)
 {
@@ -56,7 +52,11 @@ static inline long long remote_ms(double seconds)
 void remote_poll_until(struct pollfd *fds, size_t count, double deadline);
 
 /* A random name that is not 0. */
-int remote_new_id(uint64_t *id);
+static inline uint64_t remote_new_id(void)
+{
+    return pl_random() | 1;
+}
+
 bool remote_parse_id(const char *text, uint64_t *id);
 
 /* Makes room for one more element in an array of `count`, which grows by doubling. */

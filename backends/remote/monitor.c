@@ -114,7 +114,7 @@ static _Noreturn void become_executor(monitor *self)
 static int start_executor(monitor *self)
 {
     memset(self->worker.desk, 0, DESK_HEAD);
-    self->chunks = self->worker.slate->chunks;
+    self->chunks = self->worker.shared->chunks;
     fflush(stdout);
     fflush(stderr);
     /* Until the child has given up our handlers, it must not run them. */
@@ -136,13 +136,13 @@ static void salvage(monitor *self, int status)
 {
     remote_worker *worker = &self->worker;
     remote_answer *answer = &worker->answer;
-    answer->ticket = worker->slate->held;
-    answer->ticket.entry[REMOTE_ENTRY_MAX - 1] = '\0';
+    answer->chunk = worker->shared->held;
+    answer->chunk.entry[REMOTE_ENTRY_MAX - 1] = '\0';
     plait_bytes reply;
     const char *death = pl_status_text(status);
-    if (worker->slate->stopped) {
+    if (worker->shared->stopped) {
         remote_answer_with(worker, REMOTE_RETURNED, PLAIT_OK, "was stopped");
-    } else if (remote_host->transport->salvage(worker->desk, answer->ticket.number, status,
+    } else if (remote_host->transport->salvage(worker->desk, answer->chunk.ticket, status,
                                                &reply) &&
                (self->salvaged = malloc(reply.size + 1)) != NULL) {
         answer->kind = REMOTE_REPLY;
@@ -156,18 +156,18 @@ static void salvage(monitor *self, int status)
 /* Returns PLAIT_AGAIN if there is to be another executor. */
 static int handle_exit(monitor *self)
 {
-    remote_slate *slate = self->worker.slate;
+    remote_shared *shared = self->worker.shared;
     const int status = pl_child_reap(&self->heart.executor);
-    if (slate->code != PLAIT_OK)
-        return remote_host->fail(slate->code, "%.*s", (int)sizeof slate->error, slate->error);
-    const bool had_chunk = slate->held.entry[0] != '\0';
+    if (shared->code != PLAIT_OK)
+        return remote_host->fail(shared->code, "%.*s", (int)sizeof shared->error, shared->error);
+    const bool had_chunk = shared->held.entry[0] != '\0';
     if (had_chunk)
         salvage(self, status);
-    slate->held = (remote_ticket){0};
-    slate->running = slate->stopped = false;
-    if (!had_chunk && atomic_load(&slate->draining))
+    shared->held = (remote_chunk){0};
+    shared->running = shared->stopped = false;
+    if (!had_chunk && atomic_load(&shared->draining))
         return PLAIT_OK;
-    self->idle_deaths = slate->chunks != self->chunks ? 0 : self->idle_deaths + 1;
+    self->idle_deaths = shared->chunks != self->chunks ? 0 : self->idle_deaths + 1;
     if (self->idle_deaths < IDLE_DEATHS_MAX)
         return PLAIT_AGAIN;
     return remote_host->fail(PLAIT_ECRASHED,
@@ -176,12 +176,12 @@ static int handle_exit(monitor *self)
 }
 
 /* An idle executor may end in its own way, which destroys its objects and frees its locks. */
-static bool must_interrupt(remote_slate *slate)
+static bool must_interrupt(remote_shared *shared)
 {
-    remote_slate_lock(slate);
-    slate->quitting = true;
-    const bool busy = slate->running || slate->offline_since != 0;
-    remote_slate_unlock(slate);
+    remote_shared_lock(shared);
+    shared->quitting = true;
+    const bool busy = shared->running || shared->offline_since != 0;
+    remote_shared_unlock(shared);
     return busy;
 }
 
@@ -192,9 +192,9 @@ static int supervise(monitor *self)
     if (code == PLAIT_OK)
         code = remote_heart_run(&self->heart, wake);
     pl_bell_clear(wake);
-    if (code != PLAIT_OK || (atomic_load(&told_to_quit) && must_interrupt(self->worker.slate)))
+    if (code != PLAIT_OK || (atomic_load(&told_to_quit) && must_interrupt(self->worker.shared)))
         return code;
-    if (atomic_load(&told_to_drain) && !atomic_exchange(&self->worker.slate->draining, true) &&
+    if (atomic_load(&told_to_drain) && !atomic_exchange(&self->worker.shared->draining, true) &&
         write(self->worker.drain[1], "", 1) != 1)
         return fail_system("tell its executor to drain");
     return pl_child_ended(&self->heart.executor) ? handle_exit(self) : PLAIT_AGAIN;
@@ -203,12 +203,11 @@ static int supervise(monitor *self)
 static int prepare(remote_worker *worker)
 {
     int code = remote_config_read(&worker->config);
-    if (code == PLAIT_OK)
-        code = remote_new_id(&worker->id);
+    worker->id = remote_new_id();
     if (code == PLAIT_OK)
         code = remote_pool_describe(&worker->pool);
     if (code == PLAIT_OK)
-        code = remote_slate_new(worker);
+        code = remote_shared_new(worker);
     if (code != PLAIT_OK)
         return code;
     snprintf(worker->name, sizeof worker->name, REMOTE_ID, worker->id);
@@ -259,7 +258,7 @@ int remote_serve(void)
     pl_close(&wake);
     pl_close(&self.worker.drain[0]);
     pl_close(&self.worker.drain[1]);
-    remote_slate_free(&self.worker);
+    remote_shared_free(&self.worker);
     remote_pool_free(&self.worker.pool);
     atomic_store(&serving, false);
     return code;

@@ -219,7 +219,7 @@ int remote_pending_received(remote_job *job, const redisReply *reply)
     int code = PLAIT_OK;
     for (size_t i = 0; code == PLAIT_OK && i < remote_reply_count(entries); i++) {
         if (!remote_reply_entry(entries, i, &entry)) {
-            remote_conn_baffled(&client->waits);
+            remote_conn_bad_reply(&client->waits);
             return PLAIT_OK;
         }
         job->received++;

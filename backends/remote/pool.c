@@ -6,31 +6,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct listing {
-    remote_queue *out;
-    bool failed;
-} listing;
-
-static void add(listing *list, const char *text)
+/* Adds the name and the build of the program, or of a task. */
+static void describe(const char *name, const char *build, void *description)
 {
-    list->failed |= !remote_queue_add(list->out, text, strlen(text) + 1);
-}
-
-static void add_task(const char *task, const char *build, void *context)
-{
-    add(context, task);
-    add(context, build);
+    pl_buffer_add(description, name, strlen(name) + 1);
+    pl_buffer_add(description, build, strlen(build) + 1);
 }
 
 int remote_pool_describe(remote_pool *pool)
 {
-    listing list = {&pool->description, false};
-    add(&list, program_invocation_short_name);
-    add(&list, remote_host->transport->build());
-    int code = remote_host->transport->tasks(add_task, &list);
+    describe(program_invocation_short_name, remote_host->transport->build(), &pool->description);
+    int code = remote_host->transport->tasks(describe, &pool->description);
     if (code != PLAIT_OK)
         return code;
-    if (list.failed)
+    if (pool->description.failed)
         return remote_fail_memory();
     plait_bytes named = remote_pool_description(pool);
     (void)remote_pool_next(&named);
@@ -45,7 +34,7 @@ int remote_pool_describe(remote_pool *pool)
 
 void remote_pool_free(remote_pool *pool)
 {
-    remote_queue_free(&pool->description);
+    pl_buffer_free(&pool->description);
     free(pool->workers);
     *pool = (remote_pool){0};
 }

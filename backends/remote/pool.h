@@ -10,7 +10,7 @@
 
 typedef struct remote_pool {
     uint64_t id; /* 0 for none */
-    remote_queue description;
+    pl_buffer description;
     uint64_t *workers; /* the live ones */
     size_t count;
     double seen; /* when they were counted */
@@ -22,8 +22,7 @@ void remote_pool_free(remote_pool *pool);
 
 static inline plait_bytes remote_pool_description(const remote_pool *pool)
 {
-    return (plait_bytes){remote_queue_front(&pool->description),
-                         remote_queue_size(&pool->description)};
+    return (plait_bytes){pool->description.data, pool->description.size};
 }
 
 /* Takes the next string off a description; NULL at its end. */

@@ -15,40 +15,40 @@ static void *map_shared(size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-int remote_slate_new(remote_worker *worker)
+int remote_shared_new(remote_worker *worker)
 {
-    worker->slate = map_shared(sizeof *worker->slate);
+    worker->shared = map_shared(sizeof *worker->shared);
     worker->desk = map_shared(remote_host->transport->desk_size);
-    if (worker->slate == NULL || worker->desk == NULL)
+    if (worker->shared == NULL || worker->desk == NULL)
         return remote_fail_memory();
-    pl_mutex_init_robust(&worker->slate->mutex);
+    pl_mutex_init_robust(&worker->shared->mutex);
     return PLAIT_OK;
 }
 
-void remote_slate_free(remote_worker *worker)
+void remote_shared_free(remote_worker *worker)
 {
-    if (worker->slate != NULL)
-        munmap(worker->slate, sizeof *worker->slate);
+    if (worker->shared != NULL)
+        munmap(worker->shared, sizeof *worker->shared);
     if (worker->desk != NULL)
         munmap(worker->desk, remote_host->transport->desk_size);
 }
 
-void remote_slate_lock(remote_slate *slate)
+void remote_shared_lock(remote_shared *shared)
 {
-    if (pthread_mutex_lock(&slate->mutex) == EOWNERDEAD)
-        pthread_mutex_consistent(&slate->mutex);
+    if (pthread_mutex_lock(&shared->mutex) == EOWNERDEAD)
+        pthread_mutex_consistent(&shared->mutex);
 }
 
-void remote_slate_unlock(remote_slate *slate)
+void remote_shared_unlock(remote_shared *shared)
 {
-    pthread_mutex_unlock(&slate->mutex);
+    pthread_mutex_unlock(&shared->mutex);
 }
 
-remote_note *remote_slate_note(remote_slate *slate, uint64_t caller, uint64_t session)
+remote_note *remote_shared_note(remote_shared *shared, uint64_t caller, uint64_t session)
 {
-    for (size_t i = 0; i < slate->note_count && i < REMOTE_NOTES_KEPT; i++)
-        if (slate->notes[i].caller == caller && slate->notes[i].session == session)
-            return &slate->notes[i];
+    for (size_t i = 0; i < shared->note_count && i < REMOTE_NOTES_KEPT; i++)
+        if (shared->notes[i].caller == caller && shared->notes[i].session == session)
+            return &shared->notes[i];
     return NULL;
 }
 

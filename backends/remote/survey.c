@@ -36,7 +36,8 @@ static int adopt(remote_job *job, const candidate *chosen)
     remote_pool_free(pool);
     job->ready = false;
     remote_pending_unsend(job, NULL);
-    if (!remote_queue_add(&pool->description, chosen->description.data, chosen->description.size))
+    pl_buffer_add(&pool->description, chosen->description.data, chosen->description.size);
+    if (pool->description.failed)
         return remote_fail_memory();
     pool->id = chosen->id;
     return PLAIT_OK;

@@ -15,22 +15,22 @@
 #define REMOTE_WORKER_VARIABLE "PLAIT_SERVE"
 #define REMOTE_READY_VARIABLE "PLAIT_SERVE_FD"
 
-/* A chunk, as the one who answers it needs to know it. */
-typedef struct remote_ticket {
+/* What a worker must know of a chunk to answer it. */
+typedef struct remote_chunk {
     uint64_t caller;
     uint64_t session;
-    uint64_t number;
+    uint64_t ticket;
     uint64_t expiry;
     bool pinned;
-    char entry[REMOTE_ENTRY_MAX]; /* "" for no ticket */
-} remote_ticket;
+    char entry[REMOTE_ENTRY_MAX]; /* "" for no chunk */
+} remote_chunk;
 
 typedef struct remote_answer {
-    remote_ticket ticket;
+    remote_chunk chunk;
     remote_kind kind; /* 0 if the entry is only to be removed */
     int code;
     plait_bytes body;
-    char text[512]; /* the body, unless this is an REMOTE_REPLY */
+    char text[512]; /* the body, unless this is a REMOTE_REPLY */
 } remote_answer;
 
 enum { REMOTE_NOTES_KEPT = 256 };
@@ -43,9 +43,9 @@ typedef struct remote_note {
 } remote_note;
 
 /* Memory that the two share. */
-typedef struct remote_slate {
+typedef struct remote_shared {
     pthread_mutex_t mutex; /* robust; for what follows, and for notes on the desk */
-    remote_ticket held;    /* until the server has its answer */
+    remote_chunk held;     /* until the server has its answer */
     bool running;
     bool stopped;  /* the monitor killed the executor, since nobody wants the result */
     bool quitting; /* no further chunk is to be run */
@@ -57,7 +57,7 @@ typedef struct remote_slate {
     atomic_bool draining;
     int code; /* why the executor gave up, which ends the worker */
     char error[1024];
-} remote_slate;
+} remote_shared;
 
 typedef struct remote_worker {
     remote_config config;
@@ -66,20 +66,20 @@ typedef struct remote_worker {
     char name[REMOTE_ID_MAX];
     char host[256];
     pid_t monitor;
-    remote_slate *slate;
+    remote_shared *shared;
     void *desk;
     int drain[2]; /* a pipe that becomes readable, for good, when the worker drains */
     remote_answer answer;
 } remote_worker;
 
-/* slate.c */
-int remote_slate_new(remote_worker *worker);
-void remote_slate_free(remote_worker *worker);
-void remote_slate_lock(remote_slate *slate);
-void remote_slate_unlock(remote_slate *slate);
+/* shared.c */
+int remote_shared_new(remote_worker *worker);
+void remote_shared_free(remote_worker *worker);
+void remote_shared_lock(remote_shared *shared);
+void remote_shared_unlock(remote_shared *shared);
 /* Under the lock. */
-remote_note *remote_slate_note(remote_slate *slate, uint64_t caller, uint64_t session);
-/* Makes `answer` one of words, which name this worker. */
+remote_note *remote_shared_note(remote_shared *shared, uint64_t caller, uint64_t session);
+/* Sets the worker's answer to a text, which begins with the worker's name. */
 void remote_answer_with(remote_worker *worker, remote_kind kind, int code, const char *format, ...)
     PLAIT_PRINTF(4, 5);
 
@@ -94,8 +94,8 @@ typedef struct remote_heart {
     bool described;
     double beat_at;
     char cursor[REMOTE_ENTRY_MAX];
-    remote_ticket told;    /* what the latest beat said that the worker holds */
-    double unwanted_since; /* when that ticket's caller was first missed, or 0 */
+    remote_chunk told;     /* what the latest beat said that the worker holds */
+    double unwanted_since; /* when that chunk's caller was first missed, or 0 */
 } remote_heart;
 
 void remote_heart_init(remote_heart *heart, remote_worker *worker);

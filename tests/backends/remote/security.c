@@ -95,11 +95,11 @@ Test(security, the_manuals_acl_is_enough_and_less_is_explained)
 {
     char configuration[2048];
     snprintf(configuration, sizeof configuration,
-             "user crew on >%s %s\nuser guest on >%s ~other:* +@all", PASSWORD, rule_from_manual(),
+             "user plait on >%s %s\nuser guest on >%s ~other:* +@all", PASSWORD, rule_from_manual(),
              PASSWORD);
     server_start(configuration);
     set_variable("PLAIT_REMOTE_PASSWORD", "%s", PASSWORD);
-    set_variable("PLAIT_REMOTE_URL", "unix://crew@%s?db=3", scratch_path("socket"));
+    set_variable("PLAIT_REMOTE_URL", "unix://plait@%s?db=3", scratch_path("socket"));
     const pid_t worker = worker_start(NULL);
 
     static orders large[1000] = {{.to = 2, .waits = 1}};
