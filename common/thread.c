@@ -174,11 +174,9 @@ static bool membarrier(int command)
     return syscall(SYS_membarrier, command, 0, 0) == 0;
 }
 
-atomic_bool pl_fence_prepared;
-
-void pl_fence_prepare(void)
+bool pl_fence_register(void)
 {
-    pl_fence_prepared = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    return membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 }
 
 bool pl_fence_others(void)

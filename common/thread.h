@@ -34,16 +34,9 @@ size_t pl_thread_stack_size(void);
 bool pl_call_on_stack(size_t size, void (*body)(void *), void *argument);
 
 /* Acts as a memory fence on every thread of the process. False where the system cannot, and before
- * pl_fence_prepare, which takes milliseconds once the process has a second thread. */
-void pl_fence_prepare(void);
+ * pl_fence_register, which takes milliseconds once the process has a second thread. */
+bool pl_fence_register(void);
 bool pl_fence_others(void);
-
-extern atomic_bool pl_fence_prepared;
-
-static inline bool pl_fence_is_ready(void)
-{
-    return atomic_load_explicit(&pl_fence_prepared, memory_order_relaxed);
-}
 
 /* "SEGV" for SIGSEGV; NULL if it has no name. */
 const char *pl_signal_name(int signal);

@@ -13,9 +13,12 @@
 #define NUMBER_MASK (2 * PL_GATE_OPEN - 1)
 
 #define PAGE_GATES 16U
-/* A helper that had to be woken ends that much later than we do, and waking us would double it. */
+/* The caller spins and then yields for its helpers before it sleeps. A helper that had to be woken
+ * ends one wake-up later than the caller, and a caller that slept would pay for a second one. */
 #define SPIN_SECONDS 20e-6
 #define YIELD_SECONDS 300e-6
+
+atomic_bool pl_can_fence;
 
 /* Written under PL_GLOBAL_GATES. */
 static pl_gate *_Atomic pages[(NUMBER_MASK + 1) / PAGE_GATES];

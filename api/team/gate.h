@@ -48,6 +48,9 @@ static inline unsigned pl_gate_members(const pl_gate *gate)
     return gate->job->workers - (unsigned)(atomic_load(&gate->state) & PL_GATE_ROOM);
 }
 
+/* Whether pl_fence_others works in this process. Whoever calls pl_fence_register sets it. */
+extern atomic_bool pl_can_fence;
+
 /* The host table's `join`. */
 void pl_gate_join(plait_work work);
 

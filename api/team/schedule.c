@@ -66,7 +66,8 @@ static inline size_t claim(const team *all, pl_seat *seat, size_t at, size_t siz
 {
     const pl_job *job = all->job;
     /* Most small jobs end before anyone else comes, and whoever does can cut the claim. */
-    const bool alone = pl_gate_members(all->gate) == 1 && pl_fence_is_ready();
+    const bool alone = pl_gate_members(all->gate) == 1 &&
+                       atomic_load_explicit(&pl_can_fence, memory_order_relaxed);
     pl_spin_lock(&seat->lock);
     const size_t rest = pl_excess(pl_min(peek(&seat->end), pl_calls_allowed(job, &job->items)), at);
     const bool recalled = peek(&seat->cursor.limit) == 0;
@@ -186,7 +187,7 @@ static void nap(double waited)
 {
     _Atomic uint32_t never = 0;
     if (waited > 4 * LONGEST_NAP)
-        pl_fence_prepare();
+        pl_can_fence = pl_fence_register();
     pl_futex_wait(&never, 0, waited < LONGEST_NAP ? waited : LONGEST_NAP);
 }
 
