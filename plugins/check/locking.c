@@ -16,13 +16,6 @@ check_address check_lock_name(const char *suffix)
     return name;
 }
 
-plait_reach check_reach(void)
-{
-    if (check_has(CHECK_LOCKS_CLUSTER))
-        return PLAIT_REACH_CLUSTER;
-    return check_has(CHECK_LOCKS_HOST) ? PLAIT_REACH_HOST : PLAIT_REACH_WORKERS;
-}
-
 plait_lock *check_lock_open(const char *suffix)
 {
     const check_address name = check_lock_name(suffix);

@@ -29,6 +29,13 @@ bool check_has(unsigned traits)
     return (check_the.traits & traits) == traits;
 }
 
+plait_reach check_reach(void)
+{
+    if (check_has(CHECK_LOCKS_CLUSTER))
+        return PLAIT_REACH_CLUSTER;
+    return check_has(CHECK_LOCKS_HOST) ? PLAIT_REACH_HOST : PLAIT_REACH_WORKERS;
+}
+
 static unsigned when(bool condition, unsigned traits)
 {
     return condition ? traits : 0;
