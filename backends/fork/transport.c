@@ -1,5 +1,4 @@
-/* One job on a worker set: which slot gets a chunk, when workers start, and what follows a death.
- */
+/* One job: which slot gets a chunk, when workers start, and what follows a death. */
 #include "warm.h"
 
 #include "common/fd.h"

@@ -8,9 +8,10 @@ tests_backends_fork_fork_test_SOURCES = \
 	tests/backends/fork/ring.c \
 	tests/backends/fork/sizes.c \
 	tests/backends/fork/warm.c \
-	tests/backends/fork/workers.c
+	tests/backends/fork/workers.c \
+	tests/common/child.c
 tests_backends_fork_fork_test_CFLAGS = $(TEST_CFLAGS)
-tests_backends_fork_fork_test_LDADD = $(TEST_LDADD)
+tests_backends_fork_fork_test_LDADD = $(TEST_LDADD) $(COMMON)
 tests_backends_fork_fork_test_LDFLAGS = $(TEST_LDFLAGS)
 endif
 
@@ -29,3 +30,6 @@ tests_backends_fork_openmp_test_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 tests_backends_fork_openmp_test_LDADD = api/libplait.la
 tests_backends_fork_openmp_test_LDFLAGS = $(TEST_LDFLAGS)
 endif
+
+TESTS += tests/backends/fork/kernels.sh tests/backends/fork/stacks.sh
+EXTRA_DIST += tests/backends/fork/kernels.sh tests/backends/fork/stacks.sh
