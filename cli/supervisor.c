@@ -7,7 +7,6 @@
 #include <plait.h>
 
 #include <errno.h>
-#include <getopt.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,38 +35,38 @@ static int consult_library(supervisor *self)
     return CLI_OK;
 }
 
-static int parse_option(supervisor *self, int option, const char *word)
+static int parse(supervisor *self, int argc, char **argv)
 {
+    const char *jobs = NULL;
+    const char *timeout = NULL;
+    const cli_option options[] = {
+        {"jobs", .value = &jobs, .letter = 'j'}, {"start-timeout", .value = &timeout}, {0}};
+    cli_words words = {.are_command = true};
+    if (cli_parse(argc, argv, options, &words) != CLI_OK)
+        return CLI_USAGE;
     char *end = NULL;
-    if (option == 'j') {
-        const long count = strtol(optarg, &end, 10);
-        if (end == optarg || *end != '\0' || count < 1 || count > MOST_WORKERS)
-            return cli_usage("-j takes a number from 1 to %d, not \"%s\"", MOST_WORKERS, optarg);
+    if (jobs != NULL) {
+        const long count = strtol(jobs, &end, 10);
+        if (*end != '\0' || count < 1 || count > MOST_WORKERS)
+            return cli_usage("-j takes a number from 1 to %d, not \"%s\"", MOST_WORKERS, jobs);
         self->count = (unsigned)count;
-    } else if (option == 't') {
-        self->start_timeout = strtod(optarg, &end);
-        if (end == optarg || *end != '\0' || !(self->start_timeout > 0))
-            return cli_usage("--start-timeout takes a number of seconds, not \"%s\"", optarg);
-    } else {
-        return cli_usage(option == ':' ? "option %s needs a value" : "unknown option \"%s\"", word);
     }
+    if (timeout != NULL) {
+        self->start_timeout = strtod(timeout, &end);
+        if (*end != '\0' || !(self->start_timeout > 0))
+            return cli_usage("--start-timeout takes a number of seconds, not \"%s\"", timeout);
+    }
+    if (words.count == 0)
+        return cli_usage("no program was given; the form is `plait %s [-j N] -- PROGRAM`", argv[0]);
+    self->program = words.at;
     return CLI_OK;
 }
 
 int supervisor_init(supervisor *self, int argc, char **argv)
 {
-    static const struct option options[] = {{"jobs", required_argument, NULL, 'j'},
-                                            {"start-timeout", required_argument, NULL, 't'},
-                                            {0}};
     *self = (supervisor){.start_timeout = START_TIMEOUT, .signals = -1};
-    opterr = 0;
-    for (int option, at = optind; (option = getopt_long(argc, argv, "+:j:", options, NULL)) != -1;
-         at = optind)
-        if (parse_option(self, option, argv[at]) != CLI_OK)
-            return CLI_USAGE;
-    if (optind == argc)
-        return cli_usage("no program was given; the form is `plait %s [-j N] -- PROGRAM`", argv[0]);
-    self->program = argv + optind;
+    if (parse(self, argc, argv) != CLI_OK)
+        return CLI_USAGE;
     if (consult_library(self) != CLI_OK)
         return CLI_FAILED;
     self->slots = calloc(self->count, sizeof *self->slots);

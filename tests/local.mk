@@ -37,6 +37,7 @@ check-threads:
 	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(TSAN_TESTS)'
 
 include tests/support/local.mk
+include tests/common/local.mk
 include tests/api/settings/local.mk
 include tests/api/map/local.mk
 include tests/backends/fork/local.mk

@@ -2,14 +2,13 @@
 #include "trace.h"
 
 #include "common/mutex.h"
+#include "common/thread.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* Jobs that overlap in time get separate lanes. A lane has a track for its jobs and one for each
  * worker, numbered above every real thread's id. */
@@ -242,7 +241,7 @@ static void add_wait(process *self, const plait_event *event)
     }
     trace_text name;
     copy_label(&name, event->label != NULL ? event->label : "lock");
-    pl_json *arguments = trace_slice(&self->waits, (int)syscall(SYS_gettid), "lock", name.bytes,
+    pl_json *arguments = trace_slice(&self->waits, (int)pl_thread_id(), "lock", name.bytes,
                                      event->start, event->end);
     pl_json_string(arguments, "code", outcome(event->code));
     trace_end_event(&self->waits);
