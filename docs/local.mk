@@ -17,6 +17,7 @@ dist_manual_DATA += docs/settings.md
 MAN_PAGES += docs/man/plait.1
 MAN_PAGES += docs/man/plait.conf.5
 dist_manual_DATA += docs/plugins.md
+dist_manual_DATA += docs/static.md
 MAN_PAGES += docs/man/plait-check.1
 MAN_PAGES += docs/man/plait-new.1
 MAN_PAGES += docs/man/plait-plugin.7

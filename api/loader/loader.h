@@ -10,7 +10,7 @@ typedef struct pl_plugin {
     plait_plugin plugin;
     plait_transport transport;
     plait_lock_backend lock;
-    const char *path;                   /* NULL if it was registered by a call */
+    const char *path;                   /* NULL if it is built in, or was registered */
     const struct pl_declared *declared; /* its settings */
     size_t declared_count;
 } pl_plugin;

@@ -7,6 +7,7 @@
 #ifdef HAVE_LIBDW
 
 #include "base/global.h"
+#include "common/linkage.h"
 #include "common/thread.h"
 
 #include <dlfcn.h>
@@ -50,6 +51,8 @@ static bool load(void)
         return atomic_load(&library) == LOADED;
     /* Another thread may have been inside the loader at the fork, and then dlopen would hang. */
     if (pl_forks != 0 && !pl_thread_is_alone())
+        return false;
+    if (pl_program_is_static())
         return false;
 
     /* Outside our lock: a constructor that holds the loader's may be waiting for it. */

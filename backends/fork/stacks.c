@@ -26,6 +26,10 @@ typedef struct member {
 
 static list_link *spare;
 
+/* In a static program there is no dlsym, but the linker can see the list itself. */
+extern list_link static_spare __asm__("_dl_stack_cache")
+    __attribute__((weak, visibility("hidden")));
+
 /* To test a release, add it here and run `plait check --filter isolation/stacks fork` on it. */
 static bool is_tested_release(void)
 {
@@ -41,6 +45,9 @@ static bool is_tested_release(void)
 void stacks_init(void)
 {
     if (!is_tested_release())
+        return;
+    spare = &static_spare;
+    if (spare != NULL)
         return;
     char *const *globals = dlsym(RTLD_DEFAULT, "__nptl_rtld_global");
     const member *used = dlsym(RTLD_DEFAULT, "_thread_db_rtld_global__dl_stack_used");

@@ -128,7 +128,7 @@ PLAIT_API int plait_plugin_register(plait_plugin_init_fn *init);
 /* Only the library makes these; one is valid during the callback. */
 typedef struct plait_plugin_info {
     const char *name;
-    const char *path;           /* NULL if it was registered by a call */
+    const char *path;           /* NULL if it is built in, or was registered */
     const char *problem;        /* why it cannot load, or NULL */
     const plait_plugin *plugin; /* the host's full-sized copy, which lives for good; or NULL */
 } plait_plugin_info;
