@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -235,6 +236,91 @@ static void stacks(void)
                    "start threads, keep the job's data off every stack but the main thread's");
 }
 
+enum { EXIT_STATUS = 7 };
+
+static void note_exit(void)
+{
+    atomic_fetch_add(&handler_board->clashes, 1);
+}
+
+static void *call_exit(void *unused)
+{
+    (void)unused;
+    exit(EXIT_STATUS);
+}
+
+static int exit_here(const plait_call *call)
+{
+    (void)call;
+    exit(EXIT_STATUS);
+}
+
+static int exit_on_a_thread(const plait_call *call)
+{
+    (void)call;
+    check_join(check_thread(call_exit, NULL));
+    return 0;
+}
+
+static void exits_alone(int (*item)(const plait_call *))
+{
+    REQUIRE(atexit(note_exit) == 0, "out of memory");
+    const plait_job job = {.fn = item, .count = 1, .needs = PLAIT_NEED_ISOLATION};
+    REQUIRE_CODE(plait_map(&job), PLAIT_ECRASHED);
+    REQUIRE(handler_board->clashes == 0, "the caller's atexit handler ran in a worker");
+    REQUIRE(plait_last_error()->value == EXIT_STATUS, "the error should have exit status %d: %s",
+            EXIT_STATUS, plait_last_error()->message);
+}
+
+static void exit_hooks(void)
+{
+    handler_board = check_board_new(NULL);
+    check_case("exit on a thread that the item started");
+    exits_alone(exit_on_a_thread);
+    check_case("exit in the item, and a handler from after the first job");
+    exits_alone(exit_here);
+}
+
+typedef struct shared_file {
+    FILE *file;
+    atomic_uint steps;
+} shared_file;
+
+static void *hold_file(void *argument)
+{
+    shared_file *shared = argument;
+    flockfile(shared->file);
+    atomic_store(&shared->steps, 1);
+    check_reaches(&shared->steps, 2, 2 * check_the.patience);
+    funlockfile(shared->file);
+    return NULL;
+}
+
+static int print_to_file(const plait_call *call)
+{
+    return fputs("item ", ((const shared_file *)call->arg)->file) < 0;
+}
+
+static void files(void)
+{
+    char text[600];
+    snprintf(text, sizeof text, "%s/file", check_directory());
+    shared_file shared = {.file = fopen(text, "a+e")};
+    REQUIRE(shared.file != NULL && fputs("caller", shared.file) >= 0, "cannot write %s", text);
+    const pthread_t holder = check_thread(hold_file, &shared);
+    check_await(&shared.steps, 1, "a thread to lock the file");
+    const plait_job job = {
+        .fn = print_to_file, .count = 2, .arg = &shared, .timeout = check_the.patience};
+    REQUIRE_OK(plait_map(&job));
+    atomic_store(&shared.steps, 2);
+    check_join(holder);
+
+    rewind(shared.file);
+    text[fread(text, 1, sizeof text - 1, shared.file)] = '\0';
+    fclose(shared.file);
+    REQUIRE(strcmp(text, "item item caller") == 0, "the file holds \"%s\"", text);
+}
+
 const check check_isolation[] = {
     {"isolation/crash", CHECK_ISOLATION, crash, "a crash is an error with its item and signal"},
     {"isolation/exit", CHECK_ISOLATION, exits, "so is an item's _exit(0)"},
@@ -247,6 +333,10 @@ const check check_isolation[] = {
      "workers die with their caller"},
     {"isolation/handlers", CHECK_ISOLATION | CHECK_LOCAL, handlers,
      "the caller's signal handlers never run in a worker"},
+    {"isolation/exit-hooks", CHECK_ISOLATION | CHECK_LOCAL, exit_hooks,
+     "nor do its atexit handlers, and exit's status is kept"},
+    {"isolation/files", CHECK_ISOLATION | CHECK_LOCAL, files,
+     "a FILE that was locked or unflushed at the fork works"},
     {"isolation/stacks", CHECK_ISOLATION | CHECK_LOCAL, stacks,
      "an item's threads get none of the caller's stacks"},
     {0}};

@@ -227,7 +227,8 @@ static void large_arg(void)
     /* One byte changes at the same address, which a cache must notice. */
     for (int round = 0; round < 3; round++) {
         check_case("map %d", round + 1);
-        arg[SLICES * SLICE / 2 + 1] ^= (unsigned char)(round == 2);
+        if (round == 2)
+            arg[SLICES * SLICE / 2 + 1] ^= 1;
         REQUIRE_OK(plait_map(&job));
         REQUIRE(memcmp(arg, out, SLICES * SLICE) == 0, "items saw another `arg`");
     }

@@ -96,6 +96,41 @@ static void stack(void)
     REQUIRE_OK(plait_map(&job));
 }
 
+enum { SMALL_STACK = 512 << 10, DEEP = 12 << 20 };
+
+static int go_deep(const plait_call *call)
+{
+    (void)call;
+    volatile char block[DEEP];
+    for (size_t i = sizeof block; i > 0; i -= 4096)
+        block[i - 1] = 1;
+    return block[4095] - 1;
+}
+
+/* With one worker, the caller itself runs the items, and must move to another stack for that. */
+static void *map_deeply(void *unused)
+{
+    for (unsigned workers = 1; workers <= 2; workers++) {
+        check_push("workers=%u stack_size=16MiB", workers);
+        const plait_job job = {.fn = go_deep, .count = 4};
+        REQUIRE_OK(plait_map(&job));
+        plait_pop();
+    }
+    return unused;
+}
+
+static void stack_size(void)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    REQUIRE(pthread_attr_init(&attributes) == 0 &&
+                pthread_attr_setstacksize(&attributes, SMALL_STACK) == 0 &&
+                pthread_create(&thread, &attributes, map_deeply, NULL) == 0,
+            "cannot start a thread with a small stack");
+    pthread_attr_destroy(&attributes);
+    check_join(thread);
+}
+
 static int generation;
 
 static int read_global(const plait_call *call)
@@ -234,6 +269,8 @@ const check check_workers[] = {
     {"workers/concurrent", CHECK_PARALLEL, concurrent, "two items do run at the same time"},
     {"workers/limit", CHECK_MAPS, limit, "no more than `workers` run, each under its own number"},
     {"workers/stack", CHECK_MAPS, stack, "an item may use 4 MiB of stack"},
+    {"workers/stack-size", CHECK_TEAM, stack_size,
+     "items get `stack_size`, however small the caller's"},
     {"workers/inherit", CHECK_LOCAL, inherit, "items see the caller's memory as it is now"},
     {"workers/shared-memory", CHECK_TEAM, shared_memory, "items can write the caller's memory"},
     {"workers/refusals", CHECK_MAPS, refusals, "a job is refused just when its needs are not met"},
