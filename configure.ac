@@ -18,6 +18,10 @@ PKG_INSTALLDIR
 
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([timer_create], [rt])
+AC_CHECK_FUNC([on_exit])
+AM_CONDITIONAL([STAND_IN_FOR_EXIT], [test "x$ac_cv_func_on_exit" != xyes])
+# musl-gcc leaves this out, and then no stack can be unwound.
+AS_IF([test "x$ac_cv_func_on_exit" != xyes], [LDFLAGS="$LDFLAGS -Wl,--eh-frame-hdr"])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [],
                   [AC_MSG_ERROR([xxHash was not found; on Debian and Ubuntu it is libxxhash-dev])])
 PKG_CHECK_MODULES([INIH], [inih], [],

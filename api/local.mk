@@ -33,6 +33,16 @@ api_libplait_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,-z,nodelete -Wl,
 	-Wl,-Bsymbolic-functions -Wl,--version-script=$(top_srcdir)/api/libplait.sym
 EXTRA_api_libplait_la_DEPENDENCIES = api/libplait.sym
 
+# Of the core alone, since a process has room for one.
+EXTRA_DIST += common/musl_exit.sym
+if STAND_IN_FOR_EXIT
+api_libplait_la_SOURCES += common/musl_exit.c
+api_libplait_la_LDFLAGS += -Wl,--defsym=exit=__wrap_exit \
+	-Wl,--version-script=$(top_srcdir)/common/musl_exit.sym
+STATIC_LDFLAGS = -Wl,--wrap=exit,-u,exit,-u,__wrap_exit,--eh-frame-hdr
+BIN_LDFLAGS += $(if $(filter no,$(enable_shared)),$(STATIC_LDFLAGS))
+endif
+
 # Plugins are found beside the library, in the build tree as in an installed one.
 all-local: api/libplait.la
 	$(AM_V_at)test -L api/.libs/plait || $(LN_S) ../../modules/.libs api/.libs/plait

@@ -22,6 +22,7 @@ common_libcommon_la_SOURCES = \
 	common/fork_bar.h \
 	common/futex.c \
 	common/futex.h \
+	common/glibc.c \
 	common/grants.h \
 	common/hash.c \
 	common/hash.h \
@@ -29,12 +30,14 @@ common_libcommon_la_SOURCES = \
 	common/image.h \
 	common/json.c \
 	common/json.h \
+	common/libc.h \
 	common/library.c \
 	common/library.h \
 	common/linkage.c \
 	common/linkage.h \
 	common/memory.c \
 	common/memory.h \
+	common/musl.c \
 	common/mutex.c \
 	common/mutex.h \
 	common/process.c \

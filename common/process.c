@@ -1,5 +1,9 @@
 #include "common/process.h"
 
+#include "common/clock.h"
+#include "common/thread.h"
+
+#include <errno.h>
 #include <stdint.h>
 #include <stdio_ext.h>
 #include <sys/syscall.h>
@@ -11,29 +15,27 @@
 #define sigev_notify_thread_id _sigev_un._tid
 #endif
 
-/* glibc exports these, and has no header for them. */
-extern void *__dso_handle;
-int __cxa_thread_atexit_impl(void (*hook)(void *), void *argument, void *object);
-void _IO_list_lock(void);
-void _IO_list_unlock(void);
-void *_IO_iter_begin(void);
-void *_IO_iter_end(void);
-void *_IO_iter_next(void *at);
-FILE *_IO_iter_file(void *at);
-
 int pl_alarm_new(int signal)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal};
-    event.sigev_notify_thread_id = (pid_t)syscall(SYS_gettid);
+    event.sigev_notify_thread_id = pl_thread_id();
     int alarm = -1;
     return syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &alarm) == 0 ? alarm : -1;
 }
 
+int pl_alarm_new_realtime(int *signal)
+{
+    /* valgrind keeps the last signal for itself, and qemu has none to stand for the last few. */
+    for (*signal = SIGRTMAX - 1;; --*signal) {
+        const int alarm = pl_alarm_new(*signal);
+        if (alarm >= 0 || errno != EINVAL || *signal == SIGRTMIN)
+            return alarm;
+    }
+}
+
 bool pl_alarm_set(int alarm, double seconds)
 {
-    const double bounded = seconds < 1e9 ? seconds : 1e9;
-    struct itimerspec when = {.it_value.tv_sec = (time_t)bounded};
-    when.it_value.tv_nsec = (long)((bounded - (double)when.it_value.tv_sec) * 1e9);
+    struct itimerspec when = {.it_value = pl_timespec(seconds)};
     if (seconds > 0 && when.it_value.tv_nsec == 0)
         when.it_value.tv_nsec = 1;
     return syscall(SYS_timer_settime, alarm, 0, &when, NULL) == 0;
@@ -58,11 +60,6 @@ void pl_with_sound_frame(const siginfo_t *info, void *context, void (*body)(void
     *machine = saved;
 }
 
-bool pl_before_exit(void (*hook)(void *))
-{
-    return __cxa_thread_atexit_impl(hook, NULL, &__dso_handle) == 0;
-}
-
 void pl_if_unwritten(FILE *stream, void (*visit)(FILE *stream))
 {
     if (ftrylockfile(stream) != 0)
@@ -72,10 +69,7 @@ void pl_if_unwritten(FILE *stream, void (*visit)(FILE *stream))
     funlockfile(stream);
 }
 
-void pl_each_unwritten_stream(void (*visit)(FILE *stream))
+void pl_flush_locked(FILE *stream)
 {
-    _IO_list_lock();
-    for (void *at = _IO_iter_begin(); at != _IO_iter_end(); at = _IO_iter_next(at))
-        pl_if_unwritten(_IO_iter_file(at), visit);
-    _IO_list_unlock();
+    fflush_unlocked(stream);
 }

@@ -30,7 +30,7 @@ static size_t idle_count;
  * would keep the process alive. */
 static size_t users;
 
-static _Thread_local enum { STRANGER, USER, OURS } role __attribute__((tls_model("initial-exec")));
+static PL_THREAD_LOCAL enum { STRANGER, USER, OURS } role;
 
 static void set_state(pl_background *background, uint32_t state)
 {

@@ -2,12 +2,13 @@
 #ifndef PL_LOOP_LOOP_H
 #define PL_LOOP_LOOP_H
 
+#include "common/queue.h"
+
 #include <plait/loop.h>
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <sys/queue.h>
 #include <uv.h>
 
 /* A task's wait for a future. It outlives a task that ends first. */

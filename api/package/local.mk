@@ -12,7 +12,7 @@ cmakedir = $(libdir)/cmake/Plait
 cmake_DATA = api/package/PlaitConfig.cmake api/package/PlaitConfigVersion.cmake
 
 # What libplait.a needs. Where there is no shared library, every link needs it.
-private_libs = $(strip -pthread $(filter -%,$(api_libplait_la_LIBADD)) $(LIBS))
+private_libs = $(strip -pthread $(filter -%,$(api_libplait_la_LIBADD)) $(LIBS) $(STATIC_LDFLAGS))
 public_libs = $(if $(filter no,$(enable_shared)),$(private_libs))
 
 $(PACKAGE_FILES): %: %.in Makefile

@@ -1,4 +1,6 @@
 /* A thread's pushed scopes. */
+#include "common/thread.h"
+
 #include "settings/assignment.h"
 
 #include <stdlib.h>
@@ -26,7 +28,7 @@ typedef struct pushes {
     plait_scope *below_unrecorded;
 } pushes;
 
-static _Thread_local pushes mine __attribute__((tls_model("initial-exec")));
+static PL_THREAD_LOCAL pushes mine;
 
 static void forget(recent *old)
 {

@@ -71,7 +71,7 @@ static int add_object(walk *state, const pl_image *image)
         pl_identify(image->segments, image->segment_count, loaded_contents, image);
     const size_t length = strlen(image->path);
     const size_t kept = length < UINT8_MAX ? length : UINT8_MAX; /* the end has the name */
-    unsigned char *at = room(state, 4 + identity.size + kept);
+    unsigned char *at = room(state, 4U + identity.size + kept);
     if (at == NULL || state->object_count == PL_TRACE_OBJECTS)
         return -1;
     *at++ = PL_TAG_OBJECT;

@@ -115,7 +115,7 @@ static pl_reply_record death(const pl_desk *desk, size_t call, int status)
         record.head.signal = WTERMSIG(status);
     if (record.head.signal != 0)
         record.head.value = 0;
-    else if (status != -1 && WIFEXITED(status))
+    else if (status != -1 && WIFEXITED(status) && words->status_unknown == 0)
         record.head.value = WEXITSTATUS(status);
     const bool killed = record.head.signal == SIGKILL || (status == -1 && words->signal == 0);
     if (words->timed_out != 0 || (killed && words->deadline > 0 && pl_now() >= words->deadline)) {

@@ -4,16 +4,16 @@
 #include "base/error.h"
 #include "base/global.h"
 #include "common/clock.h"
+#include "common/libc.h"
 #include "common/process.h"
+#include "common/thread.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio_ext.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define TIMEOUT_SIGNAL (SIGRTMAX - 1)
 /* How long after its timeout an item is killed, if it blocks or catches the signal. */
 #define GRACE_SECONDS 0.5
 /* How long last words may take: on a damaged process they may never end. */
@@ -55,7 +55,7 @@ static void die_by(int signal)
 /* The first thread to die speaks for the process; any other waits for the end. */
 static void begin_dying(void)
 {
-    static _Thread_local bool speaking __attribute__((tls_model("initial-exec")));
+    static PL_THREAD_LOCAL bool speaking;
     if (!speaking && atomic_exchange(&guard.dying, true))
         for (;;)
             pause();
@@ -134,55 +134,49 @@ static void replace_handler(int signal)
         restore_default(signal);
 }
 
-static void leave_at_once(int status, void *unused)
-{
-    (void)unused;
-    if (!in_worker())
-        return;
-    pl_guard_flush();
-    _exit(status);
-}
-
-/* Puts our exit handler ahead of the program's. That takes a lock which the fork may have left
- * held, so it waits until an item does call exit, and runs against the clock. */
-static void before_exit(void *unused)
+/* The rest of exit runs against the clock, since it may need a lock that the fork left held. */
+static bool begin_exit(void)
 {
     if (!in_worker())
-        return;
+        return false;
     pl_guard_flush();
     begin_dying();
     pl_trace_capture_last(guard.words->trace, &guard.words->trace_size, false);
-    if (on_exit(leave_at_once, unused) != 0)
-        _exit(EXIT_FAILURE);
+    return true;
 }
 
-static void flush_stream(FILE *stream)
+static void leave_at_once(int status)
 {
-    fflush_unlocked(stream);
+    if (!in_worker())
+        return;
+    pl_guard_flush();
+    guard.words->status_unknown = status < 0;
+    _exit(status);
 }
+
+static const pl_exit_hooks exit_hooks = {begin_exit, leave_at_once};
 
 void pl_guard_flush(void)
 {
-    pl_each_unwritten_stream(flush_stream);
+    pl_streams_flush();
 }
 
 void pl_guard_prepare(void)
 {
-    /* For an exit on a thread that an item has started. */
-    static atomic_bool registered;
-    if (!atomic_exchange(&registered, true) && on_exit(leave_at_once, NULL) != 0)
-        atomic_store(&registered, false);
+    pl_exit_prepare(&exit_hooks);
     pl_watch_forks();
     pl_trace_prepare();
     /* This only keeps the order of lines. What stays unwritten is dropped in the worker. */
-    pl_if_unwritten(stdout, flush_stream);
-    pl_if_unwritten(stderr, flush_stream);
+    pl_if_unwritten(stdout, pl_flush_locked);
+    pl_if_unwritten(stderr, pl_flush_locked);
 }
 
 static void take_over_output(void)
 {
-    /* What a forked process finds in the buffers is its parent's to write. */
-    pl_each_unwritten_stream(pl_forks != 0 ? __fpurge : flush_stream);
+    if (pl_forks != 0)
+        pl_streams_disown();
+    else
+        pl_streams_flush();
     /* One write a line: workers do not tear each other's, and a crash loses no earlier one. */
     static char lines[1 << 16];
     setvbuf(stdout, lines, _IOLBF, sizeof lines);
@@ -195,7 +189,7 @@ int pl_guard_begin(pl_last_words *words)
     guard.timeout_alarm = guard.kill_alarm = -1;
     atomic_store(&guard.dying, false);
     take_over_output();
-    if (!pl_before_exit(before_exit))
+    if (!pl_exit_take_over(&exit_hooks))
         return pl_fail_memory();
 
     static _Alignas(64) char stack[1 << 17];
@@ -214,8 +208,10 @@ static bool make_alarms(void)
     if (guard.kill_alarm < 0)
         guard.kill_alarm = pl_alarm_new(SIGKILL);
     if (guard.kill_alarm >= 0 && guard.timeout_alarm < 0) {
-        handle(TIMEOUT_SIGNAL, on_timeout);
-        guard.timeout_alarm = pl_alarm_new(TIMEOUT_SIGNAL);
+        int signal = 0;
+        guard.timeout_alarm = pl_alarm_new_realtime(&signal);
+        if (guard.timeout_alarm >= 0)
+            handle(signal, on_timeout);
     }
     return guard.timeout_alarm >= 0;
 }

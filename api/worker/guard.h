@@ -8,9 +8,10 @@
 
 /* Lies in memory that outlives the worker; zeroed at first. */
 typedef struct pl_last_words {
-    int32_t signal;    /* a fatal signal that was caught */
-    int32_t timed_out; /* the armed time ran out */
-    double deadline;   /* on pl_now's clock while armed, else 0: explains a SIGKILL after it */
+    int32_t signal;         /* a fatal signal that was caught */
+    int32_t timed_out;      /* the armed time ran out */
+    double deadline;        /* on pl_now's clock while armed, else 0: explains a SIGKILL after it */
+    int32_t status_unknown; /* exit was called, and the C library did not say with what */
     uint32_t trace_size;
     unsigned char trace[PL_TRACE_MAX];
 } pl_last_words;

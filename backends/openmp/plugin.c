@@ -1,4 +1,6 @@
 /* A team that is one parallel region, so that it shares threads with the program's own OpenMP. */
+#include "common/thread.h"
+
 #include "lock.h"
 
 #include <plait/plugin.h>
@@ -21,11 +23,11 @@ static const plait_host *host;
 static unsigned forks_at_start;
 static bool forked_at_start;
 
-static _Thread_local struct {
+static PL_THREAD_LOCAL struct {
     unsigned stamp; /* the number of forks, plus one */
     bool needs_proxy;
     unsigned workers; /* in its latest region */
-} own __attribute__((tls_model("initial-exec")));
+} own;
 
 typedef struct region {
     plait_work work;

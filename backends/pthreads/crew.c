@@ -3,6 +3,8 @@
  *
  * Helpers that have a CPU spin between looks, and wake each other along a binary tree. The rest
  * form a second tree, whose root naps between looks and whose other members sleep until woken. */
+#include "common/thread.h"
+
 #include "crew.h"
 
 #include <linux/futex.h>
@@ -46,7 +48,7 @@ struct crew {
     helper *helpers[MOST_HELPERS];
 };
 
-static _Thread_local bool is_helper __attribute__((tls_model("initial-exec")));
+static PL_THREAD_LOCAL bool is_helper;
 
 int crew_is_helper(void)
 {

@@ -1,5 +1,7 @@
 /* Gives each concurrent caller a crew of its own, so that none waits for another. The threads end
  * with the last thread that has used them: they must not keep a process alive. */
+#include "common/thread.h"
+
 #include "pool.h"
 
 #include "crew.h"
@@ -20,10 +22,10 @@ static berth *_Atomic berths;
 static _Atomic uint64_t users;
 static pthread_key_t at_thread_exit;
 
-static _Thread_local struct {
+static PL_THREAD_LOCAL struct {
     berth *berth; /* the latest that it had */
     unsigned counted;
-} own __attribute__((tls_model("initial-exec")));
+} own;
 
 static unsigned stamp(void)
 {
