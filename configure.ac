@@ -24,8 +24,6 @@ AM_CONDITIONAL([STAND_IN_FOR_EXIT], [test "x$ac_cv_func_on_exit" != xyes])
 AS_IF([test "x$ac_cv_func_on_exit" != xyes], [LDFLAGS="$LDFLAGS -Wl,--eh-frame-hdr"])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [],
                   [AC_MSG_ERROR([xxHash was not found; on Debian and Ubuntu it is libxxhash-dev])])
-PKG_CHECK_MODULES([INIH], [inih], [],
-                  [AC_MSG_ERROR([inih was not found; on Debian and Ubuntu it is libinih-dev])])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings in the source errors])])
 WARNINGS="-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef"

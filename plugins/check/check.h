@@ -52,6 +52,7 @@ typedef struct check_subject {
 extern check_subject check_the;
 
 bool check_has(unsigned traits);
+plait_reach check_reach(void);
 
 /* Verdicts (verdict.c). */
 
@@ -176,7 +177,6 @@ void check_stopped(const check_board *board);
 
 /* A name that no other run of a check uses. */
 check_address check_lock_name(const char *suffix);
-plait_reach check_reach(void);
 plait_lock *check_lock_open(const char *suffix);
 /* Opens the lock "main" and acquires it. */
 plait_lock *check_lock_take(void);
