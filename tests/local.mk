@@ -8,7 +8,8 @@ TEST_LOG_COMPILER = $(LOG_COMPILER)
 SH_LOG_COMPILER = $(LOG_COMPILER) bash
 TEST_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -I$(top_srcdir)/tests $(CRITERION_CFLAGS)
 TEST_LDADD = tests/support/libsupport.la api/libplait.la $(CRITERION_LIBS)
-TEST_LDFLAGS = $(AM_LDFLAGS) -no-install
+# Nothing refers to the sections that hold Criterion's tests: without them a suite passes empty.
+TEST_LDFLAGS = $(AM_LDFLAGS) -Wl,--no-gc-sections -no-install
 AM_TESTS_ENVIRONMENT = export TOP_SRCDIR='$(abs_top_srcdir)' TOP_BUILDDIR='$(abs_top_builddir)' \
 	CC='$(CC)' CXX='$(CXX)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)'; \
 	export INSTALLED_ROOT='$(INSTALLED_ROOT)' INSTALLED_BINDIR='$(INSTALLED_ROOT)$(bindir)' \
