@@ -1,6 +1,8 @@
 /* plait lock --status and --break. */
 #include "lock.h"
 
+#include <plait/plugin.h>
+
 #include <string.h>
 
 #define OWNER_ROOM 1024U
@@ -30,11 +32,20 @@ static void force(plait_lock *lock, const lock_request *request, finding *found)
         found->state = "free";
 }
 
-/* A bare name needs a setting that most people who only use host locks do not have. */
-static bool has_no_place(const lock_request *request, plait_reach reach, int code)
+static void note_files(const plait_plugin_info *info, void *uses_files)
 {
-    return code == PLAIT_ECONFIG && reach == PLAIT_REACH_CLUSTER && !request->reach_given &&
-           strstr(plait_last_error()->message, "set lock.cluster_dir") != NULL;
+    const plait_lock_backend *lock = info->plugin->lock;
+    *(bool *)uses_files = lock != NULL && (lock->flags & PLAIT_LOCK_FILES);
+}
+
+/* A bare name needs a setting that most people who only use host locks do not have. */
+static bool lacks_cluster_dir(const char *name)
+{
+    plait_value value;
+    bool uses_files = false;
+    return strchr(name, '/') == NULL && plait_setting_get("lock.cluster_dir", &value) == PLAIT_OK &&
+           value.text[0] == '\0' && plait_setting_get("lock.cluster", &value) == PLAIT_OK &&
+           plait_plugins_list(value.text, note_files, &uses_files) == PLAIT_OK && uses_files;
 }
 
 static void print_line(const char *reach, const finding *found)
@@ -46,42 +57,38 @@ static void print_line(const char *reach, const finding *found)
     fputc('\n', stdout);
 }
 
-static void print_member(const char *reach, const finding *found)
-{
-    printf(", \"%s\": {\"state\": \"%s\", \"owner\": ", reach,
-           found->state != NULL ? found->state : "unknown");
-    cli_print_json(stdout, found->detail[0] != '\0' ? found->detail : NULL);
-    fputc('}', stdout);
-}
-
 static int each_reach(const lock_request *request, inspect_fn *inspect)
 {
     static const char *const names[] = {
         [PLAIT_REACH_HOST] = "host", [PLAIT_REACH_CLUSTER] = "cluster"};
-    finding findings[PLAIT_REACH_CLUSTER + 1] = {0};
+    pl_json json = {0};
+    pl_json_open(&json, NULL, '{');
+    pl_json_string(&json, "name", request->name);
     const plait_reach last = request->reach_given ? request->reach : PLAIT_REACH_CLUSTER;
     int status = CLI_OK;
     for (plait_reach reach = request->reach; reach <= last; reach++) {
-        finding *found = &findings[reach];
+        finding found = {0};
         plait_lock *lock = NULL;
         const int code = plait_lock_open(&lock, request->name, reach);
         if (code == PLAIT_OK)
-            inspect(lock, request, found);
-        else if (has_no_place(request, reach, code))
-            found->state = "unconfigured";
-        if (found->state == NULL)
+            inspect(lock, request, &found);
+        else if (code == PLAIT_ECONFIG && reach == PLAIT_REACH_CLUSTER && !request->reach_given &&
+                 lacks_cluster_dir(request->name))
+            found.state = "unconfigured";
+        if (found.state == NULL)
             status = cli_fail("%s: %s", names[reach], plait_last_error()->message);
         else if (!request->json)
-            print_line(names[reach], found);
+            print_line(names[reach], &found);
         plait_lock_close(lock);
+        pl_json_open(&json, names[reach], '{');
+        pl_json_string(&json, "state", found.state != NULL ? found.state : "unknown");
+        pl_json_string(&json, "owner", found.detail[0] != '\0' ? found.detail : NULL);
+        pl_json_close(&json, '}');
     }
-    if (request->json) {
-        fputs("{\"name\": ", stdout);
-        cli_print_json(stdout, request->name);
-        for (plait_reach reach = request->reach; reach <= last; reach++)
-            print_member(names[reach], &findings[reach]);
-        fputs("}\n", stdout);
-    }
+    pl_json_close(&json, '}');
+    if (request->json && cli_print_document(&json) != CLI_OK)
+        status = CLI_FAILED;
+    pl_buffer_free(&json.text);
     return status;
 }
 
