@@ -3,6 +3,8 @@
 
 #include "lock_table.h"
 
+#include "common/thread.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -16,11 +18,13 @@ typedef struct fork_lock {
 } fork_lock;
 
 static const plait_host *host;
-static _Thread_local unsigned held __attribute__((tls_model("initial-exec")));
+static PL_THREAD_LOCAL unsigned held;
+static atomic_bool joined;
 
 static void in_child(void)
 {
     held = 0;
+    joined = false;
 }
 
 /* If this fails, a child's limit is only lower. */
@@ -33,6 +37,9 @@ static int lock_open(void **state, const char *name)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
+    if (!joined)
+        lock_table_join();
+    joined = true;
     fork_lock *lock = malloc(sizeof *lock);
     if (lock == NULL)
         return host->fail(PLAIT_ENOMEM, "out of memory for lock \"%s\"", name);
@@ -65,7 +72,7 @@ static inline int acquire_at(plait_lock_claim *claim, lock_place place, double t
     if (!lock_place_valid(place))
         return PLAIT_ENOTFOUND;
     lock_slot *slot = lock_slot_at(place);
-    const bool got = lock_robust(&slot->mutex, timeout);
+    const bool got = lock_robust(&slot->mutex, timeout > 0 && lock_table_may_block() ? timeout : 0);
     if (atomic_load(&slot->generation) == (uint32_t)place)
         return got ? grant(claim, slot) : PLAIT_ETIMEOUT;
     if (got)

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #define SHORT_SLOTS 16384U
 #define SHORT_ROOM 256U
@@ -22,6 +23,8 @@ enum { NEVER_USED, NAMELESS, LEAST_HASH };
 typedef struct lock_table {
     pthread_mutex_t mutex; /* guards all but the slots */
     uint64_t floor;        /* no name that lost its slot had a higher token */
+    ino_t pid_namespace;   /* of the process that made the table */
+    atomic_bool must_poll;
     uint32_t hashes[SLOTS];
     lock_slot slots[SLOTS];
     char short_names[SHORT_SLOTS][SHORT_ROOM];
@@ -40,6 +43,23 @@ lock_slot *lock_slots;
 static const plait_host *host;
 static lock_table *table;
 
+static ino_t pid_namespace(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
+void lock_table_join(void)
+{
+    if (pid_namespace() != table->pid_namespace)
+        table->must_poll = true;
+}
+
+bool lock_table_may_block(void)
+{
+    return !table->must_poll;
+}
+
 bool lock_table_init(const plait_host *given)
 {
     host = given;
@@ -50,6 +70,7 @@ bool lock_table_init(const plait_host *given)
         return false;
     }
     table = memory;
+    table->pid_namespace = pid_namespace();
     pl_mutex_init_robust(&table->mutex);
     lock_slots = table->slots;
     return true;

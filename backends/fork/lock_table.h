@@ -39,6 +39,12 @@ static inline bool lock_place_valid(lock_place place)
 /* Maps the table at once: the first lock may be opened after a fork. False after host->fail. */
 bool lock_table_init(const plait_host *given);
 
+/* Each process joins before its first lock. Once two pid namespaces have joined, waiters must poll:
+ * the kernel frees the mutex that a dying thread waits for, if its holder has the same thread id.
+ */
+void lock_table_join(void);
+bool lock_table_may_block(void);
+
 /* Finds a name, or with `add` gives it a slot. PLAIT_ETIMEOUT, with no error set, if the table
  * stays busy. */
 int lock_table_find(const char *name, bool add, lock_place *place);
