@@ -31,6 +31,17 @@ expect_failure 2 'take no command' plait lock --status x -- true
 expect_failure 1 'needs a name' plait lock '' -- true
 expect_failure 1 'lock.cluster_dir' plait lock --reach cluster x -- true
 expect_output $'host: free\ncluster: unconfigured' plait lock --status x
+expect_output '{"name": "x", "host": {"state": "free", "owner": null}, '\
+'"cluster": {"state": "unconfigured", "owner": null}}' plait lock --status --json x
+# Other faults of configuration are errors, whatever words they quote.
+expect_failure 1 'cluster: bad value' \
+    env PLAIT_DIR_FOREIGN_TIMEOUT='set lock.cluster_dir' plait lock --status x
+expect_failure 1 'cluster: bad value' env PLAIT_LOCK_LEASE='set lock.cluster_dir' plait lock --break x
+if has_backend remote; then
+    expect_failure 1 'cluster: remote.prefix' env PLAIT_LOCK_CLUSTER=remote \
+        PLAIT_REMOTE_URL="unix://$scratch/none" PLAIT_REMOTE_PREFIX='set lock.cluster_dir' \
+        plait lock --status x
+fi
 expect_output 0 env PLAIT_LOCK_ENABLED=false plait lock --reach cluster x -- printenv PLAIT_LOCK_TOKEN
 
 export PLAIT_LOCK_CLUSTER_DIR=$scratch/shared

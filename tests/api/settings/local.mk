@@ -18,6 +18,7 @@ EXTRA_tests_api_settings_settings_test_DEPENDENCIES = tests/api/settings/fixture
 # Linked with the library's objects, to reach what it does not export.
 tests_api_settings_internal_test_SOURCES = \
 	tests/common/cpus.c \
+	tests/common/fork_bar.c \
 	tests/api/settings/export.c \
 	tests/api/settings/memory.c
 tests_api_settings_internal_test_CFLAGS = $(TEST_CFLAGS) -I$(top_srcdir)/api
