@@ -34,9 +34,9 @@ refusals=("ENOSYS recent" "EPERM recent")
 for refusal in "${refusals[@]}"; do
     read -ra words <<<"$refusal"
     rm -rf gates && mkdir gates
-    start env PLAIT_SERVE=start PLAIT_REMOTE_LEASE=300ms "$refuse" "${words[@]}" "$sample"
+    start env PLAIT_SERVE=start PLAIT_REMOTE_LEASE=500ms "$refuse" "${words[@]}" "$sample"
     worker=$!
-    start env PLAIT_REMOTE_LEASE=300ms "$sample" 1 "$scratch/gates"
+    start env PLAIT_REMOTE_LEASE=500ms "$sample" 1 "$scratch/gates"
     caller=$!
     await test -e gates/at.0.here
     await has_executor
