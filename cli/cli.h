@@ -54,8 +54,6 @@ int cli_usage(const char *format, ...) PLAIT_PRINTF(1, 2);
 
 /* Writes text that is safe on a terminal. */
 void cli_print_text(FILE *out, const char *text);
-/* Writes a JSON string with its quotes, or null. */
-void cli_print_json(FILE *out, const char *text);
 /* Prints the document, if one was begun, and frees it. Returns CLI_OK or CLI_FAILED. */
 int cli_print_document(pl_json *json);
 

@@ -16,14 +16,6 @@ void cli_print_text(FILE *out, const char *text)
         pl_text_escape(text, strlen(text), write_piece, out);
 }
 
-void cli_print_json(FILE *out, const char *text)
-{
-    pl_json json = {0};
-    pl_json_string(&json, NULL, text);
-    fputs(json.text.failed ? "null" : json.text.data, out);
-    pl_buffer_free(&json.text);
-}
-
 int cli_print_document(pl_json *json)
 {
     const int status = json->text.failed ? cli_fail("out of memory") : CLI_OK;
