@@ -30,6 +30,10 @@ stage_python() {
         /usr/bin/python3 -m mypy --cache-dir=build-ci/mypy --explicit-package-bases
 }
 
+stage_lua() {
+    each_file '*.lua' -- luacheck --no-color --quiet
+}
+
 stage_tidy() {
     build_dir=$source_dir/build-ci/tidy
     configure_tree "${everything[@]}" CC=clang CXX=clang++
