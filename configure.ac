@@ -34,10 +34,7 @@ PLAIT_OPTIONAL([openmp], [OPENMP], [the openmp backend],
                [AC_OPENMP
                 AS_IF([test -n "$OPENMP_CFLAGS"], [found=yes])])
 PLAIT_OPTIONAL_PKG([remote], [REMOTE], [the remote backend (hiredis, OpenSSL)], [hiredis openssl])
-PLAIT_OPTIONAL([mpi], [MPI], [the mpi backend],
-               [PKG_CHECK_MODULES([MPI], [mpi-c], [found=yes],
-                  [PKG_CHECK_MODULES([MPI], [ompi-c], [found=yes],
-                     [PKG_CHECK_MODULES([MPI], [mpich], [found=yes], [:])])])])
+PLAIT_OPTIONAL([mpi], [MPI], [the mpi backend], [PLAIT_MPI])
 PLAIT_OPTIONAL_PKG([tbb], [TBB], [the tbb plugin (oneTBB)], [tbb >= 2021])
 PLAIT_OPTIONAL_PKG([libuv], [LIBUV], [libplait-loop], [libuv])
 PLAIT_OPTIONAL_PKG([libdw], [LIBDW], [file and line in traces], [libdw])

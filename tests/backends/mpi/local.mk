@@ -7,4 +7,6 @@ tests_backends_mpi_ranks_CFLAGS = $(TEST_CFLAGS) $(MPI_CFLAGS)
 tests_backends_mpi_ranks_LDFLAGS = $(TEST_LDFLAGS) -export-dynamic
 tests_backends_mpi_ranks_LDADD = tests/support/libsupport.la api/libplait.la $(MPI_LIBS)
 endif
+TESTS += tests/backends/mpi/mpicc.sh
+EXTRA_DIST += tests/backends/mpi/mpicc.sh
 EXTRA_DIST += tests/backends/mpi/programs.sh tests/backends/mpi/ranks.sh
