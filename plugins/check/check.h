@@ -1,4 +1,4 @@
-/* The conformance suite: what its checks share. It uses only the installed headers.
+/* The conformance suite: what its checks share. Of Plait, it uses only the public API.
  *
  * Each check has a process to itself, and ends it at the first broken promise. So checks free
  * nothing when they fail, and a helper that cannot do its job does not return. */
@@ -6,6 +6,8 @@
 #define CHECK_H
 
 #include "suite.h"
+
+#include "common/clock.h"
 
 #include <plait/plugin.h>
 
@@ -75,7 +77,6 @@ void check_code(int got, int expected, const char *call);
 
 /* Tools (tools.c). */
 
-double check_now(void);
 void check_nap(double seconds);
 /* False if the counter has not reached `target` within `patience` seconds. */
 bool check_reaches(const atomic_uint *counter, unsigned target, double patience);

@@ -120,8 +120,8 @@ static void *kill_worker(void *context)
     const pid_t victim = atomic_load(&board->victim);
     REQUIRE(victim != getpid(), "the item runs in the caller's own process");
     kill(victim, SIGKILL);
-    const double deadline = check_now() + check_the.patience;
-    while (atomic_load(&board->victim) == victim && check_now() < deadline)
+    const double deadline = pl_now() + check_the.patience;
+    while (atomic_load(&board->victim) == victim && pl_now() < deadline)
         check_nap(1e-3);
     atomic_store(&board->steps[0], 1);
     return NULL;
@@ -168,9 +168,9 @@ static void orphans(void)
     const pid_t caller = check_fork(map_forever, &plan);
     check_await(&board->beats, 1, "an item to start");
     check_kill(caller);
-    const double deadline = check_now() + check_the.patience / 2;
+    const double deadline = pl_now() + check_the.patience / 2;
     while (is_alive(atomic_load(&board->victim))) {
-        REQUIRE(check_now() < deadline, "a busy worker outlives its killed caller");
+        REQUIRE(pl_now() < deadline, "a busy worker outlives its killed caller");
         check_nap(1e-3);
     }
 }

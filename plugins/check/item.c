@@ -37,9 +37,9 @@ bool check_is_bad(const check_plan *plan, size_t index)
 /* Even a hang ends, so that a failed check does not cost a cluster a worker for good. */
 static int run_long(const plait_call *call, check_fault fault, check_board *board)
 {
-    const double end = check_now() + (fault == CHECK_LINGER ? LINGER : board->patience);
+    const double end = pl_now() + (fault == CHECK_LINGER ? LINGER : board->patience);
     atomic_store(&board->victim, getpid());
-    while (check_now() < end) {
+    while (pl_now() < end) {
         atomic_fetch_add(&board->beats, 1);
         if (fault == CHECK_POLL && plait_cancelled(call))
             return 0;

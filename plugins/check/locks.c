@@ -9,9 +9,9 @@ static void busy(void)
     const double timeout = 0.03;
     plait_lock *lock = check_lock_take();
     REQUIRE(check_lock_elsewhere(lock, 0) == PLAIT_ETIMEOUT, "a held lock was granted again");
-    const double start = check_now();
+    const double start = pl_now();
     REQUIRE(check_lock_elsewhere(lock, timeout) == PLAIT_ETIMEOUT, "a held lock was granted again");
-    REQUIRE(check_now() - start >= timeout, "a waiter gave up before its timeout");
+    REQUIRE(pl_now() - start >= timeout, "a waiter gave up before its timeout");
     REQUIRE_OK(plait_lock_check(lock));
     REQUIRE_OK(plait_lock_release(lock));
     REQUIRE(check_lock_elsewhere(lock, 0) == PLAIT_OK, "a free lock was refused");

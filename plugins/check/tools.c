@@ -2,7 +2,6 @@
 #include "check.h"
 
 #include "common/child.h"
-#include "common/clock.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -15,11 +14,6 @@
 #include <time.h>
 #include <unistd.h>
 
-double check_now(void)
-{
-    return pl_now();
-}
-
 void check_nap(double seconds)
 {
     const struct timespec until = pl_deadline(CLOCK_MONOTONIC, seconds);
@@ -29,8 +23,8 @@ void check_nap(double seconds)
 
 bool check_reaches(const atomic_uint *counter, unsigned target, double patience)
 {
-    const double deadline = check_now() + patience;
-    while (atomic_load(counter) < target && check_now() < deadline)
+    const double deadline = pl_now() + patience;
+    while (atomic_load(counter) < target && pl_now() < deadline)
         check_nap(200e-6);
     return atomic_load(counter) >= target;
 }
@@ -137,10 +131,10 @@ void check_stays_flat(void (*exercise)(void), const char *directory, size_t slac
     const size_t before = check_entries(directory);
     for (int round = 0; round < ROUNDS; round++)
         exercise();
-    const double deadline = check_now() + check_the.patience;
+    const double deadline = pl_now() + check_the.patience;
     for (size_t after; (after = check_entries(directory)) > before + slack; check_nap(0.01))
-        REQUIRE(check_now() < deadline, "%d rounds took %s from %zu entries to %zu", ROUNDS,
-                directory, before, after);
+        REQUIRE(pl_now() < deadline, "%d rounds took %s from %zu entries to %zu", ROUNDS, directory,
+                before, after);
 }
 
 bool check_holds_in_time(bool (*holds)(double seconds), double shortest)
