@@ -1,5 +1,5 @@
 /* Cancelling a future of any kind. */
-#include "async/lanes.h"
+#include "async/queue.h"
 
 static pl_outcome cancelled(void)
 {
@@ -14,9 +14,9 @@ static void cancel(plait_future *future)
     else if (future->stage == PL_RUNNING)
         return;
     else if (future->antecedent != NULL)
-        pl_lane_drop(future, cancelled());
+        pl_queue_drop(future, cancelled());
     else
-        pl_lane_hurry(future); /* the job still runs, to fill in `status` and `out_bytes` */
+        pl_queue_cancelled(future); /* the job still runs, to fill in `status` and `out_bytes` */
 }
 
 void plait_future_cancel(plait_future *future)
@@ -26,5 +26,5 @@ void plait_future_cancel(plait_future *future)
     pl_async_lock();
     if (!pl_future_ended(future))
         cancel(future);
-    pl_async_unlock();
+    pl_dispatch_and_unlock();
 }

@@ -1,7 +1,6 @@
 /* How a future begins and ends, and who hears of it. */
 #include "async/future.h"
 
-#include "async/lanes.h"
 #include "base/error.h"
 #include "base/global.h"
 #include "common/fd.h"
@@ -90,7 +89,7 @@ void plait_future_free(plait_future *future)
 
 void pl_async_lock(void)
 {
-    pl_global_lock(PL_GLOBAL_ASYNC);
+    pl_global_lock(PL_GLOBAL_WAITS);
 }
 
 static void follow_up(plait_future *future)
@@ -106,10 +105,9 @@ static void follow_up(plait_future *future)
 
 void pl_async_unlock(void)
 {
-    pl_lanes_dispatch();
     plait_future *future = just_ended;
     just_ended = NULL;
-    pl_global_unlock(PL_GLOBAL_ASYNC);
+    pl_global_unlock(PL_GLOBAL_WAITS);
     for (plait_future *next; future != NULL; future = next) {
         next = future->next_ended;
         follow_up(future);
@@ -139,22 +137,6 @@ bool pl_future_ended(plait_future *future)
     future->outcome = pl_outcome_failed(
         PLAIT_ESTATE, "this work was unfinished when the process forked, and is the parent's");
     return true;
-}
-
-int plait_future_get(plait_future *future, plait_bytes *value)
-{
-    if (value != NULL)
-        *value = (plait_bytes){0};
-    if (future == NULL)
-        return pl_fail_null(__func__);
-    const int code = plait_future_wait(future, PLAIT_FOREVER);
-    if (code != PLAIT_OK)
-        return code;
-    if (future->outcome.error != NULL)
-        return pl_fail_with(future->outcome.error);
-    if (value != NULL)
-        *value = future->outcome.value;
-    return PLAIT_OK;
 }
 
 int plait_future_fd(plait_future *future, int *fd)

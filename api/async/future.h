@@ -1,8 +1,9 @@
-/* A future's state. One lock, PL_GLOBAL_ASYNC, guards every future, lane and wait. */
+/* A future's state. One lock, PL_GLOBAL_WAITS, guards every future, queue and wait. */
 #ifndef PL_ASYNC_FUTURE_H
 #define PL_ASYNC_FUTURE_H
 
 #include "base/cancel.h"
+#include "wait/graph.h"
 
 #include <plait/future.h>
 #include <plait/settings.h>
@@ -46,19 +47,24 @@ struct plait_future {
     plait_cancel cancel;
     plait_future *antecedent; /* of a continuation, until that ends */
 
-    struct pl_lane *lane; /* NULL for a runner */
+    struct pl_work_queue *queue; /* NULL for a runner */
     pl_stage stage;
     bool wanted; /* other background work waits for it */
-    TAILQ_ENTRY(plait_future) in_lane;
+    TAILQ_ENTRY(plait_future) in_queue;
     LIST_ENTRY(plait_future) with_token; /* while it is queued, if its job has a token */
 
-    LIST_HEAD(, pl_sleeper) sleepers; /* the waits that this work, or its items, are in */
-    uint64_t visit;                   /* the latest search for a cycle that came by */
-    bool in_cycle;                    /* what that search found */
+    pl_hold hold;   /* of the thread that runs it */
+    unsigned waits; /* that this work, or its items, are in */
 };
 
+static inline plait_future *pl_future_of(pl_hold *hold)
+{
+    return hold != NULL ? (plait_future *)(void *)((char *)hold - offsetof(plait_future, hold))
+                        : NULL;
+}
+
 void pl_async_lock(void);
-/* First starts what can start; afterwards runs the watches of the futures that have ended. */
+/* Afterwards runs the watches of the futures that have ended. See also pl_dispatch_and_unlock. */
 void pl_async_unlock(void);
 
 /* A zeroed struct of `size` bytes that begins with a future of one reference; NULL without

@@ -1,5 +1,5 @@
 /* Futures of maps, reductions, streams and single calls. */
-#include "async/lanes.h"
+#include "async/queue.h"
 #include "async/work.h"
 #include "base/error.h"
 #include "map/plan.h"
@@ -106,10 +106,10 @@ static int queue_work(plait_future *work, bool is_call)
     if (is_call && (code = width_of_calls(work->scope, &width)) != PLAIT_OK)
         return code;
     pl_async_lock();
-    code = pl_lane_join(work, is_call ? PL_CALLS : PL_JOBS, width);
+    code = pl_queue_join(work, is_call ? PL_CALLS : PL_JOBS, width);
     if (code == PLAIT_OK)
-        pl_lane_queue(work);
-    pl_async_unlock();
+        pl_queue_add(work);
+    pl_dispatch_and_unlock();
     return code;
 }
 

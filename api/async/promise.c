@@ -1,5 +1,5 @@
 /* Futures that the user's own code completes: promises and continuations. */
-#include "async/lanes.h"
+#include "async/queue.h"
 #include "async/work.h"
 #include "base/error.h"
 #include "settings/log.h"
@@ -34,7 +34,7 @@ void plait_promise_free(plait_promise *promise)
     if (!pl_future_ended(&promise->future))
         pl_future_end(&promise->future,
                       pl_outcome_failed(PLAIT_ELOST, "the promise was freed without a result"));
-    pl_async_unlock();
+    pl_dispatch_and_unlock();
     plait_future_free(&promise->future);
 }
 
@@ -51,7 +51,7 @@ static int complete(plait_promise *promise, pl_outcome outcome)
     else
         pl_future_end(&promise->future, outcome);
     promise->completed |= code == PLAIT_OK;
-    pl_async_unlock();
+    pl_dispatch_and_unlock();
     if (code != PLAIT_OK)
         pl_outcome_free(&outcome);
     return code;
@@ -98,23 +98,23 @@ static pl_outcome run_continuation(plait_future *future)
 
 static void antecedent_ended(pl_listener *listener)
 {
-    pl_lane_queue((plait_future *)listener);
+    pl_queue_add((plait_future *)listener);
 }
 
 static int chain(plait_future *work, plait_future *antecedent)
 {
     pl_async_lock();
-    const int code = pl_lane_join(work, PL_CONTINUATIONS,
-                                  (unsigned)work->scope->core[PL_SET_BACKGROUND_JOBS].integer);
+    const int code = pl_queue_join(work, PL_CONTINUATIONS,
+                                   (unsigned)work->scope->core[PL_SET_BACKGROUND_JOBS].integer);
     if (code == PLAIT_OK) {
         work->antecedent = pl_future_keep(antecedent);
         work->on_antecedent.notify = antecedent_ended;
         if (pl_future_ended(antecedent))
-            pl_lane_queue(work);
+            pl_queue_add(work);
         else
             TAILQ_INSERT_TAIL(&antecedent->listeners, &work->on_antecedent, link);
     }
-    pl_async_unlock();
+    pl_dispatch_and_unlock();
     return code;
 }
 

@@ -80,7 +80,7 @@ static void finish(plait_future *future, pl_outcome outcome)
 
 static void *thread_body(void *future)
 {
-    finish(future, pl_work_run(future, finish));
+    finish(future, pl_work_run(future, finish, NULL));
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "async/work.h"
 
 #include "base/error.h"
+#include "base/global.h"
 #include "common/float.h"
 #include "lock/jobs.h"
 #include "settings/scope.h"
@@ -34,14 +35,18 @@ static void thread_ends(void)
     current = NULL;
 }
 
-pl_outcome pl_work_run(plait_future *work, pl_finish_fn *finish)
+pl_outcome pl_work_run(plait_future *work, pl_finish_fn *finish, void (*on_stall)(pl_hold *, bool))
 {
     /* Work that an item starts nests as the item's own maps do, but its starter is not blocked. */
     const pl_frame outermost = {.scope = work->item_scopes[1]};
     const pl_frame innermost = {.parent = &outermost, .scope = work->item_scopes[0]};
+    work->hold = (pl_hold){.resource = (uintptr_t)work,
+                           .epoch = pl_fork_stamp(),
+                           .kind = PL_HOLD_WORK,
+                           .on_stall = on_stall};
     pl_self.context = (pl_context){.frame = innermost.scope != NULL ? &innermost : NULL,
                                    .scope = work->scope,
-                                   .lineage.work = work};
+                                   .lineage.running = &work->hold};
     pl_float_mode_set(work->float_mode);
     current = work;
     finish_current = finish;

@@ -7,8 +7,9 @@
 /* Notes this thread's scope and floating-point mode. Fails if the scope is bad. */
 int pl_work_prepare(plait_future *work, pl_outcome (*run)(plait_future *work));
 
-/* Runs it on this thread. If the thread ends inside it, `finish` is given an error. */
+/* Runs it on this thread. If the thread ends inside it, `finish` is given an error.
+ * `on_stall` is for its pl_hold, and may be NULL. */
 typedef void pl_finish_fn(plait_future *work, pl_outcome outcome);
-pl_outcome pl_work_run(plait_future *work, pl_finish_fn *finish);
+pl_outcome pl_work_run(plait_future *work, pl_finish_fn *finish, void (*on_stall)(pl_hold *, bool));
 
 #endif

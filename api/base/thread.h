@@ -8,14 +8,29 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-struct pl_held;    /* the locks that one holder has */
-struct pl_callers; /* those that a blocked caller had when its job began */
+/* In a circle of waits, a wait for the latest of these kinds is the one that is refused. */
+typedef enum pl_hold_kind { PL_HOLD_WORK, PL_HOLD_OBJECT, PL_HOLD_LOCK } pl_hold_kind;
 
-/* Who is held up while this thread is. Items inherit it from their job's caller. */
+/* Something that a thread has and others may wait for: background work or an initializer that it
+ * runs, or a lock. See wait/graph.h. */
+typedef struct pl_hold {
+    struct pl_hold *next;      /* an older hold of the same holder */
+    _Atomic uint64_t resource; /* an address, or the hash of a name; 0 for none */
+    unsigned epoch;            /* a forked child holds nothing of what it inherits */
+    pl_hold_kind kind;
+    /* Optional, for work: told when a thread of it has blocked for PL_STALL_TIME, and after. */
+    void (*on_stall)(struct pl_hold *hold, bool stalled);
+} pl_hold;
+
+/* The locks that a job's blocked callers had when it began. */
+struct pl_callers {
+    pl_hold *holds;
+};
+
+/* What items inherit from their job's caller. */
 typedef struct pl_lineage {
-    struct pl_entry *making;   /* the store's innermost initializer, or NULL */
-    struct plait_future *work; /* the background work, or NULL */
-    bool never_waits;          /* an event loop; see plait_forbid_waits */
+    pl_hold *running; /* the initializers and the work that this is part of, innermost first */
+    bool never_waits; /* an event loop; see plait_forbid_waits */
 } pl_lineage;
 
 /* A job in progress, as its items see it. Its caller is blocked, so nothing here changes. */
@@ -31,9 +46,9 @@ typedef struct pl_context {
     const pl_frame *frame; /* NULL outside items */
     plait_scope *scope;    /* the innermost; NULL for the process's own settings */
     size_t pushed;         /* how many scopes this context may pop */
-    struct pl_held *held;
-    pl_lineage lineage;   /* starts as the frame's */
-    atomic_uint *stirred; /* in items: see pl_stir */
+    pl_hold *held;         /* its own locks, the newest first */
+    pl_lineage lineage;    /* starts as the frame's */
+    atomic_uint *stirred;  /* in items: see pl_stir */
 } pl_context;
 
 typedef struct pl_thread {
@@ -51,6 +66,14 @@ static inline void pl_stir(void)
 {
     if (pl_self.context.stirred != NULL)
         atomic_store_explicit(pl_self.context.stirred, 1, memory_order_relaxed);
+}
+
+/* Makes `scope` this thread's, without a push, and returns the one to swap back in. */
+static inline plait_scope *pl_scope_swap(plait_scope *scope)
+{
+    plait_scope *const before = pl_self.context.scope;
+    pl_self.context.scope = scope;
+    return before;
 }
 
 /* In the order in which they run when a thread ends. */

@@ -4,7 +4,6 @@
 #include "lock/callers.h"
 
 #include "base/error.h"
-#include "lock/choose.h"
 #include "lock/hold.h"
 #include "lock/jobs.h"
 
@@ -13,7 +12,9 @@
 #include <sys/utsname.h>
 
 /* What a frame's `held` points at. */
-typedef struct pl_callers {
+typedef struct callers {
+    struct pl_callers base;
+    struct callers *outer; /* in `snapshots` */
     pl_reader keys;
     bool far; /* they are in other processes, and the rest tells of those */
     bool same_machine;
@@ -23,6 +24,43 @@ typedef struct pl_callers {
     char bytes[];
 } callers;
 
+/* Of the jobs that this thread has begun as a holder, innermost first. */
+static _Thread_local callers *snapshots __attribute__((tls_model("initial-exec")));
+
+/* Only ever grows, under PL_GLOBAL_LOCKS. */
+static struct {
+    const pl_plugin *plugin;
+    uint64_t mark;
+} marks[PL_MAX_LISTED];
+static atomic_size_t mark_count;
+
+static uint64_t mark_of(const pl_plugin *plugin)
+{
+    for (size_t i = atomic_load(&mark_count); i-- > 0;)
+        if (marks[i].plugin == plugin)
+            return marks[i].mark;
+    return 0;
+}
+
+void pl_callers_mark(const pl_plugin *plugin)
+{
+    if (plugin->plugin.lock == NULL || plugin->lock.extent != PLAIT_LOCK_FORKS)
+        return;
+    pl_global_lock(PL_GLOBAL_LOCKS);
+    const size_t count = atomic_load(&mark_count);
+    if (count < PL_MAX_LISTED && mark_of(plugin) == 0) {
+        marks[count].plugin = plugin;
+        marks[count].mark = pl_random() | 1U;
+        atomic_store(&mark_count, count + 1);
+    }
+    pl_global_unlock(PL_GLOBAL_LOCKS);
+}
+
+static const callers *callers_of(const pl_frame *frame)
+{
+    return (const callers *)frame->held;
+}
+
 static callers *new_callers(const void *bytes, size_t size)
 {
     callers *made = calloc(1, sizeof *made + size);
@@ -31,11 +69,39 @@ static callers *new_callers(const void *bytes, size_t size)
     return made;
 }
 
+/* Gives them a hold for each key. Frees them on failure. */
+static int add_holds(callers *them, struct pl_callers **held)
+{
+    size_t count = 0;
+    pl_reader keys = them->keys;
+    for (; keys.left != 0 && !keys.failed; count++)
+        pl_read_field(&keys);
+    pl_hold *holds = count > 0 ? calloc(count, sizeof *holds) : NULL;
+    if (keys.failed || (count > 0 && holds == NULL)) {
+        free(holds);
+        free(them);
+        return keys.failed
+                   ? pl_fail(PLAIT_EBACKEND, "the job's list of its caller's locks is garbled")
+                   : pl_fail_memory();
+    }
+    keys = them->keys;
+    for (size_t i = 0; i < count; i++) {
+        const plait_bytes key = pl_read_field(&keys);
+        holds[i] = (pl_hold){.next = i + 1 < count ? &holds[i + 1] : NULL,
+                             .resource = pl_lock_resource(key.data, key.size),
+                             .epoch = pl_fork_stamp(),
+                             .kind = PL_HOLD_LOCK};
+    }
+    them->base.holds = holds;
+    *held = &them->base;
+    return PLAIT_OK;
+}
+
 static const callers *find_far(const pl_frame *frame)
 {
     for (; frame != NULL; frame = frame->parent)
-        if (frame->held != NULL && frame->held->far)
-            return frame->held;
+        if (frame->held != NULL && callers_of(frame)->far)
+            return callers_of(frame);
     return NULL;
 }
 
@@ -50,11 +116,11 @@ const char *pl_callers_choice(const pl_frame *frame)
     return far != NULL && far->choice.size != 0 ? far->choice.data : NULL;
 }
 
-static bool holds(const callers *them, const pl_entry *entry)
+static bool holds(const callers *them, const pl_lock_state *state)
 {
     for (pl_reader keys = them->keys; keys.left != 0;) {
         const plait_bytes key = pl_read_field(&keys);
-        if (key.size == entry->key_size && memcmp(key.data, entry->key, key.size) == 0)
+        if (key.size == state->key_size && memcmp(key.data, state->key, key.size) == 0)
             return true;
     }
     return false;
@@ -62,20 +128,20 @@ static bool holds(const callers *them, const pl_entry *entry)
 
 static bool shares_mark(const callers *far, const pl_plugin *plugin)
 {
-    const uint64_t mark = pl_lock_mark(plugin);
-    for (pl_reader marks = pl_reader_of(far->marks); marks.left >= sizeof mark;)
-        if (pl_read_u64(&marks) == mark)
+    const uint64_t mark = mark_of(plugin);
+    for (pl_reader theirs = pl_reader_of(far->marks); theirs.left >= sizeof mark;)
+        if (pl_read_u64(&theirs) == mark)
             return true;
     return false;
 }
 
-static bool reaches(const callers *far, const pl_entry *entry, plait_reach reach)
+static bool reaches(const callers *far, const pl_lock_state *state, plait_reach reach)
 {
-    switch (entry->backend.extent) {
+    switch (state->backend.extent) {
     case PLAIT_LOCK_THREADS:
         return false;
     case PLAIT_LOCK_FORKS:
-        return shares_mark(far, entry->plugin);
+        return shares_mark(far, state->plugin);
     case PLAIT_LOCK_HOST:
         return far->same_machine || reach == PLAIT_REACH_HOST;
     default:
@@ -85,14 +151,14 @@ static bool reaches(const callers *far, const pl_entry *entry, plait_reach reach
 
 int pl_callers_allow(const pl_frame *frame, const plait_lock *lock)
 {
-    const pl_entry *entry = lock->entry;
+    const pl_lock_state *state = lock->state;
     const callers *far = find_far(frame);
-    if (far != NULL && !reaches(far, entry, lock->reach))
+    if (far != NULL && !reaches(far, state, lock->reach))
         return pl_fail(PLAIT_EUNSUPPORTED,
                        "lock \"%s\" is on backend \"%s\", which does not reach from this worker to "
                        "the job's caller; open it under the job's scope, with lock.workers=auto",
-                       lock->label, entry->plugin->plugin.name);
-    while (frame != NULL && (frame->held == NULL || !holds(frame->held, entry)))
+                       lock->label, state->plugin->plugin.name);
+    while (frame != NULL && (frame->held == NULL || !holds(callers_of(frame), state)))
         frame = frame->parent;
     if (frame != NULL)
         return pl_fail(PLAIT_EDEADLOCK,
@@ -104,14 +170,32 @@ int pl_callers_allow(const pl_frame *frame, const plait_lock *lock)
 
 int pl_locks_snapshot(struct pl_callers **held)
 {
+    *held = NULL;
     pl_buffer keys = {0};
-    for (const pl_held *at = pl_self.context.held; at != NULL; at = at->next)
-        if (pl_held_granted(at))
-            pl_buffer_add_field(&keys, at->entry->key, at->entry->key_size);
-    const bool any = keys.size != 0 || keys.failed;
-    *held = any && !keys.failed ? new_callers(keys.data, keys.size) : NULL;
+    for (pl_hold *hold = pl_self.context.held; hold != NULL; hold = hold->next) {
+        pl_held *own = pl_held_of(hold);
+        own->fast_serial = 0; /* so that its release goes through pl_callers_forget */
+        if (pl_held_granted(own))
+            pl_buffer_add_field(&keys, own->state->key, own->state->key_size);
+    }
+    if (keys.size == 0 && !keys.failed)
+        return PLAIT_OK;
+    callers *made = keys.failed ? NULL : new_callers(keys.data, keys.size);
     pl_buffer_free(&keys);
-    return any && *held == NULL ? pl_fail_memory() : PLAIT_OK;
+    const int code = made != NULL ? add_holds(made, held) : pl_fail_memory();
+    if (*held != NULL) {
+        ((callers *)*held)->outer = snapshots;
+        snapshots = (callers *)*held;
+    }
+    return code;
+}
+
+void pl_callers_forget(uint64_t resource)
+{
+    for (const callers *them = snapshots; them != NULL; them = them->outer)
+        for (pl_hold *hold = them->base.holds; hold != NULL; hold = hold->next)
+            if (hold->resource == resource)
+                hold->resource = 0;
 }
 
 static void add_text(pl_buffer *out, const char *text)
@@ -119,14 +203,9 @@ static void add_text(pl_buffer *out, const char *text)
     pl_buffer_add_field(out, text, strlen(text));
 }
 
-void pl_locks_export(const pl_frame *frame, pl_buffer *out)
+void pl_callers_export(const pl_frame *frame, const char *choice, pl_buffer *out)
 {
-    const char *choice = NULL;
-    const char *origin = NULL;
-    if (frame != NULL && pl_lock_inherited_choice(frame, &choice, &origin) != PLAIT_OK)
-        out->failed = true;
-    add_text(out, choice != NULL ? choice : "");
-
+    add_text(out, choice);
     const callers *far = find_far(frame);
     if (far != NULL) {
         add_text(out, far->same_machine ? far->machine.data : "");
@@ -134,15 +213,15 @@ void pl_locks_export(const pl_frame *frame, pl_buffer *out)
     } else {
         struct utsname system;
         add_text(out, this_machine(&system));
-        pl_buffer marks = {0};
-        pl_lock_add_marks(&marks);
-        pl_buffer_add_field(out, marks.size != 0 ? marks.data : "", marks.size);
-        out->failed |= marks.failed;
-        pl_buffer_free(&marks);
+        uint64_t own[PL_MAX_LISTED];
+        const size_t count = atomic_load(&mark_count);
+        for (size_t i = 0; i < count; i++)
+            own[i] = marks[i].mark;
+        pl_buffer_add_field(out, own, count * sizeof *own);
     }
     for (; frame != NULL; frame = frame->parent)
         if (frame->held != NULL)
-            pl_buffer_add(out, frame->held->keys.at, frame->held->keys.left);
+            pl_buffer_add(out, callers_of(frame)->keys.at, callers_of(frame)->keys.left);
 }
 
 int pl_locks_import(struct pl_callers **held, plait_bytes exported)
@@ -153,26 +232,22 @@ int pl_locks_import(struct pl_callers **held, plait_bytes exported)
     callers *far = new_callers(exported.data, exported.size);
     if (far == NULL)
         return pl_fail_memory();
-    pl_reader reader = far->keys;
     far->far = true;
-    far->choice = pl_read_field(&reader);
-    far->machine = pl_read_field(&reader);
-    far->marks = pl_read_field(&reader);
-    far->keys = reader;
-    while (reader.left != 0 && !reader.failed)
-        pl_read_field(&reader);
-    if (reader.failed) {
-        free(far);
-        return pl_fail(PLAIT_EBACKEND, "the job's list of its caller's locks is garbled");
-    }
+    far->choice = pl_read_field(&far->keys);
+    far->machine = pl_read_field(&far->keys);
+    far->marks = pl_read_field(&far->keys);
     struct utsname system;
-    far->same_machine =
-        far->machine.size != 0 && strcmp(far->machine.data, this_machine(&system)) == 0;
-    *held = far;
-    return PLAIT_OK;
+    far->same_machine = !far->keys.failed && far->machine.size != 0 &&
+                        strcmp(far->machine.data, this_machine(&system)) == 0;
+    return add_holds(far, held);
 }
 
 void pl_locks_import_free(struct pl_callers *held)
 {
+    if (held == NULL)
+        return;
+    if ((callers *)held == snapshots)
+        snapshots = snapshots->outer;
+    free(held->holds);
     free(held);
 }

@@ -1,8 +1,6 @@
 #include "lock/choose.h"
 
 #include "base/error.h"
-#include "base/global.h"
-#include "common/hash.h"
 #include "lock/callers.h"
 #include "lock/jobs.h"
 #include "lock/name.h"
@@ -16,13 +14,6 @@ typedef struct choice {
     const char *origin;
     atomic_bool prepared;
 } choice;
-
-/* Only ever grows, under PL_GLOBAL_LOCKS. */
-static struct {
-    const pl_plugin *plugin;
-    uint64_t mark;
-} marks[PL_MAX_LISTED];
-static atomic_size_t mark_count;
 
 static bool is_auto(const plait_scope *scope)
 {
@@ -78,7 +69,8 @@ static int own_choice(plait_scope *scope, const char **name, const char **origin
     return PLAIT_OK;
 }
 
-int pl_lock_inherited_choice(const pl_frame *frame, const char **name, const char **origin)
+/* The workers' backend for items of this job is that of the outermost caller. */
+static int inherited_choice(const pl_frame *frame, const char **name, const char **origin)
 {
     *name = pl_callers_choice(frame);
     *origin = "the job's caller";
@@ -93,7 +85,7 @@ static int name_for(plait_scope *scope, plait_reach reach, const char **name, co
 {
     if (reach == PLAIT_REACH_WORKERS) {
         const pl_frame *frame = pl_self.context.frame;
-        return frame != NULL && is_auto(scope) ? pl_lock_inherited_choice(frame, name, origin)
+        return frame != NULL && is_auto(scope) ? inherited_choice(frame, name, origin)
                                                : own_choice(scope, name, origin);
     }
     const plait_value *value =
@@ -127,32 +119,13 @@ int pl_lock_choose(plait_scope *scope, plait_reach reach, const pl_plugin **plug
     return PLAIT_OK;
 }
 
-uint64_t pl_lock_mark(const pl_plugin *plugin)
+void pl_locks_export(const pl_frame *frame, pl_buffer *out)
 {
-    for (size_t i = atomic_load(&mark_count); i-- > 0;)
-        if (marks[i].plugin == plugin)
-            return marks[i].mark;
-    return 0;
-}
-
-void pl_lock_add_marks(pl_buffer *out)
-{
-    for (size_t i = atomic_load(&mark_count); i-- > 0;)
-        pl_buffer_add_u64(out, marks[i].mark);
-}
-
-static void give_mark(const pl_plugin *plugin)
-{
-    if (plugin->plugin.lock == NULL || plugin->lock.extent != PLAIT_LOCK_FORKS)
-        return;
-    pl_global_lock(PL_GLOBAL_LOCKS);
-    const size_t count = atomic_load(&mark_count);
-    if (count < PL_MAX_LISTED && pl_lock_mark(plugin) == 0) {
-        marks[count].plugin = plugin;
-        marks[count].mark = pl_random() | 1U;
-        atomic_store(&mark_count, count + 1);
-    }
-    pl_global_unlock(PL_GLOBAL_LOCKS);
+    const char *name = NULL;
+    const char *origin = NULL;
+    if (frame != NULL && inherited_choice(frame, &name, &origin) != PLAIT_OK)
+        out->failed = true;
+    pl_callers_export(frame, name != NULL ? name : "", out);
 }
 
 int pl_locks_prepare(plait_scope *scope)
@@ -168,7 +141,7 @@ int pl_locks_prepare(plait_scope *scope)
     if (code != PLAIT_OK)
         return code;
     for (size_t i = 0; i < list.count; i++)
-        give_mark(list.plugins[i]);
+        pl_callers_mark(list.plugins[i]);
     /* dlopen is not safe in a forked child. A lock backend that does not load is an error only for
      * an item that asks for it. */
     for (plait_reach reach = PLAIT_REACH_WORKERS; reach <= PLAIT_REACH_CLUSTER; reach++) {
@@ -177,7 +150,7 @@ int pl_locks_prepare(plait_scope *scope)
         if (loaded == PLAIT_ENOMEM)
             return loaded;
         if (loaded == PLAIT_OK)
-            give_mark(plugin);
+            pl_callers_mark(plugin);
     }
     atomic_store(&own->prepared, true);
     return PLAIT_OK;

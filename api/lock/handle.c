@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "lock/choose.h"
-#include "lock/hold.h"
 #include "lock/name.h"
 #include "lock/owner.h"
 #include "lock/retry.h"
@@ -13,18 +12,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-int pl_handle_revive(plait_lock *lock)
+int pl_handle_prepare(plait_lock *lock)
 {
     if (lock->refusal != NULL)
         return pl_fail_with(lock->refusal);
-    if (lock->born != pl_lock_epoch() && lock->entry->backend.extent == PLAIT_LOCK_THREADS)
+    if (lock->born != pl_fork_stamp() && lock->state->backend.extent == PLAIT_LOCK_THREADS)
         return pl_fail(PLAIT_EUNSUPPORTED,
                        "lock \"%s\" is on backend \"%s\", which does not reach into a forked "
                        "process; use lock.workers=auto",
-                       lock->label, lock->entry->plugin->plugin.name);
-    const int code = pl_entry_ready(lock->entry);
+                       lock->label, lock->state->plugin->plugin.name);
+    const int code = pl_lock_state_ready(lock->state);
     if (code == PLAIT_OK)
-        atomic_store_explicit(&lock->ready, pl_lock_epoch(), memory_order_release);
+        atomic_store_explicit(&lock->ready, pl_fork_stamp(), memory_order_release);
     return code;
 }
 
@@ -36,21 +35,21 @@ static int bind_handle(plait_lock *lock, plait_scope *scope)
     if (code == PLAIT_OK)
         code = pl_name_resolve(name, lock->label, lock->reach, plugin);
     if (code == PLAIT_OK)
-        code = pl_entry_get(&lock->entry, plugin, name);
-    lock->born = pl_lock_epoch();
+        code = pl_lock_state_get(&lock->state, plugin, name);
+    lock->born = pl_fork_stamp();
     if (scope->core[PL_SET_LOCK_ENABLED].integer != 0)
-        return code == PLAIT_OK ? pl_handle_revive(lock) : code;
+        return code == PLAIT_OK ? pl_handle_prepare(lock) : code;
     if (code == PLAIT_OK || code == PLAIT_ENOMEM)
         return code;
     /* Locking is often disabled just because it cannot work here. */
     lock->refusal = plait_error_keep(plait_last_error());
-    return pl_entry_get(&lock->entry, NULL, lock->label);
+    return pl_lock_state_get(&lock->state, NULL, lock->label);
 }
 
-static void free_handle(plait_lock *lock)
+void pl_handle_free(plait_lock *lock)
 {
-    if (lock->entry != NULL)
-        pl_entry_drop(lock->entry);
+    if (lock->state != NULL)
+        pl_lock_state_drop(lock->state);
     if (lock->refusal != NULL)
         plait_error_free(lock->refusal);
     free(lock);
@@ -77,16 +76,8 @@ int plait_lock_open(plait_lock **lock, const char *name, plait_reach reach)
     if (code == PLAIT_OK)
         *lock = made;
     else
-        free_handle(made);
+        pl_handle_free(made);
     return code;
-}
-
-void plait_lock_close(plait_lock *lock)
-{
-    if (lock == NULL)
-        return;
-    pl_holds_release_through(lock);
-    free_handle(lock);
 }
 
 void plait_lock_on_trouble(plait_lock *lock, plait_lock_trouble_fn *fn, void *context)
@@ -112,7 +103,7 @@ static int read_owner(const plait_lock *lock, char owner[PLAIT_LOCK_TEXT_MAX])
     int code = PLAIT_OK;
     pl_retry retry = {.label = lock->label};
     do
-        code = pl_owner_read(lock->entry, owner);
+        code = pl_owner_read(lock->state, owner);
     while (pl_retry_again(&retry, &code));
     return code;
 }
@@ -136,23 +127,23 @@ int plait_lock_break(plait_lock *lock)
     int code = usable(lock, "plait_lock_break");
     if (code != PLAIT_OK)
         return code;
-    const pl_entry *entry = lock->entry;
+    const pl_lock_state *state = lock->state;
     char owner[PLAIT_LOCK_TEXT_MAX];
-    if (entry->backend.evict == NULL) {
+    if (state->backend.evict == NULL) {
         code = read_owner(lock, owner);
         if (code != PLAIT_OK || owner[0] == '\0')
             return code;
         return pl_fail(PLAIT_EUNSUPPORTED,
                        "lock \"%s\" is held by %s, and backend \"%s\" cannot take it from a live "
                        "holder; end that process to free it",
-                       lock->label, owner, entry->plugin->plugin.name);
+                       lock->label, owner, state->plugin->plugin.name);
     }
     /* A lock may need breaking just because its owner cannot be read. */
     const bool known = pl_log_enabled(pl_scope_current(), PLAIT_LOG_WARNING) &&
-                       pl_owner_read(entry, owner) == PLAIT_OK && owner[0] != '\0';
+                       pl_owner_read(state, owner) == PLAIT_OK && owner[0] != '\0';
     pl_retry retry = {.label = lock->label};
     do
-        code = entry->backend.evict(entry->state, entry->name);
+        code = state->backend.evict(state->backend_state, state->name);
     while (pl_retry_again(&retry, &code));
     if (code == PLAIT_OK && known)
         pl_log(PLAIT_LOG_WARNING, "lock \"%s\" was taken from %s by a forced break", lock->label,

@@ -1,10 +1,10 @@
 #ifndef PL_LOCK_HANDLE_H
 #define PL_LOCK_HANDLE_H
 
-#include "lock/entry.h"
+#include "lock/state.h"
 
 struct plait_lock {
-    pl_entry *entry;
+    pl_lock_state *state;
     uint64_t serial;   /* above 0, and no other handle's */
     atomic_uint ready; /* the epoch in which it was last found usable */
     unsigned born;     /* the epoch in which it was opened */
@@ -16,14 +16,16 @@ struct plait_lock {
     char label[]; /* the name as it was given */
 };
 
+void pl_handle_free(plait_lock *lock);
+
 /* Makes the handle usable in this process, or refuses to. */
-int pl_handle_revive(plait_lock *lock);
+int pl_handle_prepare(plait_lock *lock);
 
 static inline int pl_handle_ready(plait_lock *lock)
 {
-    return atomic_load_explicit(&lock->ready, memory_order_acquire) == pl_lock_epoch()
+    return atomic_load_explicit(&lock->ready, memory_order_acquire) == pl_fork_stamp()
                ? PLAIT_OK
-               : pl_handle_revive(lock);
+               : pl_handle_prepare(lock);
 }
 
 #endif

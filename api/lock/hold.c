@@ -18,7 +18,7 @@ static _Thread_local pl_held *spare __attribute__((tls_model("initial-exec")));
 
 static void recycle(pl_held *held)
 {
-    held->next = spare;
+    held->hold.next = (pl_hold *)spare;
     spare = held;
 }
 
@@ -27,7 +27,7 @@ static void thread_ends(void)
     pl_locks_abandon();
     while (spare != NULL) {
         pl_held *held = spare;
-        spare = held->next;
+        spare = pl_held_of(held->hold.next);
         free(held);
     }
 }
@@ -42,53 +42,60 @@ static bool add_spare(void)
     return true;
 }
 
-static pl_held *new_record(const plait_lock *lock, pl_held_kind kind)
+static pl_held *new_held(const plait_lock *lock, pl_held_kind kind)
 {
     if (spare == NULL && !add_spare())
         return NULL;
     pl_held *held = spare;
-    spare = held->next;
-    held->entry = lock->entry;
+    spare = pl_held_of(held->hold.next);
+    held->state = lock->state;
     held->through = lock;
     held->count = 1;
-    held->primed = 0;
+    held->fast_serial = 0;
     held->kind = kind;
-    held->epoch = pl_lock_epoch();
+    held->hold.kind = PL_HOLD_LOCK;
+    atomic_store_explicit(&held->hold.resource, kind == PL_HELD_GRANT ? lock->state->resource : 0,
+                          memory_order_relaxed);
+    held->hold.epoch = pl_fork_stamp();
     return held;
 }
 
 static inline int keep(pl_held *held)
 {
-    held->next = pl_self.context.held;
-    pl_self.context.held = held;
+    held->hold.next = pl_self.context.held;
+    pl_self.context.held = &held->hold;
     pl_stir();
     return PLAIT_OK;
 }
 
 /* The link to this holder's newest record of a lock, among `kinds`; NULL if there is none. A
  * handle in `through` narrows the search. */
-static pl_held **find(const pl_entry *entry, const plait_lock *through, unsigned kinds)
+static pl_hold **find(const pl_lock_state *state, const plait_lock *through, unsigned kinds)
 {
-    for (pl_held **link = &pl_self.context.held; *link != NULL; link = &(*link)->next) {
-        const pl_held *held = *link;
-        if (held->entry == entry && held->epoch == pl_lock_epoch() && (kinds >> held->kind & 1U) &&
+    for (pl_hold **link = &pl_self.context.held; *link != NULL; link = &(*link)->next) {
+        const pl_held *held = pl_held_of(*link);
+        if (held->state == state && held->hold.epoch == pl_fork_stamp() && (kinds >> held->kind & 1U) &&
             (through == NULL || held->through == through))
             return link;
     }
     return NULL;
 }
 
-enum { GRANT = 1U << PL_HELD_GRANT, SHARE = 1U << PL_HELD_SHARE, VOID = 1U << PL_HELD_VOID };
+enum {
+    GRANT = 1U << PL_HELD_GRANT,
+    ALIAS = 1U << PL_HELD_ALIAS,
+    DISABLED = 1U << PL_HELD_DISABLED
+};
 
 /* An acquire that asks nothing of the backend. */
 static int count_up(const plait_lock *lock, bool granted)
 {
-    pl_held **link = find(lock->entry, lock, granted ? GRANT | SHARE : VOID);
+    pl_hold **link = find(lock->state, lock, granted ? GRANT | ALIAS : DISABLED);
     if (link != NULL) {
-        (*link)->count++;
+        pl_held_of(*link)->count++;
         return PLAIT_OK;
     }
-    pl_held *held = new_record(lock, granted ? PL_HELD_SHARE : PL_HELD_VOID);
+    pl_held *held = new_held(lock, granted ? PL_HELD_ALIAS : PL_HELD_DISABLED);
     return held != NULL ? keep(held) : pl_fail_memory();
 }
 
@@ -108,8 +115,8 @@ static inline void clear_claim(plait_lock_claim *claim, double timeout)
 }
 
 /* Goes on from the answer to a first try. */
-SLOW_PATH static int pursue(const plait_lock *lock, pl_held *held, int code, double timeout,
-                            plait_cancel *cancel)
+SLOW_PATH static int finish_acquire(const plait_lock *lock, pl_held *held, int code, double timeout,
+                                    plait_cancel *cancel)
 {
     if (code != PLAIT_OK || held->claim.takeover[0] != '\0')
         code = pl_lock_wait(lock, held, code, timeout, cancel);
@@ -117,9 +124,9 @@ SLOW_PATH static int pursue(const plait_lock *lock, pl_held *held, int code, dou
         recycle(held);
         return code;
     }
-    if (held->entry->quick) {
-        held->primed = lock->serial;
-        atomic_store_explicit(&held->entry->pinned, held->epoch, memory_order_relaxed);
+    if (held->state->quick) {
+        held->fast_serial = lock->serial;
+        atomic_store_explicit(&held->state->pinned, held->hold.epoch, memory_order_relaxed);
     }
     return keep(held);
 }
@@ -131,36 +138,36 @@ SLOW_PATH static int acquire(plait_lock *lock, double timeout, plait_cancel *can
         return pl_fail(PLAIT_EINVAL, "plait_lock_acquire: the lock is NULL");
     if (scope->error != NULL || !(timeout >= 0))
         return scope->error != NULL ? pl_fail_with(scope->error) : pl_check_timeout(timeout);
-    pl_entry *entry = lock->entry;
-    pl_held **link = find(entry, NULL, GRANT);
+    pl_lock_state *state = lock->state;
+    pl_hold **link = find(state, NULL, GRANT);
     if (scope->core[PL_SET_LOCK_ENABLED].integer == 0)
         return count_up(lock, link != NULL);
     if (link != NULL)
-        return reenter(lock, *link);
+        return reenter(lock, pl_held_of(*link));
 
     int code = pl_handle_ready(lock);
     if (code == PLAIT_OK && pl_self.context.frame != NULL)
         code = pl_callers_allow(pl_self.context.frame, lock);
     if (code != PLAIT_OK)
         return code;
-    pl_held *held = new_record(lock, PL_HELD_GRANT);
+    pl_held *held = new_held(lock, PL_HELD_GRANT);
     if (held == NULL)
         return pl_fail_memory();
-    held->claim.lock = entry->state;
-    held->claim.name = entry->name;
+    held->claim.lock = state->backend_state;
+    held->claim.name = state->name;
     held->claim.who = pl_lock_who;
     held->claim.lease = scope->core[PL_SET_LOCK_LEASE].seconds;
     clear_claim(&held->claim, timeout);
-    code = entry->quick && cancel == NULL ? entry->backend.acquire(&held->claim, 0) : PL_UNTRIED;
-    return pursue(lock, held, code, timeout, cancel);
+    code = state->quick && cancel == NULL ? state->backend.acquire(&held->claim, 0) : PL_UNTRIED;
+    return finish_acquire(lock, held, code, timeout, cancel);
 }
 
 /* Whether `acquire` would find nothing to refuse, to count or to fill in. That is so when a holder
  * with no locks, and no callers with any, asks again for the quick lock that it had last. */
-static inline bool is_routine(const plait_lock *lock, const pl_held *held, double timeout)
+static inline bool takes_fast_path(const plait_lock *lock, const pl_held *held, double timeout)
 {
-    if (!likely(lock != NULL && held != NULL && held->primed == lock->serial &&
-                held->epoch == pl_lock_epoch() && pl_self.context.held == NULL && timeout > 0))
+    if (!likely(lock != NULL && held != NULL && held->fast_serial == lock->serial &&
+                held->hold.epoch == pl_fork_stamp() && pl_self.context.held == NULL && timeout > 0))
         return false;
     /* Written to need no jumps, which are most of the cost. */
     static pl_frame none;
@@ -176,14 +183,14 @@ static inline bool is_routine(const plait_lock *lock, const pl_held *held, doubl
 int plait_lock_acquire(plait_lock *lock, double timeout)
 {
     pl_held *held = spare;
-    if (!likely(is_routine(lock, held, timeout)))
+    if (!likely(takes_fast_path(lock, held, timeout)))
         return acquire(lock, timeout, NULL);
-    spare = held->next;
+    spare = pl_held_of(held->hold.next);
     clear_claim(&held->claim, timeout);
-    const int code = held->entry->backend.acquire(&held->claim, 0);
+    const int code = held->state->backend.acquire(&held->claim, 0);
     if (!likely((code | held->claim.takeover[0]) == 0))
-        return pursue(held->through, held, code, timeout, NULL);
-    atomic_store_explicit(&held->entry->pinned, held->epoch, memory_order_relaxed);
+        return finish_acquire(held->through, held, code, timeout, NULL);
+    atomic_store_explicit(&held->state->pinned, held->hold.epoch, memory_order_relaxed);
     return keep(held);
 }
 
@@ -192,32 +199,33 @@ int plait_lock_acquire_cancellable(plait_lock *lock, double timeout, plait_cance
     return acquire(lock, timeout, cancel);
 }
 
-/* Something else must keep the entry alive. */
+/* Something else must keep the state alive. */
 static inline int give_back(pl_held *held, bool quick)
 {
-    pl_entry *entry = held->entry;
+    pl_lock_state *state = held->state;
     int code = PL_UNTRIED;
     if (quick) {
-        atomic_store_explicit(&entry->pinned, 0, memory_order_relaxed);
-        code = entry->backend.release(&held->claim);
+        atomic_store_explicit(&state->pinned, 0, memory_order_relaxed);
+        code = state->backend.release(&held->claim);
     }
     return likely(code == PLAIT_OK) ? code : pl_lock_let_go(held, code);
 }
 
 /* Ends the acquires of one record. The grant lives on if another handle's acquires need it. */
-static int remove_record(pl_held **link)
+static int remove_held(pl_hold **link)
 {
-    pl_held *held = *link;
-    pl_held **share = held->kind == PL_HELD_GRANT ? find(held->entry, NULL, SHARE) : NULL;
-    if (share != NULL) {
-        held->through = (*share)->through;
-        held->count = (*share)->count;
-        held->primed = 0;
-        link = share;
-        held = *share;
+    pl_held *held = pl_held_of(*link);
+    pl_hold **alias = held->kind == PL_HELD_GRANT ? find(held->state, NULL, ALIAS) : NULL;
+    if (alias != NULL) {
+        held->through = pl_held_of(*alias)->through;
+        held->count = pl_held_of(*alias)->count;
+        held->fast_serial = 0;
+        link = alias;
+        held = pl_held_of(*alias);
     }
-    *link = held->next;
-    const int code = held->kind == PL_HELD_GRANT ? give_back(held, held->entry->quick) : PLAIT_OK;
+    *link = held->hold.next;
+    pl_callers_forget(held->hold.resource);
+    const int code = held->kind == PL_HELD_GRANT ? give_back(held, held->state->quick) : PLAIT_OK;
     held->count = 1;
     recycle(held);
     return code;
@@ -233,35 +241,35 @@ static int not_held(const plait_lock *lock, const char *function)
 
 static const pl_held *grant_of(const plait_lock *lock)
 {
-    pl_held **link = lock != NULL ? find(lock->entry, NULL, GRANT) : NULL;
-    return link != NULL ? *link : NULL;
+    pl_hold **link = lock != NULL ? find(lock->state, NULL, GRANT) : NULL;
+    return link != NULL ? pl_held_of(*link) : NULL;
 }
 
 SLOW_PATH static int release_any(const plait_lock *lock)
 {
     const pl_held *grant = grant_of(lock);
-    const unsigned kinds = grant != NULL ? GRANT | SHARE : VOID;
-    pl_held **link = lock != NULL ? find(lock->entry, lock, kinds) : NULL;
+    const unsigned kinds = grant != NULL ? GRANT | ALIAS : DISABLED;
+    pl_hold **link = lock != NULL ? find(lock->state, lock, kinds) : NULL;
     if (link == NULL && lock != NULL)
-        link = find(lock->entry, NULL, kinds);
+        link = find(lock->state, NULL, kinds);
     if (link == NULL)
         return not_held(lock, "plait_lock_release");
     int code = PLAIT_OK;
-    if ((*link)->count > 1)
-        (*link)->count--;
+    if (pl_held_of(*link)->count > 1)
+        pl_held_of(*link)->count--;
     else
-        code = remove_record(link);
+        code = remove_held(link);
     grant = grant_of(lock);
     return grant != NULL && grant->lease != NULL ? pl_lease_lost(grant->lease) : code;
 }
 
 int plait_lock_release(plait_lock *lock)
 {
-    pl_held *held = pl_self.context.held;
-    if (!likely(lock != NULL && held != NULL && held->primed == lock->serial && held->count == 1 &&
-                held->epoch == pl_lock_epoch()))
+    pl_held *held = pl_held_of(pl_self.context.held);
+    if (!likely(lock != NULL && held != NULL && held->fast_serial == lock->serial &&
+                held->count == 1 && held->hold.epoch == pl_fork_stamp()))
         return release_any(lock);
-    pl_self.context.held = held->next;
+    pl_self.context.held = held->hold.next;
     const int code = give_back(held, true);
     recycle(held);
     return code;
@@ -272,7 +280,7 @@ int plait_lock_check(plait_lock *lock)
     const pl_held *grant = grant_of(lock);
     if (grant != NULL)
         return grant->lease != NULL ? pl_lease_check(grant->lease) : PLAIT_OK;
-    return lock != NULL && find(lock->entry, NULL, VOID) != NULL
+    return lock != NULL && find(lock->state, NULL, DISABLED) != NULL
                ? PLAIT_OK
                : not_held(lock, "plait_lock_check");
 }
@@ -296,27 +304,30 @@ static void log_failure(int code)
         pl_log(PLAIT_LOG_ERROR, "%s", plait_last_error()->message);
 }
 
-void pl_holds_release_through(const plait_lock *lock)
+void plait_lock_close(plait_lock *lock)
 {
-    for (pl_held **link; (link = find(lock->entry, lock, GRANT | SHARE | VOID)) != NULL;)
-        log_failure(remove_record(link));
+    if (lock == NULL)
+        return;
+    for (pl_hold **link; (link = find(lock->state, lock, GRANT | ALIAS | DISABLED)) != NULL;)
+        log_failure(remove_held(link));
+    pl_handle_free(lock);
 }
 
-/* Shares are newer than their grant, so they go first. */
+/* Aliases are newer than their grant, so they go first. */
 void pl_locks_abandon(void)
 {
-    for (pl_held *held; (held = pl_self.context.held) != NULL;) {
-        if (held->epoch != pl_lock_epoch()) {
-            pl_self.context.held = held->next;
-            pl_lock_shelve(held);
+    for (pl_held *held; (held = pl_held_of(pl_self.context.held)) != NULL;) {
+        if (held->hold.epoch != pl_fork_stamp()) {
+            pl_self.context.held = held->hold.next;
+            pl_lock_disown(held);
         } else if (held->kind != PL_HELD_GRANT) {
-            remove_record(&pl_self.context.held);
+            remove_held(&pl_self.context.held);
         } else {
-            pl_entry *entry = held->entry;
-            pl_entry_keep(entry);
-            pl_log(PLAIT_LOG_INFO, "releasing lock \"%s\", whose holder has ended", entry->name);
-            log_failure(remove_record(&pl_self.context.held));
-            pl_entry_drop(entry);
+            pl_lock_state *state = held->state;
+            pl_lock_state_keep(state);
+            pl_log(PLAIT_LOG_INFO, "releasing lock \"%s\", whose holder has ended", state->name);
+            log_failure(remove_held(&pl_self.context.held));
+            pl_lock_state_drop(state);
         }
     }
 }

@@ -14,7 +14,7 @@
 #define LONGEST_PERIOD 30.0
 /* The keeper's longest sleep, so that it notices a suspend; and how long anyone waits for a
  * heartbeat that may be hung. */
-#define PATIENCE 1.0
+#define LONGEST_SLEEP 1.0
 /* How long an idle keeper stays, so that a loop of acquires need not wake one each time. */
 #define LINGER 0.1
 #define KEEPER_STACK (256U << 10)
@@ -23,7 +23,7 @@
 enum { FAILING, EXPIRED, LOST, TROUBLES };
 
 struct pl_lease {
-    pl_entry *entry;
+    pl_lock_state *state;
     plait_lock_claim *claim;
     plait_scope *scope;
     plait_lock_trouble_fn *on_trouble;
@@ -41,7 +41,7 @@ struct pl_lease {
     bool telling; /* a thread is in the callback */
     bool surrendered;
     bool troubled[TROUBLES];
-    const plait_error *news[TROUBLES];
+    const plait_error *unreported[TROUBLES];
 };
 
 /* Until then exit takes no mutex, which matters to a program that exits from a signal handler. */
@@ -101,7 +101,7 @@ static const plait_error *new_error(const pl_lease *lease, int code, const char 
                                     const char *detail)
 {
     return pl_error_new(&(plait_error){.code = code, .index = PLAIT_NO_INDEX}, (plait_bytes){0},
-                        "lock \"%s\" %s%s", lease->entry->name, what, detail);
+                        "lock \"%s\" %s%s", lease->state->name, what, detail);
 }
 
 static const plait_error *expiry(const pl_lease *lease)
@@ -111,12 +111,12 @@ static const plait_error *expiry(const pl_lease *lease)
 }
 
 /* Takes over `error`. Each kind of trouble is told once, until a heartbeat succeeds. */
-static void add_news(pl_lease *lease, size_t trouble, const plait_error *error)
+static void add_trouble(pl_lease *lease, size_t trouble, const plait_error *error)
 {
-    if (lease->troubled[trouble] || lease->news[trouble] != NULL)
+    if (lease->troubled[trouble] || lease->unreported[trouble] != NULL)
         plait_error_free(error);
     else
-        lease->news[trouble] = error;
+        lease->unreported[trouble] = error;
     lease->troubled[trouble] = true;
 }
 
@@ -124,7 +124,7 @@ static void add_news(pl_lease *lease, size_t trouble, const plait_error *error)
 static void renew(pl_lease *lease)
 {
     const double began = pl_elapsed();
-    const int code = lease->entry->backend.renew(lease->claim);
+    const int code = lease->state->backend.renew(lease->claim);
     const char *why = plait_last_error()->message;
     enter();
     if (code == PLAIT_OK) {
@@ -134,40 +134,40 @@ static void renew(pl_lease *lease)
     } else if (code == PLAIT_ELOST) {
         const plait_error *error = new_error(lease, PLAIT_ELOST, "was lost: ", why);
         atomic_store(&lease->lost, plait_error_keep(error));
-        add_news(lease, LOST, error);
+        add_trouble(lease, LOST, error);
     } else {
-        lease->due = pl_elapsed() + pl_sooner(lease->period / 4, PATIENCE);
-        add_news(lease, FAILING, new_error(lease, PLAIT_EBACKEND, "missed a heartbeat: ", why));
+        lease->due = pl_elapsed() + pl_sooner(lease->period / 4, LONGEST_SLEEP);
+        add_trouble(lease, FAILING, new_error(lease, PLAIT_EBACKEND, "missed a heartbeat: ", why));
     }
     lease->busy = false;
     announce();
 }
 
-static void beat(void *argument)
+static void heartbeat(void *argument)
 {
     pl_lease *lease = argument;
-    pl_self.context.scope = lease->scope;
+    pl_scope_swap(lease->scope);
     renew(lease);
-    pl_self.context.scope = NULL;
+    pl_scope_swap(NULL);
     leave();
 }
 
-static const plait_error **oldest_news(pl_lease *lease)
+static const plait_error **oldest_unreported(pl_lease *lease)
 {
     for (size_t i = 0; i < TROUBLES; i++)
-        if (lease->news[i] != NULL)
-            return &lease->news[i];
+        if (lease->unreported[i] != NULL)
+            return &lease->unreported[i];
     return NULL;
 }
 
 static void tell(void *argument)
 {
     pl_lease *lease = argument;
-    pl_self.context.scope = lease->scope;
+    pl_scope_swap(lease->scope);
     enter();
-    for (const plait_error **news; (news = oldest_news(lease)) != NULL;) {
-        const plait_error *error = *news;
-        *news = NULL;
+    for (const plait_error **unreported; (unreported = oldest_unreported(lease)) != NULL;) {
+        const plait_error *error = *unreported;
+        *unreported = NULL;
         leave();
         pl_log(error->code == PLAIT_ELOST ? PLAIT_LOG_ERROR : PLAIT_LOG_WARNING, "%s",
                error->message);
@@ -176,7 +176,7 @@ static void tell(void *argument)
         plait_error_free(error);
         enter();
     }
-    pl_self.context.scope = NULL;
+    pl_scope_swap(NULL);
     lease->telling = false;
     announce();
     leave();
@@ -188,18 +188,18 @@ static void (*next_task(pl_lease *lease, double now, double *wake))(void *)
     const bool lost = atomic_load(&lease->lost) != NULL;
     if (!lost && !lease->troubled[EXPIRED]) {
         if (now >= lease->expires)
-            add_news(lease, EXPIRED, expiry(lease));
+            add_trouble(lease, EXPIRED, expiry(lease));
         else
             *wake = pl_sooner(*wake, lease->expires);
     }
     if (!lost && !lease->busy) {
         if (now >= lease->due) {
             lease->busy = true;
-            return beat;
+            return heartbeat;
         }
         *wake = pl_sooner(*wake, lease->due);
     }
-    if (lease->telling || oldest_news(lease) == NULL)
+    if (lease->telling || oldest_unreported(lease) == NULL)
         return NULL;
     lease->telling = true;
     return tell;
@@ -212,7 +212,7 @@ static void keep_watch(void *unused)
     for (bool idle = false; watched != NULL || !idle;) {
         idle = watched == NULL;
         const double now = pl_elapsed();
-        double wake = now + (idle ? LINGER : PATIENCE);
+        double wake = now + (idle ? LINGER : LONGEST_SLEEP);
         void (*task)(void *) = NULL;
         pl_lease *lease = watched;
         while (lease != NULL && (task = next_task(lease, now, &wake)) == NULL)
@@ -237,11 +237,11 @@ pl_lease *pl_lease_new(const plait_lock *lock, plait_lock_claim *claim)
     pl_lease *lease = calloc(1, sizeof *lease);
     if (lease == NULL)
         return NULL;
-    lease->entry = lock->entry;
+    lease->state = lock->state;
     lease->claim = claim;
     lease->scope = pl_scope_keep(pl_scope_current());
     enter();
-    lease->entry->references++;
+    lease->state->references++;
     lease->on_trouble = lock->on_trouble;
     lease->context = lock->context;
     leave();
@@ -253,26 +253,26 @@ void pl_lease_free(pl_lease *lease)
     if (lease == NULL)
         return;
     for (size_t i = 0; i < TROUBLES; i++)
-        plait_error_free(lease->news[i]);
+        plait_error_free(lease->unreported[i]);
     plait_error_free(lease->lost);
     plait_scope_free(lease->scope);
-    pl_entry_drop(lease->entry);
+    pl_lock_state_drop(lease->state);
     free(lease);
 }
 
 static bool is_leased(const pl_lease *lease)
 {
-    return (lease->entry->backend.flags & PLAIT_LOCK_LEASED) != 0;
+    return (lease->state->backend.flags & PLAIT_LOCK_LEASED) != 0;
 }
 
 int pl_lease_start(pl_lease *lease, double asked)
 {
     lease->length = is_leased(lease) ? lease->claim->lease : PLAIT_FOREVER;
-    lease->period = is_leased(lease) ? pl_sooner(lease->length / 3, LONGEST_PERIOD) : PATIENCE;
+    lease->period = is_leased(lease) ? pl_sooner(lease->length / 3, LONGEST_PERIOD) : LONGEST_SLEEP;
     lease->due = asked + lease->period;
     lease->expires = asked + lease->length;
     /* A grant with no time limit is watched only for the sake of a callback. */
-    if (lease->entry->backend.renew == NULL || (!is_leased(lease) && lease->on_trouble == NULL))
+    if (lease->state->backend.renew == NULL || (!is_leased(lease) && lease->on_trouble == NULL))
         return PLAIT_OK;
 
     if (pl_elapsed() > asked + lease->length / 2)
@@ -327,12 +327,12 @@ static bool await_claim(const pl_lease *lease, double end)
 
 int pl_lease_check(pl_lease *lease)
 {
-    if (lease->entry->backend.renew == NULL)
+    if (lease->state->backend.renew == NULL)
         return PLAIT_OK;
     int cancellability = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellability);
     enter();
-    if (await_claim(lease, pl_elapsed() + PATIENCE) && atomic_load(&lease->lost) == NULL) {
+    if (await_claim(lease, pl_elapsed() + LONGEST_SLEEP) && atomic_load(&lease->lost) == NULL) {
         lease->busy = true;
         leave();
         renew(lease);
@@ -342,10 +342,7 @@ int pl_lease_check(pl_lease *lease)
     pthread_setcancelstate(cancellability, NULL);
     if (!expired || atomic_load(&lease->lost) != NULL)
         return pl_lease_lost(lease);
-    const plait_error *error = expiry(lease);
-    const int code = pl_fail_with(error);
-    plait_error_free(error);
-    return code;
+    return pl_fail_taking(expiry(lease));
 }
 
 /* One try each: the lease runs out by itself otherwise. */
@@ -353,8 +350,7 @@ void pl_leases_surrender(void)
 {
     if (!ever_watched)
         return;
-    const double end = pl_elapsed() + PATIENCE;
-    plait_scope *const scope = pl_self.context.scope;
+    const double end = pl_elapsed() + LONGEST_SLEEP;
     enter();
     for (;;) {
         bool waiting = false;
@@ -373,11 +369,11 @@ void pl_leases_surrender(void)
             atomic_store(&lease->lost,
                          new_error(lease, PLAIT_ELOST, "was released", ", as the process exits"));
         leave();
-        pl_self.context.scope = lease->scope;
-        const plait_lock_backend *backend = &lease->entry->backend;
+        plait_scope *const scope = pl_scope_swap(lease->scope);
+        const plait_lock_backend *backend = &lease->state->backend;
         if (backend->release(lease->claim) == PLAIT_AGAIN && backend->withdraw != NULL)
             backend->withdraw(lease->claim);
-        pl_self.context.scope = scope;
+        pl_scope_swap(scope);
         enter();
         lease->busy = false;
         announce();

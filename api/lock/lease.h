@@ -8,7 +8,7 @@
 
 typedef struct pl_lease pl_lease;
 
-/* Made before the grant. It keeps the entry alive. NULL without memory. */
+/* Made before the grant. It keeps the state alive. NULL without memory. */
 pl_lease *pl_lease_new(const plait_lock *lock, plait_lock_claim *claim);
 void pl_lease_free(pl_lease *lease);
 

@@ -3,8 +3,6 @@ api_libplait_la_SOURCES += \
 	api/lock/callers.h \
 	api/lock/choose.c \
 	api/lock/choose.h \
-	api/lock/entry.c \
-	api/lock/entry.h \
 	api/lock/handle.c \
 	api/lock/handle.h \
 	api/lock/hold.c \
@@ -21,5 +19,7 @@ api_libplait_la_SOURCES += \
 	api/lock/retry.c \
 	api/lock/retry.h \
 	api/lock/settings.def \
+	api/lock/state.c \
+	api/lock/state.h \
 	api/lock/wait.c \
 	api/lock/wait.h

@@ -48,9 +48,9 @@ static int directory_for(char *directory, const char *name, plait_reach reach,
     const plait_value *value =
         &pl_scope_current()->core[shared ? PL_SET_LOCK_CLUSTER_DIR : PL_SET_LOCK_DIR];
     if (value->text[0] != '\0')
-        return pl_path_resolve(directory, value->text);
+        return pl_lock_path_resolve(directory, value->text);
     if (!shared)
-        return pl_path_private(directory);
+        return pl_lock_path_private(directory);
     return pl_fail(PLAIT_ECONFIG,
                    "lock \"%s\" has no place on backend \"%s\": set lock.cluster_dir to a "
                    "directory that every machine shares, or name the lock by a path",
@@ -61,7 +61,7 @@ int pl_name_resolve(char resolved[PLAIT_LOCK_NAME_MAX], const char *name, plait_
                     const pl_plugin *plugin)
 {
     if (strchr(name, '/') != NULL) {
-        const int code = pl_path_resolve(resolved, name);
+        const int code = pl_lock_path_resolve(resolved, name);
         if (code == PLAIT_OK && resolved[1] == '\0')
             return pl_fail(PLAIT_EINVAL, "\"%s\" is the root directory, which cannot be a lock",
                            name);

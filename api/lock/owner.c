@@ -6,13 +6,14 @@
 
 #include <string.h>
 
-int pl_owner_read(const pl_entry *entry, char owner[PLAIT_LOCK_TEXT_MAX])
+int pl_owner_read(const pl_lock_state *state, char owner[PLAIT_LOCK_TEXT_MAX])
 {
     owner[0] = '\0';
-    if (entry->backend.owner == NULL)
+    if (state->backend.owner == NULL)
         return pl_fail(PLAIT_EUNSUPPORTED, "backend \"%s\" cannot tell who holds a lock",
-                       entry->plugin->plugin.name);
-    const int code = entry->backend.owner(entry->state, entry->name, owner, PLAIT_LOCK_TEXT_MAX);
+                       state->plugin->plugin.name);
+    const int code =
+        state->backend.owner(state->backend_state, state->name, owner, PLAIT_LOCK_TEXT_MAX);
     owner[code == PLAIT_OK ? PLAIT_LOCK_TEXT_MAX - 1 : 0] = '\0';
     return code;
 }
@@ -40,13 +41,13 @@ static void add_shell_word(pl_buffer *out, const char *word)
 
 void pl_owner_log(const plait_lock *lock, const char *owner, double waited)
 {
-    const pl_entry *entry = lock->entry;
+    const pl_lock_state *state = lock->state;
     pl_buffer advice = {0};
-    if (entry->backend.evict == NULL || entry->backend.extent < PLAIT_LOCK_HOST) {
+    if (state->backend.evict == NULL || state->backend.extent < PLAIT_LOCK_HOST) {
         pl_buffer_printf(&advice, "end that process");
     } else {
         /* A path means the same in the reader's shell, whatever its settings and directory. */
-        const char *name = entry->name[0] == '/' ? entry->name : lock->label;
+        const char *name = state->name[0] == '/' ? state->name : lock->label;
         pl_buffer_printf(&advice, "run: plait lock --reach %s --break %s",
                          pl_reach_name(lock->reach), name[0] == '-' ? "-- " : "");
         add_shell_word(&advice, name);
@@ -54,6 +55,6 @@ void pl_owner_log(const plait_lock *lock, const char *owner, double waited)
     if (!advice.failed)
         pl_log(PLAIT_LOG_WARNING,
                "waiting for lock \"%s\" (%s) for %.1f s: it is held by %s; to free it by hand, %s",
-               lock->label, entry->plugin->plugin.name, waited, owner, advice.data);
+               lock->label, state->plugin->plugin.name, waited, owner, advice.data);
     pl_buffer_free(&advice);
 }

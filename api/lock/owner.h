@@ -5,7 +5,7 @@
 #include "lock/handle.h"
 
 /* Asks the backend once. "" if the lock is free, or on failure. */
-int pl_owner_read(const pl_entry *entry, char owner[PLAIT_LOCK_TEXT_MAX]);
+int pl_owner_read(const pl_lock_state *state, char owner[PLAIT_LOCK_TEXT_MAX]);
 
 /* Copies another process's words so that they are safe to print, cut to fit. They may overlap. */
 void pl_owner_clean(char *text, size_t size, const char *words);

@@ -98,7 +98,7 @@ static int step_down(walk *w, const char *part, size_t size)
     return follow(w);
 }
 
-int pl_path_resolve(char resolved[PLAIT_LOCK_NAME_MAX], const char *path)
+int pl_lock_path_resolve(char resolved[PLAIT_LOCK_NAME_MAX], const char *path)
 {
     walk w = {.given = path, .done = resolved};
     if (snprintf(w.rest, sizeof w.rest, "%s", path) >= (int)sizeof w.rest)
@@ -127,9 +127,9 @@ int pl_path_resolve(char resolved[PLAIT_LOCK_NAME_MAX], const char *path)
 }
 
 /* Not under XDG_RUNTIME_DIR or TMPDIR: a cron job and a login shell must agree on it. */
-int pl_path_private(char resolved[PLAIT_LOCK_NAME_MAX])
+int pl_lock_path_private(char resolved[PLAIT_LOCK_NAME_MAX])
 {
-    const int code = pl_path_resolve(resolved, "/tmp");
+    const int code = pl_lock_path_resolve(resolved, "/tmp");
     if (code != PLAIT_OK)
         return code;
     const size_t length = strlen(resolved);
@@ -171,13 +171,13 @@ static int make_directory(char *path, size_t parent_length)
     return PLAIT_OK;
 }
 
-int pl_path_make_parents(const char *path)
+int pl_lock_path_make_parents(const char *path)
 {
     char parent[ROOM];
     char own[64];
     snprintf(own, sizeof own, "/tmp/plait-%lu/", (unsigned long)geteuid());
     /* A cleaner of /tmp may have removed it. */
-    int code = strncmp(path, own, strlen(own)) == 0 ? pl_path_private(parent) : PLAIT_OK;
+    int code = strncmp(path, own, strlen(own)) == 0 ? pl_lock_path_private(parent) : PLAIT_OK;
 
     snprintf(parent, sizeof parent, "%s", path);
     size_t above = 0;

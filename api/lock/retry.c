@@ -23,10 +23,8 @@ double pl_retry_next_pause(pl_retry *retry)
 
 void pl_retry_sleep(double seconds)
 {
-    _Atomic uint32_t never = 0;
-    const double end = pl_now() + seconds;
-    while ((seconds = end - pl_now()) > 0)
-        pl_futex_wait(&never, 0, seconds);
+    for (const double end = pl_now() + seconds; (seconds = end - pl_now()) > 0;)
+        pl_sleep(seconds);
 }
 
 bool pl_retry_again(pl_retry *retry, int *code)

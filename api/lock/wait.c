@@ -1,6 +1,5 @@
 #include "lock/wait.h"
 
-#include "async/blocked.h"
 #include "base/cancel.h"
 #include "base/error.h"
 #include "common/clock.h"
@@ -10,6 +9,7 @@
 #include "lock/path.h"
 #include "lock/retry.h"
 #include "settings/log.h"
+#include "wait/graph.h"
 
 #include <string.h>
 
@@ -44,7 +44,7 @@ static void report(waiter *w, double now)
     const bool every_check = pl_log_enabled(w->scope, PLAIT_LOG_DEBUG);
     w->next_report = every_check ? now : now + SLICE;
     char owner[PLAIT_LOCK_TEXT_MAX];
-    if (pl_owner_read(w->lock->entry, owner) != PLAIT_OK)
+    if (pl_owner_read(w->lock->state, owner) != PLAIT_OK)
         memcpy(owner, "an unknown holder", sizeof "an unknown holder");
     if (owner[0] == '\0' || (!every_check && strcmp(owner, w->owner) == 0))
         return;
@@ -57,7 +57,7 @@ static int timed_out(const waiter *w)
     if (w->claim->once)
         return pl_fail(PLAIT_ETIMEOUT, "lock \"%s\" is held by another", w->lock->label);
     char owner[PLAIT_LOCK_TEXT_MAX];
-    const int code = pl_owner_read(w->lock->entry, owner);
+    const int code = pl_owner_read(w->lock->state, owner);
     if (code != PLAIT_OK && code != PLAIT_EUNSUPPORTED)
         return pl_fail(PLAIT_ETIMEOUT, "lock \"%s\" was not granted within %g s: %s",
                        w->lock->label, w->timeout, plait_last_error()->message);
@@ -69,7 +69,7 @@ static double next_slice(const waiter *w, double now)
 {
     double slice = pl_sooner(w->deadline - now, w->cancel != NULL ? CANCELLABLE_SLICE : SLICE);
     /* A lease is counted from the start of the call that got it. */
-    if (w->lock->entry->backend.flags & PLAIT_LOCK_LEASED)
+    if (w->lock->state->backend.flags & PLAIT_LOCK_LEASED)
         slice = pl_sooner(slice, w->claim->lease / 3);
     return w->next_report > now ? pl_sooner(slice, w->next_report - now) : slice;
 }
@@ -82,17 +82,17 @@ static void pause_until(const waiter *w, double end)
 
 static int ask(waiter *w, double slice)
 {
-    const pl_entry *entry = w->lock->entry;
+    const pl_lock_state *state = w->lock->state;
     for (unsigned made = 0;; made++) {
         if (pl_cancel_triggered(w->cancel))
             return pl_fail(PLAIT_ECANCELLED, "the wait for lock \"%s\" was cancelled",
                            w->lock->label);
         w->asked = pl_elapsed();
-        int code = entry->backend.acquire(w->claim, slice);
-        if (code != PLAIT_ENOTFOUND || !(entry->backend.flags & PLAIT_LOCK_FILES) ||
+        int code = state->backend.acquire(w->claim, slice);
+        if (code != PLAIT_ENOTFOUND || !(state->backend.flags & PLAIT_LOCK_FILES) ||
             made == MOST_MKDIRS)
             return code;
-        code = pl_path_make_parents(entry->name);
+        code = pl_lock_path_make_parents(state->name);
         if (code != PLAIT_OK)
             return code;
     }
@@ -126,71 +126,65 @@ static int persist_until(waiter *w, int code, double until)
     return code;
 }
 
-static bool holds(const pl_context *context, const void *entry)
-{
-    const pl_held *held = context->held;
-    while (held != NULL && !(held->entry == entry && pl_held_granted(held)))
-        held = held->next;
-    return held != NULL;
-}
-
-static void persist_blocked(void *argument)
+static bool persist_a_while(void *argument)
 {
     waiter *w = argument;
-    const bool endless = w->timeout >= PLAIT_FOREVER && w->cancel == NULL;
-    while (w->code == PL_UNTRIED)
-        w->code = endless && pl_async_awaited_by(holds, w->lock->entry)
-                      ? pl_fail(PLAIT_EDEADLOCK,
-                                "the holder of lock \"%s\" is waiting for this background work, "
-                                "which needs the lock; release it before that wait",
-                                w->lock->label)
-                      : persist_until(w, PLAIT_ETIMEOUT, pl_now() + PL_STALL_TIME);
+    w->code = persist_until(w, PLAIT_ETIMEOUT, pl_now() + PL_STALL_TIME);
+    return w->code != PL_UNTRIED;
 }
 
+/* Most waits are short, and stay out of the graph and its mutex. */
 static int persist(waiter *w, int code)
 {
     w->faults = (pl_retry){.label = w->lock->label, .give_up = w->deadline + GRACE};
-    w->code = persist_until(w, code, w->start + PL_STALL_TIME);
-    if (w->code == PL_UNTRIED)
-        pl_async_blocked(persist_blocked, w);
-    return w->code;
+    code = persist_until(w, code, w->start + PL_STALL_TIME);
+    if (code != PL_UNTRIED)
+        return code;
+    pl_wait wait = {.kind = PL_HOLD_LOCK,
+                    .endless = w->timeout >= PLAIT_FOREVER && w->cancel == NULL,
+                    .count = 1,
+                    .needs = &w->lock->state->resource};
+    code = pl_wait_run(&wait, w->start, persist_a_while, w);
+    if (code != PLAIT_EDEADLOCK)
+        return code == PLAIT_OK ? w->code : code;
+    return pl_fail(code,
+                   "the holder of lock \"%s\" is waiting for this %s, which needs the lock; "
+                   "release it before that wait",
+                   w->lock->label, pl_hold_work() != NULL ? "background work" : "thread");
 }
 
 static void tell_observers(const waiter *w, int code)
 {
     const pl_plugin_list *observers = NULL;
-    const plait_error *error = plait_error_keep(plait_last_error());
+    const plait_error *saved = pl_error_save();
     if (pl_observers(w->scope, &observers) == PLAIT_OK && observers != NULL)
         pl_observe(observers, &(plait_event){.kind = PLAIT_EVENT_LOCK_WAIT,
                                              .code = code,
                                              .start = w->start,
                                              .end = pl_now(),
-                                             .backend = w->lock->entry->plugin->plugin.name,
+                                             .backend = w->lock->state->plugin->plugin.name,
                                              .label = w->lock->label});
-    if (code != PLAIT_OK)
-        pl_fail_with(error);
-    plait_error_free(error);
+    pl_error_restore(saved);
 }
 
-static void withdraw(const pl_entry *entry, plait_lock_claim *claim)
+static void withdraw(const pl_lock_state *state, plait_lock_claim *claim)
 {
-    if (entry->backend.withdraw == NULL)
+    if (state->backend.withdraw == NULL)
         return;
-    const plait_error *error = plait_error_keep(plait_last_error());
-    entry->backend.withdraw(claim);
-    pl_fail_with(error);
-    plait_error_free(error);
+    const plait_error *saved = pl_error_save();
+    state->backend.withdraw(claim);
+    pl_error_restore(saved);
 }
 
 static int get_grant(waiter *w, pl_held *held, int code)
 {
-    pl_entry *entry = held->entry;
+    pl_lock_state *state = held->state;
     pl_lease *lease = NULL;
-    if (!entry->quick && (lease = pl_lease_new(w->lock, w->claim)) == NULL)
+    if (!state->quick && (lease = pl_lease_new(w->lock, w->claim)) == NULL)
         return pl_fail_memory();
     code = persist(w, code);
     if (code != PLAIT_OK) {
-        withdraw(entry, w->claim);
+        withdraw(state, w->claim);
         pl_lease_free(lease);
         return code;
     }
@@ -201,11 +195,10 @@ static int get_grant(waiter *w, pl_held *held, int code)
     held->lease = lease;
     if (lease == NULL || pl_lease_start(lease, w->asked) == PLAIT_OK)
         return PLAIT_OK;
-    const plait_error *error = plait_error_keep(plait_last_error());
+    const plait_error *saved = pl_error_save();
     pl_lock_let_go(held, PL_UNTRIED);
-    code = pl_fail_with(error);
-    plait_error_free(error);
-    return code;
+    pl_error_restore(saved);
+    return plait_last_error()->code;
 }
 
 int pl_lock_wait(const plait_lock *lock, pl_held *held, int code, double timeout,
@@ -230,22 +223,22 @@ int pl_lock_wait(const plait_lock *lock, pl_held *held, int code, double timeout
 
 int pl_lock_let_go(pl_held *held, int code)
 {
-    const pl_entry *entry = held->entry;
+    const pl_lock_state *state = held->state;
     pl_lease *lease = held->lease;
     held->lease = NULL;
     int cancellability = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellability);
     if (lease == NULL || pl_lease_stop(lease)) {
-        pl_retry retry = {.label = entry->name};
+        pl_retry retry = {.label = state->name};
         if (code == PL_UNTRIED)
-            code = entry->backend.release(&held->claim);
+            code = state->backend.release(&held->claim);
         bool alive = code == PLAIT_AGAIN;
         while (pl_retry_again(&retry, &code)) {
-            code = entry->backend.release(&held->claim);
+            code = state->backend.release(&held->claim);
             alive = code == PLAIT_AGAIN;
         }
         if (alive)
-            withdraw(entry, &held->claim);
+            withdraw(state, &held->claim);
     } else {
         code = PLAIT_OK;
     }

@@ -1,18 +1,13 @@
 /* The store's public calls. */
 #include "base/error.h"
 #include "base/global.h"
-#include "base/thread.h"
-#include "store/entries.h"
-#include "store/wait.h"
+#include "common/clock.h"
+#include "store/objects.h"
+#include "wait/graph.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* Its address is all there is to it: a part of its objects' keys. */
-struct plait_store {
-    char unused;
-};
 
 typedef struct description {
     char text[280];
@@ -48,7 +43,7 @@ int plait_store_new(plait_store **store)
 {
     if (store == NULL)
         return pl_fail(PLAIT_EINVAL, "plait_store_new needs somewhere to put the store");
-    *store = malloc(sizeof **store);
+    *store = calloc(1, sizeof **store);
     return *store == NULL ? pl_fail_memory() : PLAIT_OK;
 }
 
@@ -58,59 +53,92 @@ void plait_store_free(plait_store *store)
         return;
     /* Again, in case a destructor has made another object. */
     for (bool more = true; more;) {
-        pl_entries gone = {NULL};
+        pl_objects gone = {NULL};
         pl_global_lock(PL_GLOBAL_STORE);
-        pl_entries_withdraw(store, &gone);
+        pl_objects_withdraw(store, &gone);
         pl_global_unlock(PL_GLOBAL_STORE);
         more = !LIST_EMPTY(&gone);
-        pl_entries_release(&gone);
+        pl_objects_release(&gone);
     }
     free(store);
 }
 
-static void make(pl_entry *entry, const plait_recipe *recipe)
+static void make(pl_object *object, const plait_recipe *recipe)
 {
     void *value = NULL;
     const uint64_t mark = pl_error_mark();
-    pl_self.context.lineage.making = entry;
+    object->hold = (pl_hold){.next = pl_self.context.lineage.running,
+                             .resource = (uintptr_t)object,
+                             .epoch = pl_fork_stamp(),
+                             .kind = PL_HOLD_OBJECT};
+    pl_self.context.lineage.running = &object->hold;
     const int returned = recipe->init(&value, recipe->context);
-    pl_self.context.lineage.making = entry->outer;
+    pl_self.context.lineage.running = object->hold.next;
     const plait_error *error =
         returned == 0 ? NULL
                       : pl_error_of_callback(mark, returned,
-                                             describe("the initializer of ", &entry->key).text);
+                                             describe("the initializer of ", &object->key).text);
     pl_global_lock(PL_GLOBAL_STORE);
-    entry->object.value = value;
-    entry->error = error;
-    entry->destroy = error == NULL ? recipe->destroy : NULL;
-    entry->forks = pl_forks;
-    pl_entry_publish(entry);
+    object->public.value = value;
+    object->error = error;
+    object->destroy = error == NULL ? recipe->destroy : NULL;
+    object->forks = pl_forks;
+    pl_object_publish(object);
     pl_global_unlock(PL_GLOBAL_STORE);
 }
 
-/* Under the lock. Holds `*found`, if it sets it, also when it fails. */
-static int find(const pl_key *key, const plait_recipe *recipe, pl_entry **found, bool *is_new)
+/* Whether this thread works for an initializer of `key`, perhaps as an item of its map. */
+static bool is_being_made_here(const pl_key *key)
 {
-    if (pl_store_within(key))
+    for (pl_hold *hold = pl_self.context.lineage.running; hold != NULL; hold = hold->next)
+        if (hold->kind == PL_HOLD_OBJECT && pl_key_same(&pl_object_of(hold)->key, key))
+            return true;
+    return false;
+}
+
+static bool sleep_until_made(void *argument)
+{
+    pl_object *object = argument;
+    pl_futex_wait(&object->making, 1, PL_STALL_TIME);
+    return !object->making;
+}
+
+/* Gives up the lock until the object, which the caller holds, is made. */
+static int await_made(pl_object *object)
+{
+    if (!object->making)
+        return PLAIT_OK;
+    const uint64_t need = (uintptr_t)object;
+    pl_wait wait = {.kind = PL_HOLD_OBJECT, .endless = true, .count = 1, .needs = &need};
+    pl_global_unlock(PL_GLOBAL_STORE);
+    const int code = pl_wait_run(&wait, pl_now(), sleep_until_made, object);
+    pl_global_lock(PL_GLOBAL_STORE);
+    return code == PLAIT_EDEADLOCK ? fail_circle(&object->key) : code;
+}
+
+/* Under the lock. Holds `*found`, if it sets it, also when it fails. */
+static int find(const pl_key *key, const plait_recipe *recipe, pl_object **found, bool *is_new)
+{
+    if (is_being_made_here(key))
         return fail_circle(key);
-    pl_entry *entry = pl_table_find(key);
-    if (entry != NULL && ((entry->flags ^ recipe->flags) & PLAIT_STORE_PER_WORKER) != 0)
+    pl_object *object = pl_store_table_find(key);
+    if (object != NULL && ((object->flags ^ recipe->flags) & PLAIT_STORE_PER_WORKER) != 0)
         return pl_fail(PLAIT_EINVAL,
                        "%s is asked for both with and without PLAIT_STORE_PER_WORKER; use two keys",
                        describe("", key).text);
-    if (entry != NULL && recipe->flags == PLAIT_STORE_PER_WORKER) {
-        const pl_key own = pl_key_of(key->store, pl_own_entries, key->name, key->id);
-        entry = pl_own_entries == NULL ? NULL : pl_table_find(&own);
+    if (object != NULL && recipe->flags == PLAIT_STORE_PER_WORKER) {
+        const pl_key own = pl_key_of(key->store, pl_own_objects, key->name, key->id);
+        object = pl_own_objects == NULL ? NULL : pl_store_table_find(&own);
     }
-    if (entry != NULL) {
-        entry->state++;
-        *found = entry;
-        return pl_store_wait(entry) ? PLAIT_OK : fail_circle(key);
+    if (object != NULL) {
+        object->state++;
+        *found = object;
+        return await_made(object);
     }
     if (recipe->init == NULL)
         return fail_unknown(key);
     *is_new = true;
-    *found = pl_entry_begin(key, recipe->flags);
+    *found = pl_object_begin(key, recipe->flags);
     return *found == NULL ? pl_fail_memory() : PLAIT_OK;
 }
 
@@ -118,21 +146,21 @@ __attribute__((noinline)) static int get_slowly(plait_store *store, const plait_
                                                 const plait_object **object)
 {
     const pl_key key = pl_key_of(store, NULL, recipe->name, recipe->id);
-    pl_entry *entry = NULL;
+    pl_object *found = NULL;
     bool is_new = false;
     pl_global_lock(PL_GLOBAL_STORE);
-    const int code = find(&key, recipe, &entry, &is_new);
+    const int code = find(&key, recipe, &found, &is_new);
     pl_global_unlock(PL_GLOBAL_STORE);
-    if (entry == NULL)
+    if (found == NULL)
         return code;
     if (is_new)
-        make(entry, recipe);
-    if (code == PLAIT_OK && entry->error == NULL) {
-        *object = &entry->object;
+        make(found, recipe);
+    if (code == PLAIT_OK && found->error == NULL) {
+        *object = &found->public;
         return PLAIT_OK;
     }
-    const int failure = code != PLAIT_OK ? code : pl_fail_with(entry->error);
-    pl_entry_release(entry);
+    const int failure = code != PLAIT_OK ? code : pl_fail_with(found->error);
+    pl_object_release(found);
     return failure;
 }
 
@@ -155,33 +183,33 @@ int plait_store_get_sized(plait_store *store, const plait_recipe *recipe, size_t
         return pl_fail(PLAIT_EINVAL, "a recipe's flags must be 0, PLAIT_STORE_PER_WORKER or "
                                      "PLAIT_STORE_INHERIT, and its reserved field 0");
 
-    const void *owner = recipe->flags == PLAIT_STORE_PER_WORKER ? pl_own_entries : NULL;
+    const void *owner = recipe->flags == PLAIT_STORE_PER_WORKER ? pl_own_objects : NULL;
     if (owner == NULL && recipe->flags == PLAIT_STORE_PER_WORKER)
         return get_slowly(store, recipe, object);
     const pl_key key = pl_key_of(store, owner, recipe->name, recipe->id);
-    pl_entry *entry = pl_table_hold(key.hash);
-    if (entry != NULL && entry->key.owner == owner && pl_key_same(&entry->key, &key)) {
-        *object = &entry->object;
+    pl_object *found = pl_store_table_hold(key.hash);
+    if (found != NULL && found->key.owner == owner && pl_key_same(&found->key, &key)) {
+        *object = &found->public;
         return PLAIT_OK;
     }
-    if (entry != NULL)
-        pl_entry_release(entry);
+    if (found != NULL)
+        pl_object_release(found);
     return get_slowly(store, recipe, object);
 }
 
 void plait_store_release(const plait_object *object)
 {
     if (object != NULL)
-        pl_entry_release((pl_entry *)object);
+        pl_object_release((pl_object *)object);
 }
 
-/* An entry of this key whose initializer is running, or else any. */
-static pl_entry *next_to_remove(const pl_key *key)
+/* An object of this key whose initializer is running, or else any. */
+static pl_object *next_to_remove(const pl_key *key)
 {
-    pl_entry *entry = pl_table_find(key);
-    if (entry == NULL || entry->flags != PLAIT_STORE_PER_WORKER)
-        return entry;
-    pl_entry *copy = LIST_FIRST(&entry->copies);
+    pl_object *object = pl_store_table_find(key);
+    if (object == NULL || object->flags != PLAIT_STORE_PER_WORKER)
+        return object;
+    pl_object *copy = LIST_FIRST(&object->copies);
     while (!copy->making && LIST_NEXT(copy, among_copies) != NULL)
         copy = LIST_NEXT(copy, among_copies);
     return copy;
@@ -191,20 +219,20 @@ int plait_store_remove(plait_store *store, const char *name, uint64_t id)
 {
     const pl_key key = pl_key_of(store, NULL, name, id);
     pl_global_lock(PL_GLOBAL_STORE);
-    pl_entry *entry = next_to_remove(&key);
-    int code = entry == NULL ? fail_unknown(&key) : PLAIT_OK;
-    while (code == PLAIT_OK && entry != NULL && entry->making) {
-        entry->state++;
-        code = pl_store_wait(entry) ? PLAIT_OK : fail_circle(&key);
+    pl_object *object = next_to_remove(&key);
+    int code = object == NULL ? fail_unknown(&key) : PLAIT_OK;
+    while (code == PLAIT_OK && object != NULL && object->making) {
+        object->state++;
+        code = await_made(object);
         pl_global_unlock(PL_GLOBAL_STORE);
-        pl_entry_release(entry);
+        pl_object_release(object);
         pl_global_lock(PL_GLOBAL_STORE);
-        entry = next_to_remove(&key);
+        object = next_to_remove(&key);
     }
-    pl_entries gone = {NULL};
-    for (; code == PLAIT_OK && entry != NULL; entry = next_to_remove(&key))
-        pl_entry_withdraw(entry, &gone);
+    pl_objects gone = {NULL};
+    for (; code == PLAIT_OK && object != NULL; object = next_to_remove(&key))
+        pl_object_withdraw(object, &gone);
     pl_global_unlock(PL_GLOBAL_STORE);
-    pl_entries_release(&gone);
+    pl_objects_release(&gone);
     return code;
 }

@@ -10,12 +10,12 @@ enum { FIRST_BUCKETS = 64, MOST_STEPS = 64 };
 typedef struct buckets {
     struct buckets *smaller; /* kept, since a reader may still be in it */
     size_t count;
-    pl_entry *_Atomic first[];
+    pl_object *_Atomic first[];
 } buckets;
 
 static buckets *_Atomic table;
 static size_t listed;
-static pl_entry *spare;
+static pl_object *spare;
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
@@ -23,7 +23,7 @@ static uint64_t mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 32;
 }
 
-pl_key pl_key_of(const plait_store *store, const void *owner, const char *name, uint64_t id)
+pl_key pl_key_of(plait_store *store, const void *owner, const char *name, uint64_t id)
 {
     uint64_t hash = mix(mix(mix(1, (uintptr_t)store), (uintptr_t)owner), id);
     if (name != NULL) {
@@ -48,40 +48,40 @@ bool pl_key_same(const pl_key *a, const pl_key *b)
     return a->name == NULL || b->name == NULL ? a->name == b->name : strcmp(a->name, b->name) == 0;
 }
 
-static pl_entry *_Atomic *bucket_of(buckets *in, uint64_t hash)
+static pl_object *_Atomic *bucket_of(buckets *in, uint64_t hash)
 {
     return &in->first[hash & (in->count - 1)];
 }
 
-pl_entry *pl_table_hold(uint64_t hash)
+pl_object *pl_store_table_hold(uint64_t hash)
 {
     buckets *now = table;
-    pl_entry *entry = now == NULL ? NULL : *bucket_of(now, hash);
-    /* Bounded, because entries that move can lead a reader in circles. */
-    for (unsigned step = 0; entry != NULL && step < MOST_STEPS; step++, entry = entry->next) {
-        if (entry->hash != hash)
+    pl_object *object = now == NULL ? NULL : *bucket_of(now, hash);
+    /* Bounded, because objects that move can lead a reader in circles. */
+    for (unsigned step = 0; object != NULL && step < MOST_STEPS; step++, object = object->next) {
+        if (object->hash != hash)
             continue;
-        uint64_t state = entry->state;
-        while ((state & PL_ENTRY_READY) != 0 && entry->hash == hash)
-            if (atomic_compare_exchange_weak(&entry->state, &state, state + 1))
-                return entry;
+        uint64_t state = object->state;
+        while ((state & PL_OBJECT_READY) != 0 && object->hash == hash)
+            if (atomic_compare_exchange_weak(&object->state, &state, state + 1))
+                return object;
     }
     return NULL;
 }
 
-pl_entry *pl_table_find(const pl_key *key)
+pl_object *pl_store_table_find(const pl_key *key)
 {
-    pl_entry *entry = table == NULL ? NULL : *bucket_of(table, key->hash);
-    while (entry != NULL && !(entry->key.owner == key->owner && pl_key_same(&entry->key, key)))
-        entry = entry->next;
-    return entry;
+    pl_object *object = table == NULL ? NULL : *bucket_of(table, key->hash);
+    while (object != NULL && !(object->key.owner == key->owner && pl_key_same(&object->key, key)))
+        object = object->next;
+    return object;
 }
 
-static void link_into(buckets *into, pl_entry *entry)
+static void link_into(buckets *into, pl_object *object)
 {
-    pl_entry *_Atomic *bucket = bucket_of(into, entry->hash);
-    entry->next = *bucket;
-    *bucket = entry;
+    pl_object *_Atomic *bucket = bucket_of(into, object->hash);
+    object->next = *bucket;
+    *bucket = object;
 }
 
 static bool grow(void)
@@ -94,65 +94,64 @@ static bool grow(void)
     larger->smaller = old;
     larger->count = count;
     for (size_t i = 0; old != NULL && i < old->count; i++) {
-        for (pl_entry *entry = old->first[i], *next = NULL; entry != NULL; entry = next) {
-            next = entry->next;
-            link_into(larger, entry);
+        for (pl_object *object = old->first[i], *next = NULL; object != NULL; object = next) {
+            next = object->next;
+            link_into(larger, object);
         }
     }
     table = larger;
     return true;
 }
 
-static pl_entry *take_spare(void)
+static pl_object *take_spare(void)
 {
-    pl_entry *entry = spare;
-    if (entry != NULL)
-        spare = entry->outer;
-    else if ((entry = aligned_alloc(PL_CACHE_LINE, sizeof *entry)) != NULL)
-        memset(entry, 0, sizeof *entry);
-    return entry;
+    pl_object *object = spare;
+    if (object != NULL)
+        spare = object->next_spare;
+    else if ((object = aligned_alloc(PL_CACHE_LINE, sizeof *object)) != NULL)
+        memset(object, 0, sizeof *object);
+    return object;
 }
 
-pl_entry *pl_table_add(const pl_key *key)
+pl_object *pl_store_table_add(const pl_key *key)
 {
     if ((table == NULL || 2 * listed >= table->count) && !grow())
         return NULL;
     char *name = key->name == NULL ? NULL : strdup(key->name);
-    pl_entry *entry = name == NULL && key->name != NULL ? NULL : take_spare();
-    if (entry == NULL) {
+    pl_object *object = name == NULL && key->name != NULL ? NULL : take_spare();
+    if (object == NULL) {
         free(name);
         return NULL;
     }
-    entry->key = *key;
-    entry->key.name = name;
-    entry->hash = key->hash;
-    entry->state += PL_ENTRY_REUSE + 1;
-    entry->outer = NULL;
-    entry->listed = true;
-    link_into(table, entry);
+    object->key = *key;
+    object->key.name = name;
+    object->hash = key->hash;
+    object->state += PL_OBJECT_REUSE + 1;
+    object->listed = true;
+    link_into(table, object);
     listed++;
-    return entry;
+    return object;
 }
 
-void pl_table_remove(pl_entry *entry)
+void pl_store_table_remove(pl_object *object)
 {
-    entry->state &= ~PL_ENTRY_READY;
-    pl_entry *_Atomic *link = bucket_of(table, entry->hash);
-    while (*link != entry)
+    object->state &= ~PL_OBJECT_READY;
+    pl_object *_Atomic *link = bucket_of(table, object->hash);
+    while (*link != object)
         link = &(*link)->next;
-    *link = entry->next;
-    entry->listed = false;
+    *link = object->next;
+    object->listed = false;
     listed--;
 }
 
-void pl_table_recycle(pl_entry *entry)
+void pl_store_table_recycle(pl_object *object)
 {
-    free((char *)entry->key.name);
-    entry->key.name = NULL;
-    entry->object.value = NULL;
-    entry->destroy = NULL;
-    entry->error = NULL;
-    entry->head = NULL;
-    entry->outer = spare;
-    spare = entry;
+    free((char *)object->key.name);
+    object->key.name = NULL;
+    object->public.value = NULL;
+    object->destroy = NULL;
+    object->error = NULL;
+    object->head = NULL;
+    object->next_spare = spare;
+    spare = object;
 }

@@ -1,4 +1,4 @@
-#include "lock/entry.h"
+#include "lock/state.h"
 
 #include "base/error.h"
 
@@ -14,16 +14,13 @@
 char pl_lock_who[PLAIT_LOCK_TEXT_MAX];
 
 /* Under PL_GLOBAL_LOCKS. */
-static pl_entry *buckets[BUCKETS];
-static pl_buffer shelf;
+static pl_lock_state *buckets[BUCKETS];
+static pl_buffer disowned;
 static unsigned who_epoch;
 
-static pl_entry **bucket_of(const char *key, size_t size)
+static pl_lock_state **bucket_of(const pl_lock_state *state)
 {
-    uint32_t hash = 2166136261U;
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ (unsigned char)key[i]) * 16777619U;
-    return &buckets[hash % BUCKETS];
+    return &buckets[(state->resource >> 32) % BUCKETS];
 }
 
 static int make_key(pl_buffer *key, const pl_plugin *plugin, const char *name)
@@ -39,90 +36,91 @@ static int make_key(pl_buffer *key, const pl_plugin *plugin, const char *name)
     return key->failed ? pl_fail_memory() : PLAIT_OK;
 }
 
-static pl_entry *new_entry(const pl_buffer *key, const pl_plugin *plugin, const char *name)
+static pl_lock_state *new_state(const pl_buffer *key, const pl_plugin *plugin, const char *name)
 {
-    pl_entry *entry = calloc(1, sizeof *entry + key->size);
-    if (entry == NULL)
+    pl_lock_state *state = calloc(1, sizeof *state + key->size);
+    if (state == NULL)
         return NULL;
-    entry->plugin = plugin;
+    state->plugin = plugin;
     if (plugin != NULL) {
-        entry->backend = plugin->lock;
-        entry->quick = plugin->lock.extent <= PLAIT_LOCK_FORKS && plugin->lock.flags == 0 &&
+        state->backend = plugin->lock;
+        state->quick = plugin->lock.extent <= PLAIT_LOCK_FORKS && plugin->lock.flags == 0 &&
                        plugin->lock.renew == NULL && plugin->lock.evict == NULL;
     }
-    entry->key_size = key->size;
-    memcpy(entry->key, key->data, key->size);
-    entry->name = entry->key + key->size - strlen(name) - 1;
-    entry->scope = pl_scope_keep(pl_scope_current());
-    return entry;
+    state->resource = pl_lock_resource(key->data, key->size);
+    state->key_size = key->size;
+    memcpy(state->key, key->data, key->size);
+    state->name = state->key + key->size - strlen(name) - 1;
+    state->scope = pl_scope_keep(pl_scope_current());
+    return state;
 }
 
-int pl_entry_get(pl_entry **entry, const pl_plugin *plugin, const char *name)
+int pl_lock_state_get(pl_lock_state **state, const pl_plugin *plugin, const char *name)
 {
     pl_buffer key = {0};
     int code = make_key(&key, plugin, name);
-    pl_entry *fresh = code == PLAIT_OK ? new_entry(&key, plugin, name) : NULL;
+    pl_lock_state *fresh = code == PLAIT_OK ? new_state(&key, plugin, name) : NULL;
     pl_buffer_free(&key);
     if (fresh == NULL)
         return code != PLAIT_OK ? code : pl_fail_memory();
 
     pl_global_lock(PL_GLOBAL_LOCKS);
-    pl_entry **link = bucket_of(fresh->key, fresh->key_size);
+    pl_lock_state **link = bucket_of(fresh);
     while (*link != NULL && ((*link)->key_size != fresh->key_size ||
                              memcmp((*link)->key, fresh->key, fresh->key_size) != 0))
         link = &(*link)->next;
     if (*link == NULL)
         *link = fresh;
-    *entry = *link;
-    (*entry)->references++;
+    *state = *link;
+    (*state)->references++;
     pl_global_unlock(PL_GLOBAL_LOCKS);
 
-    if (*entry != fresh) {
+    if (*state != fresh) {
         plait_scope_free(fresh->scope);
         free(fresh);
     }
     return PLAIT_OK;
 }
 
-void pl_entry_keep(pl_entry *entry)
+void pl_lock_state_keep(pl_lock_state *state)
 {
     pl_global_lock(PL_GLOBAL_LOCKS);
-    entry->references++;
+    state->references++;
     pl_global_unlock(PL_GLOBAL_LOCKS);
 }
 
-static void shelve(void *inherited)
+static void disown(void *inherited)
 {
     if (inherited != NULL)
-        pl_buffer_add(&shelf, &inherited, sizeof inherited);
+        pl_buffer_add(&disowned, &inherited, sizeof inherited);
 }
 
-void pl_lock_shelve(void *inherited)
+void pl_lock_disown(void *inherited)
 {
     pl_global_lock(PL_GLOBAL_LOCKS);
-    shelve(inherited);
+    disown(inherited);
     pl_global_unlock(PL_GLOBAL_LOCKS);
 }
 
-void pl_entry_drop(pl_entry *entry)
+void pl_lock_state_drop(pl_lock_state *state)
 {
     pl_global_lock(PL_GLOBAL_LOCKS);
-    const bool last = --entry->references == 0 && atomic_load(&entry->pinned) != pl_lock_epoch();
+    const bool last = --state->references == 0 && atomic_load(&state->pinned) != pl_fork_stamp();
     if (last) {
-        pl_entry **link = bucket_of(entry->key, entry->key_size);
-        while (*link != entry)
+        pl_lock_state **link = bucket_of(state);
+        while (*link != state)
             link = &(*link)->next;
-        *link = entry->next;
+        *link = state->next;
     }
     pl_global_unlock(PL_GLOBAL_LOCKS);
     if (!last)
         return;
-    if (entry->opened != pl_lock_epoch())
-        pl_lock_shelve(entry->state);
-    else if (entry->backend.close != NULL)
-        entry->backend.close(entry->state);
-    plait_scope_free(entry->scope);
-    free(entry);
+    if (state->opened != pl_fork_stamp())
+        pl_lock_disown(state->backend_state);
+    else if (state->backend.close != NULL)
+        state->backend.close(state->backend_state);
+    plait_scope_free(state->scope);
+    free(state);
 }
 
 static void describe_process(void)
@@ -130,38 +128,37 @@ static void describe_process(void)
     struct utsname system;
     snprintf(pl_lock_who, sizeof pl_lock_who, "pid %ld (%.40s) on %.64s", (long)getpid(),
              program_invocation_short_name, uname(&system) == 0 ? system.nodename : "this machine");
-    who_epoch = pl_lock_epoch();
+    who_epoch = pl_fork_stamp();
 }
 
-int pl_entry_ready(pl_entry *entry)
+int pl_lock_state_ready(pl_lock_state *state)
 {
     pl_global_lock(PL_GLOBAL_LOCKS);
-    if (who_epoch != pl_lock_epoch())
+    if (who_epoch != pl_fork_stamp())
         describe_process();
-    const bool ready = entry->opened == pl_lock_epoch();
+    const bool ready = state->opened == pl_fork_stamp();
     pl_global_unlock(PL_GLOBAL_LOCKS);
-    if (ready || entry->backend.open == NULL)
+    if (ready || state->backend.open == NULL)
         return PLAIT_OK;
 
     /* The scope of a forked child might name another place than the key does. */
-    plait_scope *const current = pl_self.context.scope;
-    pl_self.context.scope = entry->scope;
-    void *state = NULL;
-    const int code = entry->backend.open(&state, entry->name);
-    pl_self.context.scope = current;
+    plait_scope *const current = pl_scope_swap(state->scope);
+    void *opened = NULL;
+    const int code = state->backend.open(&opened, state->name);
+    pl_scope_swap(current);
     if (code != PLAIT_OK)
         return code == PLAIT_AGAIN ? pl_fail(PLAIT_EBACKEND, "%s", plait_last_error()->message)
                                    : code;
 
     pl_global_lock(PL_GLOBAL_LOCKS);
-    const bool first = entry->opened != pl_lock_epoch();
+    const bool first = state->opened != pl_fork_stamp();
     if (first) {
-        shelve(entry->state);
-        entry->state = state;
-        entry->opened = pl_lock_epoch();
+        disown(state->backend_state);
+        state->backend_state = opened;
+        state->opened = pl_fork_stamp();
     }
     pl_global_unlock(PL_GLOBAL_LOCKS);
-    if (!first && entry->backend.close != NULL)
-        entry->backend.close(state);
+    if (!first && state->backend.close != NULL)
+        state->backend.close(opened);
     return PLAIT_OK;
 }

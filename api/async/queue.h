@@ -1,0 +1,38 @@
+/* Queues of work, each served by a bounded number of library threads. Work of one kind
+ * with the same settings shares a queue. Everything here needs the lock. */
+#ifndef PL_ASYNC_QUEUE_H
+#define PL_ASYNC_QUEUE_H
+
+#include "async/future.h"
+
+typedef enum pl_queue_kind { PL_CALLS, PL_JOBS, PL_CONTINUATIONS, PL_CANCELLED } pl_queue_kind;
+
+/* Gives prepared work its queue, which takes a reference. */
+int pl_queue_join(plait_future *work, pl_queue_kind kind, unsigned width);
+void pl_queue_add(plait_future *work);
+/* Ends work that has not begun. */
+void pl_queue_drop(plait_future *work, pl_outcome outcome);
+/* Queued work that was cancelled need not wait for its turn to say so. */
+void pl_queue_cancelled(plait_future *work);
+
+/* Background work waits for this work, so it may take the place of any that sleeps. */
+void pl_queue_want(plait_future *work);
+/* Marks queued work as wanted only if it can start at once, so that it overtakes no other work
+ * merely by being waited for. */
+void pl_queue_want_if_room(plait_future *work);
+
+/* `work` begins and ends a wait. It is `blind` if any other work might end it, as with a
+ * promise. `work` is NULL for a thread of the program's. */
+void pl_queue_sleep(plait_future *work, bool blind);
+void pl_queue_wake(plait_future *work, bool blind);
+/* Fails if too many sleep already. */
+int pl_queue_may_sleep(const plait_future *work);
+
+/* Whoever is in a blind wait calls this every PL_STALL_TIME seconds. */
+void pl_queues_check_stalls(void);
+
+/* Starts a thread for each piece of work that may run, and then does pl_async_unlock. For whoever
+ * has queued work, ended a future or begun to sleep. */
+void pl_dispatch_and_unlock(void);
+
+#endif

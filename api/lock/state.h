@@ -1,0 +1,50 @@
+/* What a process knows of one lock. Every handle of that lock points at the same state. */
+#ifndef PL_LOCK_STATE_H
+#define PL_LOCK_STATE_H
+
+#include "base/global.h"
+#include "common/hash.h"
+#include "loader/loader.h"
+
+typedef struct pl_lock_state {
+    const pl_plugin *plugin;    /* NULL if it could not be resolved while locking was disabled */
+    plait_lock_backend backend; /* the plugin's, at hand */
+    bool quick;                 /* a mutex or the like: tried with no clock and no bookkeeping */
+    void *backend_state;        /* valid after pl_lock_state_ready */
+    const char *name;           /* as the backend knows it; the tail of `key` */
+    /* The epoch while a thread holds a quick lock. It keeps the state alive at less cost than a
+     * reference. */
+    atomic_uint pinned;
+
+    /* Under PL_GLOBAL_LOCKS. */
+    struct pl_lock_state *next;
+    size_t references;
+    unsigned opened; /* the epoch of `backend_state` */
+
+    plait_scope *scope; /* in which the backend opens it */
+    uint64_t resource;  /* pl_lock_resource of `key` */
+    size_t key_size;
+    char key[]; /* backend, place and name, each with a NUL: the same in every process */
+} pl_lock_state;
+
+/* A lock as the wait-for graph knows it. Callers in other processes tell only the key. */
+static inline uint64_t pl_lock_resource(const void *key, size_t size)
+{
+    return pl_hash(0, key, size) | 1U;
+}
+
+/* Finds or makes a state, and gives a reference. */
+int pl_lock_state_get(pl_lock_state **state, const pl_plugin *plugin, const char *name);
+void pl_lock_state_keep(pl_lock_state *state);
+void pl_lock_state_drop(pl_lock_state *state);
+
+/* Has the backend open it, once in each process. */
+int pl_lock_state_ready(pl_lock_state *state);
+
+/* Describes this process; valid after pl_lock_state_ready. */
+extern char pl_lock_who[PLAIT_LOCK_TEXT_MAX];
+
+/* Remembers memory that a forked child may neither use nor free, so that it is no leak. */
+void pl_lock_disown(void *inherited);
+
+#endif

@@ -1,0 +1,3 @@
+api_libplait_la_SOURCES += \
+	api/wait/graph.c \
+	api/wait/graph.h
