@@ -39,6 +39,7 @@ include api/base/local.mk
 include api/settings/local.mk
 include api/loader/local.mk
 include api/trace/local.mk
+include api/wait/local.mk
 include api/lock/local.mk
 include api/store/local.mk
 include api/job/local.mk

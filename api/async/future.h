@@ -3,12 +3,11 @@
 #define PL_ASYNC_FUTURE_H
 
 #include "base/cancel.h"
+#include "common/queue.h"
 #include "wait/graph.h"
 
 #include <plait/future.h>
 #include <plait/settings.h>
-
-#include <sys/queue.h>
 
 /* Owns both parts. With an error, the value is empty. */
 typedef struct pl_outcome {

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-_Thread_local pl_thread pl_self __attribute__((tls_model("initial-exec")));
+PL_THREAD_LOCAL pl_thread pl_self;
 
 typedef void exit_hook(void);
 static exit_hook *_Atomic hooks[PL_EXIT_STAGES];

@@ -2,6 +2,8 @@
 #ifndef PL_THREAD_H
 #define PL_THREAD_H
 
+#include "common/thread.h"
+
 #include <plait/error.h>
 #include <plait/settings.h>
 
@@ -58,7 +60,7 @@ typedef struct pl_thread {
     unsigned exit_hooks;
 } pl_thread;
 
-extern _Thread_local pl_thread pl_self __attribute__((tls_model("initial-exec")));
+extern PL_THREAD_LOCAL pl_thread pl_self;
 
 /* Must go with setting an error, pushing a scope or taking a lock. The loop that makes tiny calls
  * then has one word to look at after each. */

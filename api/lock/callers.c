@@ -25,7 +25,7 @@ typedef struct callers {
 } callers;
 
 /* Of the jobs that this thread has begun as a holder, innermost first. */
-static _Thread_local callers *snapshots __attribute__((tls_model("initial-exec")));
+static PL_THREAD_LOCAL callers *snapshots;
 
 /* Only ever grows, under PL_GLOBAL_LOCKS. */
 static struct {

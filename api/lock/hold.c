@@ -14,7 +14,7 @@
 #define SLOW_PATH __attribute__((noinline))
 
 /* Records that this thread can use again: as many as it has ever needed at once. */
-static _Thread_local pl_held *spare __attribute__((tls_model("initial-exec")));
+static PL_THREAD_LOCAL pl_held *spare;
 
 static void recycle(pl_held *held)
 {

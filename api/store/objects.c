@@ -4,13 +4,13 @@
 #include "base/global.h"
 #include "base/thread.h"
 #include "common/futex.h"
+#include "common/image.h"
 #include "store/worker.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdlib.h>
 
-_Thread_local pl_objects *pl_own_objects;
+PL_THREAD_LOCAL pl_objects *pl_own_objects;
 
 /* Every listed object but the heads, the latest to be finished first: the order of destruction. */
 static pl_objects everything;
@@ -135,9 +135,9 @@ static void end_process(bool modules_may_be_gone)
         pl_global_unlock(PL_GLOBAL_STORE);
         if (object == NULL)
             return;
-        Dl_info module;
+        pl_image module;
         if (modules_may_be_gone && object->destroy != NULL &&
-            dladdr((void *)(uintptr_t)object->destroy, &module) == 0)
+            !pl_image_at((uintptr_t)object->destroy, &module))
             continue;
         pl_objects_release(&gone);
     }

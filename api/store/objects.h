@@ -5,7 +5,7 @@
 #include "store/table.h"
 
 /* This thread's objects per worker; NULL until it has had one. Its address is their owner. */
-extern _Thread_local pl_objects *pl_own_objects __attribute__((tls_model("initial-exec")));
+extern PL_THREAD_LOCAL pl_objects *pl_own_objects;
 
 /* These four need PL_GLOBAL_STORE. */
 

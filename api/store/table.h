@@ -5,11 +5,10 @@
 
 #include "base/thread.h"
 #include "common/futex.h"
+#include "common/queue.h"
 
 #include <plait/error.h>
 #include <plait/store.h>
-
-#include <sys/queue.h>
 
 typedef struct pl_key {
     plait_store *store;

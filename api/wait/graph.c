@@ -10,7 +10,6 @@
 enum { BUCKET_BITS = 10 };
 
 typedef LIST_HEAD(, pl_wait_edge) edge_list;
-typedef TAILQ_HEAD(wait_list, pl_wait) wait_list;
 
 /* The edges from a resource to its blocked holders, among others. */
 static edge_list *bucket_of(uint64_t resource)
@@ -77,15 +76,15 @@ static pl_wait_edge *next_edge(uint64_t resource, const pl_wait_edge *edge)
 
 /* Lists the waits that `root` waits for, and returns whether it is one of them. The first pass of a
  * search takes each for stuck; a second one follows only those that still are. */
-static bool find_waits(pl_wait *root, wait_list *found, bool first_pass)
+static bool find_waits(pl_wait *root, pl_wait **last, bool first_pass)
 {
     static uint64_t searches;
     bool circle = false;
     root->search = ++searches;
     root->stuck = true;
-    TAILQ_INIT(found);
-    TAILQ_INSERT_TAIL(found, root, found);
-    for (const pl_wait *wait = root; wait != NULL; wait = TAILQ_NEXT(wait, found)) {
+    root->found_before = root->found_after = NULL;
+    *last = root;
+    for (const pl_wait *wait = root; wait != NULL; wait = wait->found_after) {
         for (size_t i = 0; i < wait->count; i++) {
             const uint64_t resource = need_of(wait, i);
             for (const pl_wait_edge *edge = NULL; (edge = next_edge(resource, edge)) != NULL;) {
@@ -96,8 +95,12 @@ static bool find_waits(pl_wait *root, wait_list *found, bool first_pass)
                 holder->search = searches;
                 if (first_pass)
                     holder->stuck = holder->kind <= root->kind;
-                if (holder->stuck)
-                    TAILQ_INSERT_TAIL(found, holder, found);
+                if (!holder->stuck)
+                    continue;
+                holder->found_before = *last;
+                holder->found_after = NULL;
+                (*last)->found_after = holder;
+                *last = holder;
             }
         }
     }
@@ -120,20 +123,19 @@ static bool may_end(const pl_wait *wait)
 /* A wait that is only behind a circle is not refused, since one in the circle will be. */
 static bool closes_circle(pl_wait *root)
 {
-    wait_list found;
-    if (root->edge_count == 0 || !find_waits(root, &found, true))
+    pl_wait *last = NULL;
+    if (root->edge_count == 0 || !find_waits(root, &last, true))
         return false;
     for (bool again = true; again;) {
         again = false;
-        for (pl_wait *wait = TAILQ_LAST(&found, wait_list); wait != NULL;
-             wait = TAILQ_PREV(wait, wait_list, found)) {
+        for (pl_wait *wait = last; wait != NULL; wait = wait->found_before) {
             if (wait->stuck && may_end(wait)) {
                 wait->stuck = false;
                 again = true;
             }
         }
     }
-    return root->stuck && find_waits(root, &found, false);
+    return root->stuck && find_waits(root, &last, false);
 }
 
 int pl_wait_enter(pl_wait *wait)

@@ -9,8 +9,7 @@
 #define PL_WAIT_GRAPH_H
 
 #include "base/thread.h"
-
-#include <sys/queue.h>
+#include "common/queue.h"
 
 /* How long something stands still before other work may run in its place, in seconds. */
 #define PL_STALL_TIME 1.0
@@ -35,7 +34,7 @@ typedef struct pl_wait {
     unsigned epoch;
     uint64_t search; /* the latest that found it */
     bool stuck;
-    TAILQ_ENTRY(pl_wait) found;
+    struct pl_wait *found_before, *found_after;
 } pl_wait;
 
 /* These two need PL_GLOBAL_WAITS. The first gives PLAIT_EDEADLOCK, for the caller to put into

@@ -79,7 +79,7 @@ thread and the release waits for it, so it must not wait for the holder.
 
 *PLAIT_EDEADLOCK*
 	A blocked caller of this item holds the lock, or the holder is waiting for
-	this background work.
+	this thread through locks, initializers or futures in this process.
 
 *PLAIT_ELOST*
 	The lock was taken away. A release that says so has still been counted; an

@@ -27,7 +27,7 @@ PLAIT_API int plait_lock_open(plait_lock **lock, const char *name, plait_reach r
 PLAIT_API void plait_lock_close(plait_lock *lock);
 
 /* A `timeout` of 0 only tries. PLAIT_ETIMEOUT if another holds the lock, PLAIT_EDEADLOCK if that
- * is waiting for this item or background work, and PLAIT_ECANCELLED once `cancel` triggers. */
+ * is waiting for this thread, and PLAIT_ECANCELLED once `cancel` triggers. */
 PLAIT_API int plait_lock_acquire(plait_lock *lock, double timeout);
 PLAIT_API int plait_lock_acquire_cancellable(plait_lock *lock, double timeout,
                                              plait_cancel *cancel);

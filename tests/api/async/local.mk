@@ -2,7 +2,8 @@ if HAVE_CRITERION
 check_PROGRAMS += tests/api/async/async.test
 TESTS += tests/api/async/async.test
 tests_api_async_async_test_SOURCES = tests/api/async/jobs.c \
-	tests/api/async/blocked.c tests/api/async/lanes.c tests/api/async/promises.c tests/api/async/runner.c
+	tests/api/async/blocked.c tests/api/async/deadlocks.c tests/api/async/promises.c \
+	tests/api/async/queue.c tests/api/async/runner.c
 tests_api_async_async_test_CFLAGS = $(TEST_CFLAGS)
 tests_api_async_async_test_LDADD = $(TEST_LDADD) -lm
 tests_api_async_async_test_LDFLAGS = $(TEST_LDFLAGS)

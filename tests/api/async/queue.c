@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-TestSuite(lanes, .timeout = 120);
+TestSuite(queues, .timeout = 120);
 
 enum { MANY = 2000 };
 static plait_future *futures[MANY];
@@ -29,7 +29,7 @@ static int join_crowd(const plait_call *call)
     return code;
 }
 
-Test(lanes, as_many_calls_run_at_once_as_there_are_workers)
+Test(queues, as_many_calls_run_at_once_as_there_are_workers)
 {
     EACH_BACKEND(name, test_backends, "workers=3")
     {
@@ -46,7 +46,7 @@ Test(lanes, as_many_calls_run_at_once_as_there_are_workers)
     }
 }
 
-Test(lanes, started_jobs_queue_beyond_background_jobs)
+Test(queues, started_jobs_queue_beyond_background_jobs)
 {
     PLAIT_SCOPE("backend=serial background_jobs=4");
     crowd shared = {0};
@@ -65,7 +65,7 @@ static int note_turn(const plait_call *call)
     return (uintptr_t)call->arg == turn++ ? 0 : plait_fail(call, "out of turn");
 }
 
-Test(lanes, calls_start_in_the_order_of_submission)
+Test(queues, calls_start_in_the_order_of_submission)
 {
     PLAIT_SCOPE("backend=serial");
     for (uintptr_t i = 0; i < MANY; i++)
@@ -74,7 +74,7 @@ Test(lanes, calls_start_in_the_order_of_submission)
     consume_all(MANY);
 }
 
-Test(lanes, calls_under_other_settings_do_not_queue_behind_these)
+Test(queues, calls_under_other_settings_do_not_queue_behind_these)
 {
     gate held = {0};
     PLAIT_SCOPE("backend=serial");
@@ -113,7 +113,7 @@ static int fibonacci(const plait_call *call)
     return 0;
 }
 
-Test(lanes, recursion_takes_threads_by_its_depth_and_not_its_breadth)
+Test(queues, recursion_takes_threads_by_its_depth_and_not_its_breadth)
 {
     EACH_BACKEND(name, test_backends, "workers=1")
     {
@@ -141,7 +141,7 @@ static int do_nothing(plait_future *ended, plait_promise *next, void *context)
     return plait_future_get(ended, NULL);
 }
 
-Test(lanes, a_call_may_wait_for_the_continuation_of_one_that_is_queued_behind_it)
+Test(queues, a_call_may_wait_for_the_continuation_of_one_that_is_queued_behind_it)
 {
     PLAIT_SCOPE("backend=pthreads workers=1");
     futures[0] = submit(wait_for, &futures[2]);
@@ -151,7 +151,7 @@ Test(lanes, a_call_may_wait_for_the_continuation_of_one_that_is_queued_behind_it
     consume_all(3);
 }
 
-Test(lanes, the_items_of_a_started_map_may_wait_for_a_queued_one)
+Test(queues, the_items_of_a_started_map_may_wait_for_a_queued_one)
 {
     PLAIT_SCOPE("backend=pthreads workers=3 background_jobs=1");
     assert_ok(
@@ -168,9 +168,9 @@ static int resolve(const plait_call *call)
     return plait_promise_resolve((plait_promise *)call->arg, NULL, 0);
 }
 
-Test(lanes, calls_may_wait_for_a_promise_that_a_later_call_completes)
+Test(queues, calls_may_wait_for_a_promise_that_a_later_call_completes)
 {
-    enum { WAITERS = 100 }; /* more than a lane has spare threads for at first */
+    enum { WAITERS = 100 }; /* more than a queue has spare threads for at first */
     PLAIT_SCOPE("backend=pthreads workers=1 stack_size=256KiB");
     plait_promise *promise;
     assert_ok(plait_promise_new(&promise, &futures[WAITERS + 1]));
@@ -182,7 +182,7 @@ Test(lanes, calls_may_wait_for_a_promise_that_a_later_call_completes)
     plait_promise_free(promise);
 }
 
-Test(lanes, a_circle_of_waits_is_an_error)
+Test(queues, a_circle_of_waits_is_an_error)
 {
     PLAIT_SCOPE("backend=pthreads workers=2");
     for (size_t length = 1; length <= 4; length++) {
@@ -205,7 +205,7 @@ static int wait_for_any(const plait_call *call)
     return plait_future_wait_any(call->arg, 2, PLAIT_FOREVER, &index);
 }
 
-Test(lanes, a_wait_for_any_is_a_circle_only_if_every_way_leads_back)
+Test(queues, a_wait_for_any_is_a_circle_only_if_every_way_leads_back)
 {
     PLAIT_SCOPE("backend=pthreads workers=1");
     futures[0] = submit(wait_for_any, &futures[0]);
@@ -236,7 +236,7 @@ static int recurse_for_ever(const plait_call *call)
     return 0;
 }
 
-Test(lanes, waiting_without_end_is_refused_at_a_limit)
+Test(queues, waiting_without_end_is_refused_at_a_limit)
 {
     PLAIT_SCOPE("backend=serial stack_size=128KiB");
     assert_ok(consume(submit(recurse_for_ever, NULL)));
@@ -261,7 +261,7 @@ static int submit_without_threads(void *unused)
     return consume(call) == PLAIT_ESYSTEM ? consume(next) : PLAIT_EFAILED;
 }
 
-Test(lanes, work_for_which_no_thread_can_be_started_ends_in_an_error)
+Test(queues, work_for_which_no_thread_can_be_started_ends_in_an_error)
 {
     assert_code(in_child(submit_without_threads, NULL), PLAIT_ESYSTEM);
 }
@@ -273,7 +273,7 @@ static int submit_and_wait(void *open)
     return code != PLAIT_OK ? code : consume(future);
 }
 
-Test(lanes, a_forked_child_has_lanes_of_its_own)
+Test(queues, a_forked_child_has_queues_of_its_own)
 {
     PLAIT_SCOPE("backend=serial");
     gate *held = test_shared(sizeof *held);
