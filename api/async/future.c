@@ -26,8 +26,7 @@ int pl_fail_null(const char *function)
 
 pl_outcome pl_outcome_failed(int code, const char *message)
 {
-    const plait_error like = {.code = code, .index = PLAIT_NO_INDEX};
-    return (pl_outcome){.error = pl_error_new(&like, (plait_bytes){0}, "%s", message)};
+    return (pl_outcome){.error = pl_error_plain(code, "%s", message)};
 }
 
 pl_outcome pl_outcome_copied(const void *bytes, size_t size)

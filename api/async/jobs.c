@@ -121,8 +121,7 @@ static int start(plait_future **future, const plait_job *given, size_t size, ope
     if (future == NULL || given == NULL)
         return pl_fail(PLAIT_EINVAL, "starting a job needs the job, and a place for its future");
     plait_job job;
-    int code = pl_copy_sized(&job, sizeof job, given, size,
-                             offsetof(plait_job, window) + sizeof job.window, "plait_job");
+    int code = pl_job_copy(&job, given, size);
     if (code != PLAIT_OK)
         return code;
     const bool is_call = operate == NULL;

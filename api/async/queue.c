@@ -256,7 +256,7 @@ static void abandon(plait_future *work, pl_outcome outcome)
 /* Whoever has the lock or the initializer that it waits for may need work that is behind it. */
 static void on_stall(pl_hold *hold, bool stalled)
 {
-    if (hold->epoch != pl_fork_stamp())
+    if (hold->stamp != pl_fork_stamp())
         return;
     pl_async_lock();
     (stalled ? pl_queue_sleep : pl_queue_wake)(pl_future_of(hold), false);
@@ -273,9 +273,11 @@ static void serve(void *first)
 static const plait_error *start_thread(size_t stack_size, void (*body)(void *), void *argument)
 {
     const plait_error *saved = pl_error_save();
+    const uint64_t mark = pl_error_mark();
     const int code = pl_background_start(NULL, stack_size, body, argument);
     const plait_error *error = code != PLAIT_OK ? plait_error_keep(plait_last_error()) : NULL;
     pl_error_restore(saved);
+    pl_self.errors = mark;
     return error;
 }
 

@@ -18,10 +18,10 @@ typedef struct pl_sleeper {
     _Atomic uint32_t awake;
 } pl_sleeper;
 
-typedef struct alarm {
+typedef struct waker {
     pl_listener listener;
     pl_sleeper *sleeper;
-} alarm;
+} waker;
 
 int plait_forbid_waits(int forbidden)
 {
@@ -95,19 +95,19 @@ static void wake(pl_sleeper *sleeper)
     pl_queue_wake(sleeper->work, sleeper->blind);
 }
 
-static void ring(pl_listener *listener)
+static void on_end(pl_listener *listener)
 {
-    pl_sleeper *sleeper = ((alarm *)listener)->sleeper;
+    pl_sleeper *sleeper = ((waker *)listener)->sleeper;
     wake(sleeper);
     pl_futex_wake(&sleeper->awake, 1);
 }
 
-static void sleep_with(pl_sleeper *sleeper, alarm *alarms)
+static void sleep_with(pl_sleeper *sleeper, waker *wakers)
 {
     for (size_t i = 0; i < sleeper->count; i++) {
-        alarms[i] = (alarm){.listener.notify = ring, .sleeper = sleeper};
+        wakers[i] = (waker){.listener.notify = on_end, .sleeper = sleeper};
         if (sleeper->futures[i] != NULL)
-            TAILQ_INSERT_TAIL(&sleeper->futures[i]->listeners, &alarms[i].listener, link);
+            TAILQ_INSERT_TAIL(&sleeper->futures[i]->listeners, &wakers[i].listener, link);
     }
     const bool keeps_watch = sleeper->blind || sleeper->holder;
     for (double left; !sleeper->awake && (left = sleeper->deadline - pl_now()) > 0;) {
@@ -123,7 +123,7 @@ static void sleep_with(pl_sleeper *sleeper, alarm *alarms)
     wake(sleeper);
     for (size_t i = 0; i < sleeper->count; i++)
         if (sleeper->futures[i] != NULL && !sleeper->futures[i]->ended)
-            TAILQ_REMOVE(&sleeper->futures[i]->listeners, &alarms[i].listener, link);
+            TAILQ_REMOVE(&sleeper->futures[i]->listeners, &wakers[i].listener, link);
 }
 
 static int sleep_for(plait_future *const *futures, size_t count, double deadline)
@@ -131,9 +131,9 @@ static int sleep_for(plait_future *const *futures, size_t count, double deadline
     if (pl_self.context.lineage.never_waits)
         return pl_fail(PLAIT_EDEADLOCK, "this call would block an event loop's thread; wait in a "
                                         "callback, or on another thread");
-    alarm one;
-    alarm *alarms = count == 1 ? &one : calloc(count, sizeof *alarms);
-    if (alarms == NULL)
+    waker one;
+    waker *wakers = count == 1 ? &one : calloc(count, sizeof *wakers);
+    if (wakers == NULL)
         return pl_fail_memory();
     pl_sleeper sleeper = {.wait = {.kind = PL_HOLD_WORK,
                                    .endless = deadline >= PLAIT_FOREVER,
@@ -147,9 +147,9 @@ static int sleep_for(plait_future *const *futures, size_t count, double deadline
                           .holder = pl_holds_lock_or_object()};
     const int code = fall_asleep(&sleeper);
     if (code == PLAIT_OK)
-        sleep_with(&sleeper, alarms);
-    if (alarms != &one)
-        free(alarms);
+        sleep_with(&sleeper, wakers);
+    if (wakers != &one)
+        free(wakers);
     return code;
 }
 

@@ -41,7 +41,7 @@ pl_outcome pl_work_run(plait_future *work, pl_finish_fn *finish, void (*on_stall
     const pl_frame outermost = {.scope = work->item_scopes[1]};
     const pl_frame innermost = {.parent = &outermost, .scope = work->item_scopes[0]};
     work->hold = (pl_hold){.resource = (uintptr_t)work,
-                           .epoch = pl_fork_stamp(),
+                           .stamp = pl_fork_stamp(),
                            .kind = PL_HOLD_WORK,
                            .on_stall = on_stall};
     pl_self.context = (pl_context){.frame = innermost.scope != NULL ? &innermost : NULL,

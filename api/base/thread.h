@@ -18,7 +18,7 @@ typedef enum pl_hold_kind { PL_HOLD_WORK, PL_HOLD_OBJECT, PL_HOLD_LOCK } pl_hold
 typedef struct pl_hold {
     struct pl_hold *next;      /* an older hold of the same holder */
     _Atomic uint64_t resource; /* an address, or the hash of a name; 0 for none */
-    unsigned epoch;            /* a forked child holds nothing of what it inherits */
+    unsigned stamp;            /* a forked child holds nothing of what it inherits */
     pl_hold_kind kind;
     /* Optional, for work: told when a thread of it has blocked for PL_STALL_TIME, and after. */
     void (*on_stall)(struct pl_hold *hold, bool stalled);

@@ -89,7 +89,7 @@ static int add_holds(callers *them, struct pl_callers **held)
         const plait_bytes key = pl_read_field(&keys);
         holds[i] = (pl_hold){.next = i + 1 < count ? &holds[i + 1] : NULL,
                              .resource = pl_lock_resource(key.data, key.size),
-                             .epoch = pl_fork_stamp(),
+                             .stamp = pl_fork_stamp(),
                              .kind = PL_HOLD_LOCK};
     }
     them->base.holds = holds;

@@ -5,7 +5,6 @@
 #include "lock/jobs.h"
 #include "lock/name.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* What a scope's own settings make of `lock.workers`. */
@@ -20,8 +19,9 @@ static bool is_auto(const plait_scope *scope)
     return strcmp(scope->core[PL_SET_LOCK_WORKERS].text, "auto") == 0;
 }
 
-static int work_out(const plait_scope *scope, choice *made)
+static int work_out(plait_scope *scope, void *zeroed)
 {
+    choice *made = zeroed;
     pl_core_setting setting = PL_SET_LOCK_WORKERS;
     const char *name = NULL;
     if (is_auto(scope)) {
@@ -46,17 +46,8 @@ static int work_out(const plait_scope *scope, choice *made)
 /* NULL, with the thread's error set, on failure. */
 static choice *choice_of(plait_scope *scope)
 {
-    void *known = atomic_load(&scope->cache[PL_CACHE_LOCKS]);
-    if (known != NULL)
-        return known;
-    choice *made = calloc(1, sizeof *made);
-    if (made == NULL)
-        pl_fail_memory();
-    else if (work_out(scope, made) == PLAIT_OK &&
-             atomic_compare_exchange_strong(&scope->cache[PL_CACHE_LOCKS], &known, made))
-        return made;
-    free(made);
-    return known;
+    static pl_cache cache;
+    return pl_scope_cached(scope, &cache, sizeof(choice), work_out);
 }
 
 static int own_choice(plait_scope *scope, const char **name, const char **origin)

@@ -6,8 +6,8 @@
 struct plait_lock {
     pl_lock_state *state;
     uint64_t serial;   /* above 0, and no other handle's */
-    atomic_uint ready; /* the epoch in which it was last found usable */
-    unsigned born;     /* the epoch in which it was opened */
+    atomic_uint ready; /* the fork stamp in which it was last found usable */
+    unsigned born;     /* the fork stamp in which it was opened */
     plait_reach reach;
     const plait_error *refusal; /* why it has no backend, if it was opened with locking disabled */
     /* Set under PL_GLOBAL_LOCKS. */

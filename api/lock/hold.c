@@ -56,7 +56,7 @@ static pl_held *new_held(const plait_lock *lock, pl_held_kind kind)
     held->hold.kind = PL_HOLD_LOCK;
     atomic_store_explicit(&held->hold.resource, kind == PL_HELD_GRANT ? lock->state->resource : 0,
                           memory_order_relaxed);
-    held->hold.epoch = pl_fork_stamp();
+    held->hold.stamp = pl_fork_stamp();
     return held;
 }
 
@@ -74,8 +74,8 @@ static pl_hold **find(const pl_lock_state *state, const plait_lock *through, uns
 {
     for (pl_hold **link = &pl_self.context.held; *link != NULL; link = &(*link)->next) {
         const pl_held *held = pl_held_of(*link);
-        if (held->state == state && held->hold.epoch == pl_fork_stamp() && (kinds >> held->kind & 1U) &&
-            (through == NULL || held->through == through))
+        if (held->state == state && held->hold.stamp == pl_fork_stamp() &&
+            (kinds >> held->kind & 1U) && (through == NULL || held->through == through))
             return link;
     }
     return NULL;
@@ -126,7 +126,7 @@ SLOW_PATH static int finish_acquire(const plait_lock *lock, pl_held *held, int c
     }
     if (held->state->quick) {
         held->fast_serial = lock->serial;
-        atomic_store_explicit(&held->state->pinned, held->hold.epoch, memory_order_relaxed);
+        atomic_store_explicit(&held->state->pinned, held->hold.stamp, memory_order_relaxed);
     }
     return keep(held);
 }
@@ -167,7 +167,7 @@ SLOW_PATH static int acquire(plait_lock *lock, double timeout, plait_cancel *can
 static inline bool takes_fast_path(const plait_lock *lock, const pl_held *held, double timeout)
 {
     if (!likely(lock != NULL && held != NULL && held->fast_serial == lock->serial &&
-                held->hold.epoch == pl_fork_stamp() && pl_self.context.held == NULL && timeout > 0))
+                held->hold.stamp == pl_fork_stamp() && pl_self.context.held == NULL && timeout > 0))
         return false;
     /* Written to need no jumps, which are most of the cost. */
     static pl_frame none;
@@ -190,7 +190,7 @@ int plait_lock_acquire(plait_lock *lock, double timeout)
     const int code = held->state->backend.acquire(&held->claim, 0);
     if (!likely((code | held->claim.takeover[0]) == 0))
         return finish_acquire(held->through, held, code, timeout, NULL);
-    atomic_store_explicit(&held->state->pinned, held->hold.epoch, memory_order_relaxed);
+    atomic_store_explicit(&held->state->pinned, held->hold.stamp, memory_order_relaxed);
     return keep(held);
 }
 
@@ -267,7 +267,7 @@ int plait_lock_release(plait_lock *lock)
 {
     pl_held *held = pl_held_of(pl_self.context.held);
     if (!likely(lock != NULL && held != NULL && held->fast_serial == lock->serial &&
-                held->count == 1 && held->hold.epoch == pl_fork_stamp()))
+                held->count == 1 && held->hold.stamp == pl_fork_stamp()))
         return release_any(lock);
     pl_self.context.held = held->hold.next;
     const int code = give_back(held, true);
@@ -317,7 +317,7 @@ void plait_lock_close(plait_lock *lock)
 void pl_locks_abandon(void)
 {
     for (pl_held *held; (held = pl_held_of(pl_self.context.held)) != NULL;) {
-        if (held->hold.epoch != pl_fork_stamp()) {
+        if (held->hold.stamp != pl_fork_stamp()) {
             pl_self.context.held = held->hold.next;
             pl_lock_disown(held);
         } else if (held->kind != PL_HELD_GRANT) {

@@ -29,7 +29,7 @@ static inline pl_held *pl_held_of(pl_hold *hold)
 
 static inline bool pl_held_granted(const pl_held *held)
 {
-    return held->kind == PL_HELD_GRANT && held->hold.epoch == pl_fork_stamp();
+    return held->kind == PL_HELD_GRANT && held->hold.stamp == pl_fork_stamp();
 }
 
 #endif

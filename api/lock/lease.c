@@ -100,8 +100,7 @@ static void unwatch(pl_lease *lease)
 static const plait_error *new_error(const pl_lease *lease, int code, const char *what,
                                     const char *detail)
 {
-    return pl_error_new(&(plait_error){.code = code, .index = PLAIT_NO_INDEX}, (plait_bytes){0},
-                        "lock \"%s\" %s%s", lease->state->name, what, detail);
+    return pl_error_plain(code, "lock \"%s\" %s%s", lease->state->name, what, detail);
 }
 
 static const plait_error *expiry(const pl_lease *lease)

@@ -18,7 +18,6 @@ api_libplait_la_SOURCES += \
 	api/lock/path.h \
 	api/lock/retry.c \
 	api/lock/retry.h \
-	api/lock/settings.def \
 	api/lock/state.c \
 	api/lock/state.h \
 	api/lock/wait.c \

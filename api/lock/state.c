@@ -16,7 +16,7 @@ char pl_lock_who[PLAIT_LOCK_TEXT_MAX];
 /* Under PL_GLOBAL_LOCKS. */
 static pl_lock_state *buckets[BUCKETS];
 static pl_buffer disowned;
-static unsigned who_epoch;
+static unsigned who_stamp;
 
 static pl_lock_state **bucket_of(const pl_lock_state *state)
 {
@@ -128,13 +128,13 @@ static void describe_process(void)
     struct utsname system;
     snprintf(pl_lock_who, sizeof pl_lock_who, "pid %ld (%.40s) on %.64s", (long)getpid(),
              program_invocation_short_name, uname(&system) == 0 ? system.nodename : "this machine");
-    who_epoch = pl_fork_stamp();
+    who_stamp = pl_fork_stamp();
 }
 
 int pl_lock_state_ready(pl_lock_state *state)
 {
     pl_global_lock(PL_GLOBAL_LOCKS);
-    if (who_epoch != pl_fork_stamp())
+    if (who_stamp != pl_fork_stamp())
         describe_process();
     const bool ready = state->opened == pl_fork_stamp();
     pl_global_unlock(PL_GLOBAL_LOCKS);

@@ -12,14 +12,14 @@ typedef struct pl_lock_state {
     bool quick;                 /* a mutex or the like: tried with no clock and no bookkeeping */
     void *backend_state;        /* valid after pl_lock_state_ready */
     const char *name;           /* as the backend knows it; the tail of `key` */
-    /* The epoch while a thread holds a quick lock. It keeps the state alive at less cost than a
-     * reference. */
+    /* The fork stamp while a thread holds a quick lock. It keeps the state alive at less cost than
+     * a reference. */
     atomic_uint pinned;
 
     /* Under PL_GLOBAL_LOCKS. */
     struct pl_lock_state *next;
     size_t references;
-    unsigned opened; /* the epoch of `backend_state` */
+    unsigned opened; /* the fork stamp of `backend_state` */
 
     plait_scope *scope; /* in which the backend opens it */
     uint64_t resource;  /* pl_lock_resource of `key` */

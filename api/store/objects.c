@@ -95,8 +95,7 @@ static void fail_unfinished(void)
         pl_object *object = pl_object_of(*running);
         if (object->maker != &pl_self || !object->making)
             break;
-        object->error = pl_error_new(&(plait_error){.code = PLAIT_ELOST, .index = PLAIT_NO_INDEX},
-                                     (plait_bytes){0}, "an initializer's thread ended inside it");
+        object->error = pl_error_plain(PLAIT_ELOST, "an initializer's thread ended inside it");
         object->destroy = NULL;
         pl_object_publish(object);
         object->state--;

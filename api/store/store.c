@@ -69,7 +69,7 @@ static void make(pl_object *object, const plait_recipe *recipe)
     const uint64_t mark = pl_error_mark();
     object->hold = (pl_hold){.next = pl_self.context.lineage.running,
                              .resource = (uintptr_t)object,
-                             .epoch = pl_fork_stamp(),
+                             .stamp = pl_fork_stamp(),
                              .kind = PL_HOLD_OBJECT};
     pl_self.context.lineage.running = &object->hold;
     const int returned = recipe->init(&value, recipe->context);

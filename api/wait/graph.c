@@ -15,17 +15,17 @@ typedef LIST_HEAD(, pl_wait_edge) edge_list;
 static edge_list *bucket_of(uint64_t resource)
 {
     static edge_list buckets[1 << BUCKET_BITS];
-    static unsigned epoch;
-    if (epoch != pl_fork_stamp())
+    static unsigned stamp;
+    if (stamp != pl_fork_stamp())
         memset(buckets, 0, sizeof buckets);
-    epoch = pl_fork_stamp();
+    stamp = pl_fork_stamp();
     return &buckets[resource * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
 }
 
 static size_t add_holds(const pl_hold *hold, pl_hold_kind least, pl_wait_edge *edges, size_t count)
 {
     for (; hold != NULL; hold = hold->next) {
-        if (hold->resource == 0 || hold->epoch != pl_fork_stamp() || hold->kind < least)
+        if (hold->resource == 0 || hold->stamp != pl_fork_stamp() || hold->kind < least)
             continue;
         if (edges != NULL)
             edges[count].hold = hold;
@@ -56,7 +56,7 @@ pl_hold *pl_hold_work(void)
     pl_hold *hold = pl_self.context.lineage.running;
     while (hold != NULL && hold->kind != PL_HOLD_WORK)
         hold = hold->next;
-    return hold != NULL && hold->epoch == pl_fork_stamp() ? hold : NULL;
+    return hold != NULL && hold->stamp == pl_fork_stamp() ? hold : NULL;
 }
 
 static uint64_t need_of(const pl_wait *wait, size_t index)
@@ -146,7 +146,7 @@ int pl_wait_enter(pl_wait *wait)
     if (wait->edges == NULL)
         return pl_fail_memory();
     wait->edge_count = list_holds(PL_HOLD_WORK, wait->edges);
-    wait->epoch = pl_fork_stamp();
+    wait->stamp = pl_fork_stamp();
     for (size_t i = 0; i < wait->edge_count; i++) {
         pl_wait_edge *edge = &wait->edges[i];
         edge_list *bucket = bucket_of(edge->hold->resource);
@@ -162,7 +162,7 @@ int pl_wait_enter(pl_wait *wait)
 
 void pl_wait_leave(pl_wait *wait)
 {
-    for (size_t i = 0; i < wait->edge_count && wait->epoch == pl_fork_stamp(); i++)
+    for (size_t i = 0; i < wait->edge_count && wait->stamp == pl_fork_stamp(); i++)
         LIST_REMOVE(&wait->edges[i], link);
     if (wait->edges != wait->few_edges)
         free(wait->edges);

@@ -31,7 +31,7 @@ typedef struct pl_wait {
 
     pl_wait_edge *edges, few_edges[4];
     size_t edge_count;
-    unsigned epoch;
+    unsigned stamp;
     uint64_t search; /* the latest that found it */
     bool stuck;
     struct pl_wait *found_before, *found_after;

@@ -41,7 +41,8 @@ static int await_taker(const plait_call *call)
 static long mapped(plait_fn *fn, const void *arg)
 {
     long result = -1;
-    plait_map(&(plait_job){.fn = fn, .arg = arg, .count = 1, .out = &result, .out_size = sizeof result});
+    plait_map(
+        &(plait_job){.fn = fn, .arg = arg, .count = 1, .out = &result, .out_size = sizeof result});
     return result;
 }
 
@@ -103,7 +104,8 @@ Test(deadlocks, an_item_waits_for_a_continuation_that_needs_its_callers_lock)
 static int get(plait_init_fn *init, void *context)
 {
     const plait_object *object;
-    const int code = plait_store_get(NULL, &(plait_recipe){.init = init, .context = context}, &object);
+    const int code =
+        plait_store_get(NULL, &(plait_recipe){.init = init, .context = context}, &object);
     plait_store_release(object);
     return code;
 }
@@ -219,13 +221,13 @@ static int hold_past_a_search(void *lock)
 
 static int second_awaits_taker(const plait_call *call)
 {
-    return call->index == 0 ? 0 : gate_pass(&met) || await_taker(call);
+    return call->index == 0 ? 1 : gate_pass(&met) || await_taker(call);
 }
 
-static int release_once(size_t index, plait_bytes result, void *lock)
+static void release_on_error(const plait_error *error, void *lock)
 {
-    (void)result;
-    return index == 0 ? plait_lock_release(lock) : 0;
+    (void)error;
+    assert_ok(plait_lock_release(lock));
 }
 
 Test(deadlocks, a_lock_that_the_callers_callback_has_released_is_in_no_circle)
@@ -236,7 +238,14 @@ Test(deadlocks, a_lock_that_the_callers_callback_has_released_is_in_no_circle)
     side other;
     side_start(&other, hold_past_a_search, lock);
     long results[2] = {-1, -1};
-    assert_ok(plait_map(&(plait_job){.fn = second_awaits_taker, .arg = lock, .count = 2, .out = results, .out_size = sizeof *results, .on_result = release_once, .context = lock}));
+    plait_map(&(plait_job){.fn = second_awaits_taker,
+                           .arg = lock,
+                           .count = 2,
+                           .out = results,
+                           .out_size = sizeof *results,
+                           .on_error = release_on_error,
+                           .keep_going = 1,
+                           .context = lock});
     cr_assert_eq(results[1], PLAIT_OK);
     assert_ok(side_join(&other));
 }

@@ -1,6 +1,7 @@
 /* What the store's calls cost, in instructions. */
-#include "support/support.h"
+#include <plait.h>
 
+#include <criterion/criterion.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
