@@ -3,7 +3,7 @@
 # shellcheck source=tests/support/server.sh
 . "$TOP_SRCDIR/tests/support/server.sh"
 refuse=$TOP_BUILDDIR/tests/support/refuse
-start_server
+start_server --loglevel warning
 export PLAIT_BACKEND=remote
 PLAIT_BACKEND=serial "$sample" 1 >expected
 
@@ -36,7 +36,7 @@ for refusal in "${refusals[@]}"; do
     rm -rf gates && mkdir gates
     start env PLAIT_SERVE=start PLAIT_REMOTE_LEASE=500ms "$refuse" "${words[@]}" "$sample"
     worker=$!
-    start env PLAIT_REMOTE_LEASE=500ms "$sample" 1 "$scratch/gates"
+    start env PLAIT_REMOTE_LEASE=500ms PLAIT_REMOTE_EXPIRY=1s "$sample" 1 "$scratch/gates"
     caller=$!
     await test -e gates/at.0.here
     await has_executor
