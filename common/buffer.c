@@ -84,6 +84,11 @@ void pl_buffer_add_field(pl_buffer *buffer, const void *bytes, size_t size)
     pl_buffer_add(buffer, "", 1);
 }
 
+void pl_buffer_add_text(pl_buffer *buffer, const char *text)
+{
+    pl_buffer_add_field(buffer, text, text != NULL ? strlen(text) : 0);
+}
+
 void pl_buffer_free(pl_buffer *buffer)
 {
     free(buffer->data);

@@ -29,6 +29,8 @@ void pl_buffer_add_printable(pl_buffer *buffer, const char *text, size_t size);
 void pl_buffer_add_u64(pl_buffer *buffer, uint64_t number);
 /* A length, the bytes and a NUL. */
 void pl_buffer_add_field(pl_buffer *buffer, const void *bytes, size_t size);
+/* The field of a string, where NULL is the empty one. */
+void pl_buffer_add_text(pl_buffer *buffer, const char *text);
 void pl_buffer_free(pl_buffer *buffer);
 
 typedef struct pl_reader {

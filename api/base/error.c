@@ -102,6 +102,14 @@ const plait_error *plait_last_error(void)
     return pl_self.error != NULL ? pl_self.error : &no_error.error;
 }
 
+void pl_error_keep_first(const plait_error **first, const plait_error *error)
+{
+    if (*first == NULL)
+        *first = error;
+    else
+        plait_error_free(error);
+}
+
 void pl_error_clear(void)
 {
     pl_error_restore(NULL);

@@ -36,6 +36,8 @@ const plait_error *pl_error_newv(const plait_error *like, plait_bytes trace, con
     pl_error_new(&(plait_error){.code = (number), .index = PLAIT_NO_INDEX}, (plait_bytes){0},      \
                  __VA_ARGS__)
 const plait_error *pl_error_no_memory(void);
+/* Takes over `error`, which may be NULL, and puts it in `*first` unless that has one. */
+void pl_error_keep_first(const plait_error **first, const plait_error *error);
 
 /* A failed call's error, as that of the item `offset` after its first. */
 const plait_error *pl_error_for_item(const plait_error *error, size_t offset);

@@ -304,14 +304,15 @@ void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*start
         dealer.stream = pl_stream_new(job);
     if (dealer.outstanding == NULL || (job->kind == PL_STREAM && dealer.stream == NULL)) {
         pl_job_check(job, pl_fail_memory());
-    } else if (check_carrier(job, carrier->open(&dealer))) {
+    } else if (carrier->open == NULL || check_carrier(job, carrier->open(&dealer))) {
         dealer.open = true;
         /* A team is reading this already, and never changes it. */
         if (job->workers != workers_of(&dealer))
             job->workers = workers_of(&dealer);
         started(job);
         run(&dealer);
-        carrier->close(&dealer);
+        if (carrier->close != NULL)
+            carrier->close(&dealer);
     }
     for (unsigned i = 0; dealer.outstanding != NULL && i < most; i++)
         free_chunks(dealer.outstanding[i].chunks);

@@ -26,7 +26,8 @@ typedef struct pl_chunk {
 
 typedef struct pl_dealer pl_dealer;
 
-/* What takes chunks to workers. The members mean what a transport's do. */
+/* What takes chunks to workers. The members mean what a transport's do, but `open` and `close`
+ * may be NULL. */
 typedef struct pl_carrier {
     bool one_queue; /* no chunk waits behind a busy worker while another is idle */
     int (*open)(pl_dealer *dealer);

@@ -38,12 +38,6 @@ static int settle(pl_dealer *dealer, pl_chunk *chunk)
     return pl_dealer_settle(dealer, chunk, chunk->done, chunk->seconds, "no item could start");
 }
 
-static int inline_open(pl_dealer *dealer)
-{
-    (void)dealer;
-    return PLAIT_OK;
-}
-
 static int inline_send(pl_dealer *dealer, pl_chunk *chunk)
 {
     run_chunk(dealer, chunk, 0);
@@ -56,12 +50,7 @@ static int inline_wait(pl_dealer *dealer)
     return ready < 0 ? plait_last_error()->code : PLAIT_OK;
 }
 
-static void inline_close(pl_dealer *dealer)
-{
-    (void)dealer;
-}
-
-const pl_carrier pl_carrier_inline = {true, inline_open, inline_send, inline_wait, inline_close};
+const pl_carrier pl_carrier_inline = {true, NULL, inline_send, inline_wait, NULL};
 
 typedef struct queue {
     pl_dealer *dealer;

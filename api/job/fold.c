@@ -1,6 +1,7 @@
 #include "job/fold.h"
 
 #include "base/error.h"
+#include "common/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -139,13 +140,12 @@ pl_fold *pl_fold_new(pl_executor *executor)
 {
     const pl_job *job = executor->job;
     const size_t values = 2 * (size_t)(64 - __builtin_clzll(job->items.calls | 1)) + 3;
-    void *memory = NULL;
-    if (job->spec.out_size > PTRDIFF_MAX / values ||
-        posix_memalign(&memory, PL_CACHE_LINE, sizeof(pl_fold) + values * job->spec.out_size)) {
+    const bool fits = job->spec.out_size <= PTRDIFF_MAX / values;
+    pl_fold *fold = fits ? pl_malloc_aligned(sizeof *fold + values * job->spec.out_size) : NULL;
+    if (fold == NULL) {
         pl_job_check(executor->job, pl_fail_memory());
         return NULL;
     }
-    pl_fold *fold = memory;
     fold->executor = executor;
     fold->size = job->spec.out_size;
     fold->depth = 0;

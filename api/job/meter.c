@@ -3,7 +3,7 @@
 #include "base/background.h"
 #include "base/error.h"
 #include "common/clock.h"
-#include "common/futex.h"
+#include "common/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -91,10 +91,10 @@ bool pl_meter_open(pl_job *job, unsigned most)
     if (!bar && job->spec.on_progress == NULL)
         return true;
     const size_t size = sizeof(pl_meter) + most * (sizeof(tally) + sizeof(size_t));
-    void *memory = NULL;
-    if (posix_memalign(&memory, PL_CACHE_LINE, size) != 0)
+    pl_meter *meter = pl_malloc_aligned(size);
+    if (meter == NULL)
         return pl_job_check(job, pl_fail_memory());
-    pl_meter *meter = memset(memory, 0, size);
+    memset(meter, 0, size);
     meter->job = job;
     meter->start = pl_now();
     meter->due = meter->start + PERIOD;

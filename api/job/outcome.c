@@ -94,12 +94,8 @@ void pl_job_blame(pl_job *job, const plait_error *error)
 void pl_job_break(pl_job *job, const plait_error *error)
 {
     pl_spin_lock(&job->lock);
-    if (job->broken == NULL) {
-        job->broken = error;
-        error = NULL;
-    }
+    pl_error_keep_first(&job->broken, error);
     pl_spin_unlock(&job->lock);
-    plait_error_free(error);
     atomic_store(&job->stop_mark, PLAIT_NOTE_CANCEL);
 }
 

@@ -22,11 +22,6 @@ static void watch_forks(void)
     pthread_atfork(NULL, NULL, count_fork);
 }
 
-static int fail_memory(void)
-{
-    return plait_error_set(PLAIT_ENOMEM, "out of memory");
-}
-
 static int fail_shut_down(void)
 {
     return plait_error_set(PLAIT_ESTATE, "the loop was shut down");
@@ -88,7 +83,7 @@ int plait_loop_new(plait_loop **loop, size_t concurrency)
                                              "concurrency of at least 1");
     plait_loop *made = calloc(1, sizeof *made);
     if (made == NULL)
-        return fail_memory();
+        return pl_loop_fail_memory();
     const int code = capture(&made->scope, NULL);
     if (code != PLAIT_OK) {
         free(made);
@@ -152,7 +147,7 @@ static int admit(plait_loop *loop, const plait_loop_task *wanted, double timeout
     if (task != NULL)
         STAILQ_REMOVE_HEAD(&loop->spare, link);
     else if ((task = malloc(sizeof *task)) == NULL)
-        return fail_memory();
+        return pl_loop_fail_memory();
     *task = *wanted;
     if (pl_loop_has_room(loop) && TAILQ_EMPTY(&loop->waiters[PL_ROOM])) {
         pl_loop_enqueue(loop, task);

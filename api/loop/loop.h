@@ -68,6 +68,8 @@ struct plait_loop {
     const plait_error *known_error; /* the thread's latest, before the callback that is running */
 };
 
+#define pl_loop_fail_memory() plait_error_set(PLAIT_ENOMEM, "out of memory")
+
 /* Has the loop's thread take another turn. This needs the mutex. */
 static inline void pl_loop_ring(plait_loop *loop)
 {

@@ -169,7 +169,7 @@ int plait_loop_await(plait_loop_task *task, plait_future *future, plait_loop_ste
         return plait_error_set(PLAIT_ESTATE, "the task is awaiting a future already");
     pl_await *await = malloc(sizeof *await);
     if (await == NULL)
-        return plait_error_set(PLAIT_ENOMEM, "out of memory");
+        return pl_loop_fail_memory();
     plait_loop *loop = task->loop;
     *await = (pl_await){.loop = loop, .task = task, .resume = resume};
     loop->references++;

@@ -7,17 +7,12 @@
 #define FORMAT 1U
 #define MOST_ASSIGNMENTS 4096U
 
-static void add_text(pl_buffer *out, const char *text)
-{
-    pl_buffer_add_field(out, text, strlen(text));
-}
-
 static void add_assignment(pl_buffer *out, const pl_assignment *given)
 {
     pl_buffer_add_u64(out, given->flags);
-    add_text(out, given->key);
-    add_text(out, given->text);
-    add_text(out, given->origin);
+    pl_buffer_add_text(out, given->key);
+    pl_buffer_add_text(out, given->text);
+    pl_buffer_add_text(out, given->origin);
 }
 
 /* Keys that no loaded plugin declares stay behind, since nothing says that they are not secret. */

@@ -62,11 +62,6 @@ static const plait_error *read_file(pl_assignment **list, const char *path, bool
     return error;
 }
 
-static const plait_error *read_system_file(pl_assignment **list)
-{
-    return read_file(list, PL_SYSCONFDIR "/" FILE_NAME, false);
-}
-
 static const plait_error *read_user_file(pl_assignment **list)
 {
     const char *base = secure_getenv("XDG_CONFIG_HOME");
@@ -83,12 +78,6 @@ static const plait_error *read_user_file(pl_assignment **list)
         path.failed ? pl_error_no_memory() : read_file(list, path.data, false);
     pl_buffer_free(&path);
     return error;
-}
-
-static const plait_error *read_named_file(pl_assignment **list)
-{
-    const char *path = secure_getenv("PLAIT_CONFIG");
-    return path != NULL && *path != '\0' ? read_file(list, path, true) : NULL;
 }
 
 /* These variables tell a process its role. */
@@ -117,15 +106,11 @@ static const plait_error *read_environment(pl_assignment **list)
 
 const plait_error *pl_read_layers(pl_assignment **list)
 {
-    static const plait_error *(*const weakest_first[])(pl_assignment **) = {
-        read_system_file, read_user_file, read_named_file, read_environment};
-    const plait_error *first = NULL;
-    for (size_t i = 0; i < sizeof weakest_first / sizeof *weakest_first; i++) {
-        const plait_error *error = weakest_first[i](list);
-        if (first == NULL)
-            first = error;
-        else
-            plait_error_free(error);
-    }
+    const char *named = secure_getenv("PLAIT_CONFIG");
+    const plait_error *first = read_file(list, PL_SYSCONFDIR "/" FILE_NAME, false);
+    pl_error_keep_first(&first, read_user_file(list));
+    if (named != NULL && *named != '\0')
+        pl_error_keep_first(&first, read_file(list, named, true));
+    pl_error_keep_first(&first, read_environment(list));
     return first;
 }

@@ -1,6 +1,7 @@
 #include "settings/registry.h"
 
 #include "base/error.h"
+#include "common/size.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -136,9 +137,8 @@ static size_t distance(const char *typed, const char *known)
         size_t *row = rows[(i + 1) % 3];
         row[0] = i + 1;
         for (size_t j = 0; j < width; j++) {
-            size_t best = old[j] + (folded(typed[i]) != folded(known[j]));
-            best = old[j + 1] + 1 < best ? old[j + 1] + 1 : best;
-            best = row[j] + 1 < best ? row[j] + 1 : best;
+            const size_t replaced = old[j] + (folded(typed[i]) != folded(known[j]));
+            size_t best = pl_min(replaced, pl_min(old[j + 1], row[j]) + 1);
             if (i > 0 && j > 0 && folded(typed[i]) == folded(known[j - 1]) &&
                 folded(typed[i - 1]) == folded(known[j]) && older[j - 1] + 1 < best)
                 best = older[j - 1] + 1;

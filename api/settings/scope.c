@@ -28,14 +28,6 @@ uint64_t pl_family_key(void)
     return atomic_load(&key);
 }
 
-static void keep_first_error(plait_scope *scope, const plait_error *error)
-{
-    if (scope->error == NULL)
-        scope->error = error;
-    else
-        plait_error_free(error);
-}
-
 /* A bad value leaves the default in its place, so that the numbers are always safe to use. */
 static void resolve(plait_scope *scope, pl_core_setting id)
 {
@@ -43,8 +35,8 @@ static void resolve(plait_scope *scope, pl_core_setting id)
     const plait_error *error =
         pl_assignment_read(pl_assignment_find(scope, declared), declared, &scope->core[id]);
     if (error != NULL) {
-        keep_first_error(scope, error);
-        keep_first_error(scope, pl_assignment_read(NULL, declared, &scope->core[id]));
+        pl_error_keep_first(&scope->error, error);
+        pl_error_keep_first(&scope->error, pl_assignment_read(NULL, declared, &scope->core[id]));
     }
 }
 
@@ -105,7 +97,7 @@ plait_scope *pl_scope_new(plait_scope *parent, pl_assignment *assignments, const
     scope->assignments = assignments;
     if (parent != NULL && parent->error != NULL)
         scope->error = plait_error_keep(parent->error);
-    keep_first_error(scope, error);
+    pl_error_keep_first(&scope->error, error);
     if (parent != NULL)
         inherit(scope, parent);
     else

@@ -1,7 +1,6 @@
 #include "tree/path.h"
 
 #include "base/error.h"
-#include "common/buffer.h"
 
 #include <stdlib.h>
 

@@ -2,9 +2,9 @@
 #ifndef PL_TREE_PATH_H
 #define PL_TREE_PATH_H
 
-#include <plait/tree.h>
+#include "common/buffer.h"
 
-#include <stdbool.h>
+#include <plait/tree.h>
 
 typedef struct pl_tree_level {
     void *branch;

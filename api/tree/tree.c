@@ -2,9 +2,16 @@
  * the same steps to build the result, so only a window of leaves is ever held as bytes. */
 #include "base/error.h"
 #include "tree/path.h"
-#include "tree/steps.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* What the walk has passed, and the builder has yet to follow. */
+typedef struct pl_step {
+    enum { PL_ENTER, PL_LEAF, PL_LEAVE } kind;
+    void *node;
+    plait_bytes key;
+} pl_step;
 
 typedef struct tree_map {
     plait_job job; /* as the caller gave it */
@@ -14,7 +21,8 @@ typedef struct tree_map {
     bool walk_ended;
     size_t leaves_ahead; /* walked, and not yet built */
     pl_tree_path walked;
-    pl_steps steps;
+    pl_buffer steps;
+    size_t followed; /* bytes of those */
     pl_tree_path built;
     void *result;
 
@@ -104,7 +112,8 @@ static int source(plait_feed *feed, void *context)
             code = encode_leaf(map, step.node, feed);
         if (code != PLAIT_OK)
             return code;
-        if (!pl_steps_add(&map->steps, step))
+        pl_buffer_add(&map->steps, &step, sizeof step);
+        if (map->steps.failed)
             return fail_walk(map, pl_error_no_memory());
         if (step.kind != PL_ENTER)
             pass_child(&map->walked);
@@ -148,7 +157,14 @@ static int open_branch(tree_map *map, void *branch)
 static int follow(tree_map *map, pl_step *step)
 {
     int code = PLAIT_OK;
-    while (code == PLAIT_OK && pl_steps_take(&map->steps, step)) {
+    pl_buffer *steps = &map->steps;
+    if (map->followed > steps->size / 2) {
+        memmove(steps->data, steps->data + map->followed, steps->size -= map->followed);
+        map->followed = 0;
+    }
+    while (code == PLAIT_OK && map->followed < steps->size) {
+        memcpy(step, steps->data + map->followed, sizeof *step);
+        map->followed += sizeof *step;
         if (step->kind == PL_LEAVE) {
             code = place(map, map->built.levels[--map->built.depth].made);
             continue;
@@ -259,6 +275,6 @@ int plait_map_tree_sized(const plait_job *job, size_t job_size, const plait_tree
     plait_error_free(map.build_error);
     free(map.walked.levels);
     free(map.built.levels);
-    free(map.steps.ring);
+    pl_buffer_free(&map.steps);
     return error != NULL ? pl_fail_taking(error) : PLAIT_OK;
 }

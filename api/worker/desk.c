@@ -1,6 +1,7 @@
 #include "worker/desk.h"
 
 #include "common/clock.h"
+#include "common/memory.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -17,11 +18,11 @@ _Static_assert(sizeof(pl_wire_reply) + sizeof(pl_wire_record) + PL_TRACE_MAX <= 
 static bool spill(pl_draft *draft, size_t more, size_t results_kept)
 {
     const size_t below = pl_round_up(MARGIN + draft->records_size + more, PL_CACHE_LINE);
-    void *memory = NULL;
-    if (draft->results_size > PTRDIFF_MAX ||
-        posix_memalign(&memory, PL_CACHE_LINE, below + draft->results_size) != 0)
+    char *memory =
+        draft->results_size <= PTRDIFF_MAX ? pl_malloc_aligned(below + draft->results_size) : NULL;
+    if (memory == NULL)
         return false;
-    char *results = (char *)memory + below;
+    char *results = memory + below;
     memcpy(results - draft->records_size, draft->results - draft->records_size,
            draft->records_size + results_kept);
     free(*draft->heap);

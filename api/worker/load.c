@@ -2,6 +2,7 @@
 #include "worker/worker.h"
 
 #include "base/error.h"
+#include "common/memory.h"
 #include "job/executor.h"
 #include "lock/jobs.h"
 #include "worker/float.h"
@@ -23,10 +24,8 @@ static int call_against_the_clock(const plait_call *call)
 
 static plait_loaded *allocate(void)
 {
-    void *memory = NULL;
-    if (posix_memalign(&memory, PL_CACHE_LINE, sizeof(plait_loaded)) != 0)
-        return NULL;
-    return memset(memory, 0, sizeof(plait_loaded));
+    plait_loaded *loaded = pl_malloc_aligned(sizeof *loaded);
+    return loaded != NULL ? memset(loaded, 0, sizeof *loaded) : NULL;
 }
 
 static int finish(plait_loaded *loaded, int code, plait_bytes locks)

@@ -26,8 +26,7 @@ static char *room_for_inputs(plait_loaded *loaded, size_t size)
 {
     if (size > loaded->inputs_size || loaded->inputs_size > pl_max(KEPT_BUFFER, 2 * size)) {
         free(loaded->inputs);
-        if (posix_memalign(&loaded->inputs, PL_CACHE_LINE, size) != 0)
-            loaded->inputs = NULL;
+        loaded->inputs = pl_malloc_aligned(size);
         loaded->inputs_size = loaded->inputs != NULL ? size : 0;
     }
     return loaded->inputs;

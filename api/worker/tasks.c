@@ -196,8 +196,8 @@ int pl_tasks_each(void (*each)(const char *task, const char *build, void *contex
     for (plait_task *task = tasks; task != NULL; task = task->internal[NEXT]) {
         char build[PL_BUILD_SIZE];
         build_of(task, build);
-        pl_buffer_add_field(&list, task->name, strlen(task->name));
-        pl_buffer_add_field(&list, build, strlen(build));
+        pl_buffer_add_text(&list, task->name);
+        pl_buffer_add_text(&list, build);
     }
     pl_global_unlock(PL_GLOBAL_TASKS);
     const int code = list.failed ? pl_fail_memory() : PLAIT_OK;

@@ -27,11 +27,6 @@ static int read_head(pl_reader *reader, void *head, size_t size, char letter, co
     return PLAIT_OK;
 }
 
-static void add_text(pl_buffer *out, const char *text)
-{
-    pl_buffer_add_field(out, text, text != NULL ? strlen(text) : 0);
-}
-
 void pl_wire_write_job(pl_buffer *out, const pl_session *session, const pl_task_name *task)
 {
     const pl_job *job = session->job;
@@ -56,10 +51,10 @@ void pl_wire_write_job(pl_buffer *out, const pl_session *session, const pl_task_
     else
         pl_scope_export_to_forks(job->frame.scope, &scope);
     pl_buffer_add(out, &head, sizeof head);
-    add_text(out, task->name);
-    add_text(out, task->file);
-    add_text(out, task->build);
-    add_text(out, spec->label);
+    pl_buffer_add_text(out, task->name);
+    pl_buffer_add_text(out, task->file);
+    pl_buffer_add_text(out, task->build);
+    pl_buffer_add_text(out, spec->label);
     pl_buffer_add_field(out, scope.data, scope.size);
     pl_buffer_add_field(out, session->locks.data, session->locks.size);
     out->failed = out->failed || scope.failed;
