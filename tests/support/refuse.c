@@ -25,6 +25,11 @@ static const struct {
              {"close_range", 436, BPF_JEQ},
              {"kill", SYS_kill, BPF_JEQ},
              {"statx", SYS_statx, BPF_JEQ},
+             {"madvise", SYS_madvise, BPF_JEQ},
+             {"memfd_create", SYS_memfd_create, BPF_JEQ},
+             {"timer_create", SYS_timer_create, BPF_JEQ},
+             {"sched_getaffinity", SYS_sched_getaffinity, BPF_JEQ},
+             {"sched_setaffinity", SYS_sched_setaffinity, BPF_JEQ},
              {"membarrier", SYS_membarrier, BPF_JEQ},
              {"getrandom", SYS_getrandom, BPF_JEQ}};
 #define CALL_COUNT (sizeof calls / sizeof *calls)

@@ -51,7 +51,7 @@ expect_output() {
 expect_failure() {
     local status=0
     "${@:3}" 2>"$scratch/stderr" || status=$?
-    if [[ $status != "$1" ]] || ! grep -qF -- "$2" "$scratch/stderr"; then
+    if [[ $status != "$1" ]] || { [[ -n $2 ]] && ! grep -qF -- "$2" "$scratch/stderr"; }; then
         fail "${*:3}: expected status $1 and \"$2\", got $status and: $(<"$scratch/stderr")"
     fi
 }

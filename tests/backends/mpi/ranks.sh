@@ -41,4 +41,7 @@ expect_failure 1 "ended without serving" launch 3 "$ranks" workers-leave
 export PLAIT_MPI_TIMEOUT=1s
 expect_failure 1 "within 1 s (mpi.timeout)" launch 2 "$ranks" workers-hang
 expect_failure 1 "ending the run in MPI_Finalize: " launch 2 "$ranks" own-hang
-expect_failure 1 "not every rank called plait_is_worker" launch 1 "$ranks" one-job : -n 1 sleep 600
+# Not as "mpirun A : B", on which Debian 13's mpirun crashes.
+# shellcheck disable=SC2016
+expect_failure 1 "not every rank called plait_is_worker" \
+    launch 2 sh -c '[ "$OMPI_COMM_WORLD_RANK" != 0 ] || exec "$0" one-job; exec sleep 600' "$ranks"
