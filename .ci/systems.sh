@@ -20,7 +20,7 @@ install_for() {
     quietly "$build_dir/install.log" run_make -j1 install
 }
 
-# check_install SKIPPED [WRAPPER...]: `plait check`, less those checks, and a count of real files.
+# check_install SKIPPED [WRAPPER...]: `plait check`, less those checks, then real programs.
 check_install() {
     local backend
     local -a run=(env -u LD_LIBRARY_PATH "${@:2}")
@@ -30,6 +30,17 @@ check_install() {
     diff <(PLAIT_BACKEND=fork "${run[@]}" "$prefix/bin/plait-wc" "$source_dir/docs" |
         awk 'END { print $1, $3 }') \
         <(find "$source_dir/docs" -type f -exec cat {} + | wc -lc | awk '{ print $1, $2 }')
+    local report
+    report=$("${run[@]}" "$build_dir/examples/survive/survive")
+    [[ $report = *'SIGSEGV in split_row'*'at solve_row'*'timed out after 1 s in count_steps'* ]] ||
+        die "the traces are wrong: $report"
+}
+
+# check_dlopen STATUS COMPILER...: what a program that loads Plait late learns of an item's exit(3).
+check_dlopen() {
+    "${@:2}" -I"$prefix/include" -o "$build_dir/dlopened" tests/common/dlopened.c -pthread -ldl
+    cd "$prefix" || exit
+    diff <(PLAIT_BACKEND=fork ../dlopened lib/libplait.so) - <<<$'item\t'"$1"$'\thandler'
 }
 
 stage_musl() {
@@ -38,21 +49,22 @@ stage_musl() {
     ln -sf /usr/include/{linux,asm-generic,"$(cc -print-multiarch)"/asm} build-ci/musl/include
     install_for musl CC=musl-gcc
     check_install ''
+    check_dlopen -1 musl-gcc
 }
 
 # The C library and the compiler of RHEL 8. Programs run on that library too, through its loader.
 stage_glibc2.28() {
-    local tools=$systems/glibc2.28 target
-    target=$(uname -m)-conda-linux-gnu
+    local tools=$systems/glibc2.28 target=x86_64-conda-linux-gnu
     if [[ ! -x $tools/bin/$target-gcc ]]; then
         command -v micromamba >/dev/null || die "this stage needs micromamba, to fetch glibc 2.28"
         micromamba create -q -y -p "$tools" -c conda-forge sysroot_linux-64=2.28 gcc_impl_linux-64=8
     fi
     local root=$tools/$target/sysroot
-    local flags="-Wl,--dynamic-linker=$root/lib64/ld-linux-x86-64.so.2 -Wl,--disable-new-dtags"
-    install_for glibc2.28 CC="$tools/bin/$target-gcc" \
-        LDFLAGS="$flags -Wl,-rpath,$root/lib64:$root/usr/lib64:$tools/lib"
+    local -a flags=("-Wl,--dynamic-linker=$root/lib64/ld-linux-x86-64.so.2"
+        "-Wl,--disable-new-dtags" "-Wl,-rpath,$root/lib64:$root/usr/lib64:$tools/lib")
+    install_for glibc2.28 CC="$tools/bin/$target-gcc" LDFLAGS="${flags[*]}"
     check_install ''
+    check_dlopen 3 "$tools/bin/$target-gcc" "${flags[@]}"
 }
 
 # in_debian13 COMMAND...: runs it as root in a Debian 13, which is made at first need.
@@ -60,6 +72,7 @@ in_debian13() {
     local root=$systems/debian13
     [[ $(id -u) = 0 ]] || die "only root can make and enter a Debian 13"
     if [[ ! -e $root/etc/debian_version || -d $root/debootstrap ]]; then
+        need_packages debian13
         mkdir -p "$root"
         unshare --mount debootstrap --variant=minbase trixie "$root"
     fi

@@ -3,6 +3,7 @@
 
 #include "fork.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -78,7 +79,9 @@ void channel_free(channel *shared, bool reusable)
 
 bool channel_set_inherited(channel *shared, bool inherited)
 {
-    return madvise(shared, mapping_size(), inherited ? MADV_DOFORK : MADV_DONTFORK) == 0;
+    /* Where the call is refused, every child inherits it. */
+    return madvise(shared, mapping_size(), inherited ? MADV_DOFORK : MADV_DONTFORK) == 0 ||
+           errno == ENOSYS || errno == EPERM;
 }
 
 static ring ring_of(ring_side *mine, ring_side *theirs, char *data, int bell)

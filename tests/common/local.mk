@@ -1,3 +1,7 @@
+TESTS += tests/common/kernels.sh
+# The stages for other systems compile the second.
+EXTRA_DIST += tests/common/kernels.sh tests/common/dlopened.c
+
 if HAVE_CRITERION
 check_PROGRAMS += tests/common/text.test
 TESTS += tests/common/text.test
