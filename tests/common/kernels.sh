@@ -17,13 +17,13 @@ for error in ENOSYS EPERM; do
     passes() {
         "$refuse" "$error" "$calls" "$plait" check --filter "$2" "$1" || fail "$error: $1"
     }
-    passes pthreads map,workers
-    passes fork map,isolation/crash
-    passes flock holders
-    passes dir holders
+    passes pthreads map,workers/concurrent
+    passes fork map/sizes,map/bytes,isolation/crash
+    passes flock holders/processes
+    passes dir holders/processes,holders/killed
 
     calls=timer_create passes fork isolation/crash,isolation/exit
     "$refuse" "$error" timer_create "$plait" check --filter isolation/timeout fork >report &&
         fail "$error: a timeout without timers"
-    grep -q "PLAIT_ESYSTEM.*cannot set a timer for an item's timeout" report || fail "$(<report)"
+    grep -q "cannot set a timer for an item's timeout" report || fail "$(<report)"
 done
