@@ -119,7 +119,7 @@ int pl_fail_taking(const plait_error *error)
 {
     pl_error_restore(error);
     pl_self.errors++;
-    pl_stir();
+    pl_mark_dirty();
     pl_at_thread_exit(PL_EXIT_ERROR, pl_error_clear);
     return error->code;
 }

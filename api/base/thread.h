@@ -50,7 +50,7 @@ typedef struct pl_context {
     size_t pushed;         /* how many scopes this context may pop */
     pl_hold *held;         /* its own locks, the newest first */
     pl_lineage lineage;    /* starts as the frame's */
-    atomic_uint *stirred;  /* in items: see pl_stir */
+    atomic_uint *dirty;    /* in items: see pl_mark_dirty */
 } pl_context;
 
 typedef struct pl_thread {
@@ -64,10 +64,10 @@ extern PL_THREAD_LOCAL pl_thread pl_self;
 
 /* Must go with setting an error, pushing a scope or taking a lock. The loop that makes tiny calls
  * then has one word to look at after each. */
-static inline void pl_stir(void)
+static inline void pl_mark_dirty(void)
 {
-    if (pl_self.context.stirred != NULL)
-        atomic_store_explicit(pl_self.context.stirred, 1, memory_order_relaxed);
+    if (pl_self.context.dirty != NULL)
+        atomic_store_explicit(pl_self.context.dirty, 1, memory_order_relaxed);
 }
 
 /* Makes `scope` this thread's, without a push, and returns the one to swap back in. */

@@ -75,7 +75,7 @@ int plait_emit(const plait_call *call, const void *bytes, size_t size)
     /* The item may have handed its call to another thread. */
     if (code != PLAIT_OK) {
         atomic_store(&executor->forced_code, code);
-        atomic_store(&executor->stirred, 1);
+        atomic_store(&executor->dirty, 1);
     }
     return code;
 }

@@ -36,7 +36,7 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
     pl_self.context = (pl_context){.frame = &job->frame,
                                    .scope = job->frame.scope,
                                    .lineage = job->frame.lineage,
-                                   .stirred = &executor->stirred};
+                                   .dirty = &executor->dirty};
     executor->outer_float_mode = job->starter == &pl_self ? job->float_mode : pl_float_mode();
     if (executor->outer_float_mode != job->float_mode)
         pl_float_mode_set(job->float_mode);
@@ -50,7 +50,7 @@ void pl_executor_leave(pl_executor *executor)
         pl_float_mode_set(executor->outer_float_mode);
     pl_tidy_context();
     pl_self.context = executor->outer;
-    pl_stir(); /* for the errors that were set in here */
+    pl_mark_dirty(); /* for the errors that were set in here */
     if (executor->reason != NULL)
         plait_error_free(executor->reason);
     if (executor->emitted.data != NULL || executor->original.data != NULL) {
@@ -180,7 +180,7 @@ call_in_tight_loop(pl_executor *executor, size_t at)
             call->count = executor->stride.last_count;
         const int value = executor->stride.fn(call);
         const unsigned own =
-            (unsigned)value | atomic_load_explicit(&executor->stirred, memory_order_relaxed);
+            (unsigned)value | atomic_load_explicit(&executor->dirty, memory_order_relaxed);
         if (__builtin_expect((own | atomic_load_explicit(stop_mark, memory_order_relaxed)) != 0, 0))
             return (loop_exit){at, value, true};
         call->in = (const void *)(in += executor->stride.in);
@@ -229,7 +229,7 @@ static inline const plait_error *execute(pl_executor *executor, const pl_block *
                     .calls = block->calls,
                     .last_count = block->count - (block->calls - 1) * job->spec.batch};
     const uint64_t mark = pl_self.errors;
-    atomic_store_explicit(&executor->stirred, 0, memory_order_relaxed);
+    atomic_store_explicit(&executor->dirty, 0, memory_order_relaxed);
     const loop_exit end = call_in_tight_loop(executor, *at);
     *at = end.next - 1;
     if (!end.made)

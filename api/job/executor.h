@@ -34,7 +34,7 @@ typedef struct pl_executor {
     const _Atomic uint64_t *stop_mark;
     unsigned first_attempt;
     bool plain;                        /* the job needs nothing done between calls that succeed */
-    atomic_uint stirred;               /* the latest call may have left something to look at */
+    atomic_uint dirty;                 /* the latest call may have left something to look at */
     _Atomic int forced_code;           /* the code that the call fails with, whatever it returns */
     const plait_error *_Atomic reason; /* by plait_fail, perhaps in an earlier call */
     pl_buffer emitted;

@@ -64,7 +64,7 @@ static inline int keep(pl_held *held)
 {
     held->hold.next = pl_self.context.held;
     pl_self.context.held = &held->hold;
-    pl_stir();
+    pl_mark_dirty();
     return PLAIT_OK;
 }
 

@@ -22,7 +22,6 @@ enum { PL_PROGRESS_AUTO, PL_PROGRESS_ON, PL_PROGRESS_OFF };
 #define PL_MAX_WORKERS 4096U
 
 #define PL_CACHE_SLOTS 8
-enum { PL_CACHE_LOCKS = PL_CACHE_SLOTS - 1 };
 
 struct plait_scope {
     const plait_error *error; /* why every call in this scope fails, or NULL */

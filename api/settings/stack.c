@@ -78,7 +78,7 @@ static int enter(plait_scope *scope)
     }
     context->scope = scope;
     context->pushed++;
-    pl_stir();
+    pl_mark_dirty();
     return scope->error != NULL ? pl_fail_with(scope->error) : PLAIT_OK;
 }
 
