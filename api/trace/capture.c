@@ -30,10 +30,19 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-static owner owner_of(const walk *state, const pl_image *image)
+/* libplait.a shares its image with the user's code, so api/builtin.mk gives it a section. */
+extern const char own_start[] __asm__("__start_plait_text")
+    __attribute__((weak, visibility("hidden")));
+extern const char own_stop[] __asm__("__stop_plait_text")
+    __attribute__((weak, visibility("hidden")));
+
+static owner owner_of(const walk *state, const pl_image *image, uintptr_t address)
 {
     if (image->bias == state->own_bias)
-        return PLAIT;
+        return own_start == NULL ||
+                       (address >= (uintptr_t)own_start && address < (uintptr_t)own_stop)
+                   ? PLAIT
+                   : USER;
     const char *slash = strrchr(image->path, '/');
     const char *name = slash != NULL ? slash + 1 : image->path;
     if (starts_with(name, "libplait-loop.so") ||
@@ -115,7 +124,7 @@ static _Unwind_Reason_Code step(struct _Unwind_Context *context, void *argument)
 
     pl_image image;
     const bool known = pl_image_at(address, &image);
-    const owner whose = known ? owner_of(state, &image) : USER;
+    const owner whose = known ? owner_of(state, &image, address) : USER;
     if (whose == PLAIT) {
         state->closed = state->frames > 0;
         state->passed_plait = state->left_own;
