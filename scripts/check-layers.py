@@ -63,7 +63,7 @@ def find_object(build: Path, file: Path) -> Path | None:
     """Automake may put a target's name before the file's, and libtool uses .libs."""
     found = [path for hidden in ("", ".libs") for prefix in ("", "*-")
              for path in (build / file.parent / hidden).glob(f"{prefix}{file.stem}.o")]
-    return max(found, key=lambda path: path.stat().st_mtime, default=None)
+    return max(found, key=os.path.getmtime) if found else None
 
 
 def read_symbols(path: Path) -> dict[str, str]:
