@@ -1,3 +1,5 @@
+#include "common/thread.h"
+
 #include "base/global.h"
 
 #include <pthread.h>
@@ -9,7 +11,7 @@ static pthread_mutex_t mutexes[PL_GLOBALS];
 static void (*hooks[PL_GLOBALS])(void);
 
 /* A plugin's constructor runs under the loader's mutex, and may fork. */
-static _Thread_local unsigned held __attribute__((tls_model("initial-exec")));
+static PL_THREAD_LOCAL unsigned held;
 
 static void before_fork(void)
 {

@@ -25,10 +25,10 @@ static pl_gate *_Atomic pages[(NUMBER_MASK + 1) / PAGE_GATES];
 static uint32_t gate_count;
 static pl_gate *spare;
 
-static _Thread_local struct {
+static PL_THREAD_LOCAL struct {
     pl_gate *gates;
     size_t stack_size; /* 0 until it is needed */
-} own __attribute__((tls_model("initial-exec")));
+} own;
 
 static void thread_ends(void)
 {
