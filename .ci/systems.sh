@@ -20,18 +20,21 @@ install_for() {
     quietly "$build_dir/install.log" run_make -j1 install
 }
 
-# check_install SKIPPED [WRAPPER...]: `plait check`, less those checks, then real programs.
+# check_install SKIPPED [WRAPPER...]: `plait check`, less those on fork, then real programs.
 check_install() {
-    local backend
+    ulimit -c 0
+    local backend skipped
     local -a run=(env -u LD_LIBRARY_PATH "${@:2}")
     for backend in "${local_backends[@]}"; do
-        "${run[@]}" "$prefix/bin/plait" check ${1:+--skip "$1"} "$backend"
+        skipped=
+        [[ $backend != fork ]] || skipped=$1
+        "${run[@]}" "$prefix/bin/plait" check ${skipped:+--skip "$skipped"} "$backend"
     done
     diff <(PLAIT_BACKEND=fork "${run[@]}" "$prefix/bin/plait-wc" "$source_dir/docs" |
         awk 'END { print $1, $3 }') \
         <(find "$source_dir/docs" -type f -exec cat {} + | wc -lc | awk '{ print $1, $2 }')
     local report
-    report=$("${run[@]}" "$build_dir/examples/survive/survive")
+    report=$("${run[@]}" "$build_dir/examples/survive/survive") || true # some rows fail
     [[ $report = *'SIGSEGV in split_row'*'at solve_row'*'timed out after 1 s in count_steps'* ]] ||
         die "the traces are wrong: $report"
 }
