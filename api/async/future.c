@@ -26,7 +26,8 @@ int pl_fail_null(const char *function)
 
 pl_outcome pl_outcome_failed(int code, const char *message)
 {
-    return (pl_outcome){.error = pl_error_plain(code, "%s", message)};
+    const plait_error *error = pl_error_plain(code, "%s", message);
+    return (pl_outcome){.error = error};
 }
 
 pl_outcome pl_outcome_copied(const void *bytes, size_t size)
