@@ -19,6 +19,8 @@ pkginclude_HEADERS = \
 	api/include/plait/tree.h
 pluginincludedir = $(pkgincludedir)/plugin
 plugininclude_HEADERS = \
+	api/include/plait/plugin/keeper.h \
+	api/include/plait/plugin/launcher.h \
 	api/include/plait/plugin/lock.h \
 	api/include/plait/plugin/observer.h \
 	api/include/plait/plugin/transport.h

@@ -8,6 +8,8 @@
 #define PLAIT_PLUGIN_H
 
 #include <plait.h>
+#include <plait/plugin/keeper.h>
+#include <plait/plugin/launcher.h>
 #include <plait/plugin/lock.h>
 #include <plait/plugin/observer.h>
 #include <plait/plugin/transport.h>
@@ -17,7 +19,7 @@
 PLAIT_BEGIN_DECLS
 
 /* Rises when the host gains something that a plugin may depend on. */
-#define PLAIT_PLUGIN_LEVEL 1U
+#define PLAIT_PLUGIN_LEVEL 2U
 
 /* Teams. Items run in the caller's memory; every team has this, whether it says so or not. */
 #define PLAIT_CAP_SHARED_MEMORY 0x01U
@@ -87,9 +89,10 @@ typedef struct plait_host {
     void (*join)(plait_work work);
 
     const plait_transport_host *transport;
+    const plait_keeper *keeper; /* from level 2 */
 } plait_host;
 
-/* Has at most one of `team` and `transport`. Unused members are zero. */
+/* Has at most one of `team`, `transport` and `launcher`. Unused members are zero. */
 typedef struct plait_plugin {
     size_t size;           /* sizeof(plait_plugin) */
     unsigned level;        /* the lowest host level that it works with; 0 for any */
@@ -105,6 +108,8 @@ typedef struct plait_plugin {
     const plait_lock_backend *lock;
     /* Is told of events, on any thread, while the `observers` setting names this plugin. */
     void (*observe)(const plait_event *event);
+    /* Needs level 2. In its own copy, the host adds a transport and capabilities to match. */
+    const plait_launcher *launcher;
 } plait_plugin;
 
 /* For the body of a loop that spins. */
