@@ -97,3 +97,10 @@ const plait_plugin *loopback_init(const plait_host *given)
     worker.desk = memset(aligned_alloc(64, host->desk_size), 0, host->desk_size);
     return &plugin;
 }
+
+void loopback_setup(void)
+{
+    if (plait_plugin_register(loopback_init) != PLAIT_OK ||
+        plait_push("backend=loopback workers=2 max_deliveries=3") != PLAIT_OK)
+        abort();
+}

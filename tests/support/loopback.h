@@ -21,6 +21,8 @@ typedef struct loopback_hooks {
 
 extern loopback_hooks loopback;
 
+/* For a suite's `init`: registers it, and pushes it with two workers and three deliveries. */
+void loopback_setup(void);
 const plait_plugin *loopback_init(const plait_host *given);
 
 #endif

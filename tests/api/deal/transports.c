@@ -1,14 +1,8 @@
-/* What the core does when a transport loses, repeats or damages messages. */
+/* What the core does when a transport loses or repeats messages. */
 #include "support/items.h"
 #include "support/loopback.h"
 
-static void use_loopback(void)
-{
-    assert_ok(plait_plugin_register(loopback_init));
-    assert_ok(plait_push("backend=loopback workers=2 max_deliveries=3"));
-}
-
-TestSuite(transports, .init = use_loopback);
+TestSuite(transports, .init = loopback_setup);
 
 static unsigned sent;
 
@@ -58,70 +52,6 @@ Test(transports, deliveries_are_bounded)
     assert_message("without a result: the cable was cut");
 }
 
-static size_t kept;
-static bool was_cut;
-
-static void cut(char *message, size_t *size)
-{
-    (void)message;
-    was_cut = was_cut || kept < *size;
-    *size = kept < *size ? kept : *size;
-}
-
-Test(transports, a_message_that_is_cut_anywhere_is_refused)
-{
-    const plait_job job = triple_job(1);
-    const loopback_hooks hooks[] = {{.job = cut}, {.chunk = cut}, {.reply = cut}};
-    for (size_t i = 0; i < 3; i++) {
-        loopback = hooks[i];
-        for (kept = 0, was_cut = true; was_cut; kept++) {
-            was_cut = false;
-            const int code = plait_map(&job);
-            cr_assert_eq(code, was_cut ? PLAIT_EBACKEND : PLAIT_OK, "hook %zu at %zu", i, kept);
-        }
-        cr_assert_gt(kept, 40);
-    }
-}
-
-static void next_version(char *message, size_t *size)
-{
-    (void)size;
-    uint32_t tag;
-    memcpy(&tag, message, sizeof tag);
-    tag++;
-    memcpy(message, &tag, sizeof tag);
-}
-
-Test(transports, another_version_is_refused_by_name)
-{
-    const plait_job job = triple_job(1);
-    loopback.job = next_version;
-    assert_code(plait_map(&job), PLAIT_EBACKEND);
-    assert_message("has version 2, but this library speaks version 1");
-}
-
-static const char *damaged;
-
-/* Changes the first letter of the field that follows the text `damaged`. */
-static void damage_field(char *message, size_t *size)
-{
-    char *text = memmem(message, *size, damaged, strlen(damaged) + 1);
-    text[strlen(damaged) + 1 + sizeof(uint64_t)] = 'X';
-}
-
-Test(transports, another_build_is_refused_unless_it_is_allowed)
-{
-    const plait_job job = triple_job(3);
-    loopback.job = damage_field;
-    damaged = "items.c";
-    assert_code(plait_map(&job), PLAIT_EBACKEND);
-    assert_message("task \"triple\" is from build X");
-    assert_message("but the worker runs build ");
-    PLAIT_SCOPE("any_build=true");
-    assert_ok(plait_map(&job));
-    assert_tripled(&job);
-}
-
 Test(transports, a_job_that_is_not_self_contained_is_told_what_it_lacks)
 {
     assert_code(plait_map(&(plait_job){.fn = do_nothing, .count = 1}), PLAIT_EUNSUPPORTED);
@@ -130,20 +60,6 @@ Test(transports, a_job_that_is_not_self_contained_is_told_what_it_lacks)
     job.arg = "text";
     assert_code(plait_map(&job), PLAIT_EUNSUPPORTED);
     assert_message("`arg_size`");
-}
-
-static int check_alignment(const plait_call *call)
-{
-    return ((uintptr_t)call->in | (uintptr_t)call->out) % 32 != 0;
-}
-PLAIT_TASK(check_alignment);
-
-Test(transports, items_are_aligned_for_their_size_whatever_the_message_is)
-{
-    static _Alignas(32) char in[100][32];
-    static _Alignas(32) char out[100][32];
-    assert_ok(plait_map(&(plait_job){
-        .fn = check_alignment, .count = 100, .in = in, .in_size = 32, .out = out, .out_size = 32}));
 }
 
 static int lose_the_first(void)
@@ -199,20 +115,3 @@ Test(transports, a_death_between_items_does_not_charge_one_with_anothers_attempt
     cr_assert(died);
     assert_tripled(&job);
 }
-
-#if defined(__x86_64__)
-static void trap_everything(char *message, size_t *size)
-{
-    (void)size;
-    enum { FLOAT_MODE_AT = 60 };
-    memset(message + FLOAT_MODE_AT, 0, sizeof(uint32_t));
-}
-
-Test(transports, a_floating_point_mode_cannot_make_the_library_trap)
-{
-    const plait_job job = triple_job(100);
-    loopback.job = trap_everything;
-    assert_ok(plait_map(&job));
-    assert_tripled(&job);
-}
-#endif

@@ -8,7 +8,8 @@ tests_api_map_map_test_SOURCES = \
 	tests/api/map/choice.c \
 	tests/api/map/same.c \
 	tests/api/team/teams.c \
-	tests/api/deal/transports.c
+	tests/api/deal/transports.c \
+	tests/api/worker/wire.c
 tests_api_map_map_test_CFLAGS = $(TEST_CFLAGS)
 tests_api_map_map_test_LDFLAGS = $(TEST_LDFLAGS)
 tests_api_map_map_test_LDADD = $(TEST_LDADD) -lm
