@@ -45,8 +45,10 @@ stage_tidy() {
 
 stage_test() {
     BUILD_DIR=build-ci/gcc scripts/test "${everything[@]}" CC=gcc CXX=g++
-    # The benchmarks are not run here, but they must go on compiling.
     build_dir=$source_dir/build-ci/gcc
+    # A suite whose tests the linker has dropped would pass.
+    if grep -ra --include='*.log' 'Synthesis: Tested: 0 ' "$build_dir/tests"; then return 1; fi
+    # The benchmarks are not run here, but they must go on compiling.
     run_make -s bench-ours
 }
 
