@@ -5,6 +5,7 @@
 
 #define KNOWN_NEEDS (PLAIT_NEED_SHARED_MEMORY | PLAIT_NEED_ISOLATION)
 #define LARGEST_BATCH ((size_t)1024) /* of PLAIT_BATCH_AUTO */
+#define MOST_WIDE_CALLS 1024U
 
 typedef struct extent {
     uintptr_t start;
@@ -41,6 +42,8 @@ static inline const char *check_common(const plait_job *spec)
         return "`first_index` plus `count` overflows";
     if (spec->batch == PLAIT_BATCH_AUTO && (spec->timeout > 0 || spec->retries > 0))
         return "PLAIT_BATCH_AUTO cannot have `timeout` or `retries`; give `batch` a number";
+    if (spec->batch == PLAIT_BATCH_WIDE && (spec->timeout > 0 || spec->retries > 0))
+        return "PLAIT_BATCH_WIDE cannot have `timeout` or `retries`; give `batch` a number";
     return NULL;
 }
 
@@ -108,6 +111,8 @@ static const char *check_stream(const plait_job *spec)
     if (spec->count != 0 || spec->in != NULL || spec->out != NULL || spec->in_bytes != NULL ||
         spec->out_bytes != NULL || spec->status != NULL)
         return "a stream has no `count`, `in`, `out`, `in_bytes`, `out_bytes` or `status`";
+    if (spec->batch == PLAIT_BATCH_WIDE)
+        return "PLAIT_BATCH_WIDE needs a `count`, which a stream does not have";
     if (spec->batch > 1 && (spec->in_size == 0 || spec->out_size == 0))
         return "a stream with a `batch` needs `in_size` and `out_size`";
     const size_t batch = spec->batch == PLAIT_BATCH_AUTO ? LARGEST_BATCH : pl_max(spec->batch, 1);
@@ -146,6 +151,21 @@ static size_t automatic_batch(const plait_job *spec, pl_kind kind)
     return (size_t)1 << (63 - __builtin_clzll(wanted | 1));
 }
 
+/* Each call costs about the size of its value, and the last one leaves the other workers idle for
+ * about the size of its input. The sum is least if the calls grow as the root of that ratio. This
+ * decides the bits of users' results, so it must not change. */
+static size_t wide_batch(const plait_job *spec)
+{
+    size_t input = 0;
+    if (__builtin_mul_overflow(spec->count, pl_max(spec->in_size, 4), &input))
+        input = SIZE_MAX;
+    const size_t ratio = input / pl_max(spec->out_size, PL_CACHE_LINE);
+    size_t calls = 2;
+    while (calls < MOST_WIDE_CALLS && 8 * calls * calls <= ratio)
+        calls *= 2;
+    return pl_divide_up(spec->count, calls);
+}
+
 void pl_job_widen(pl_job *job)
 {
     if (job->kind != PL_MAP || !job->loose_batch)
@@ -165,6 +185,8 @@ void pl_job_derive(pl_job *job, pl_kind kind)
     job->sliced = job->announced = job->own_stack_size = false;
     if (job->loose_batch)
         spec->batch = automatic_batch(spec, kind);
+    else if (spec->batch == PLAIT_BATCH_WIDE)
+        spec->batch = wide_batch(spec);
     spec->batch = pl_max(1, kind == PL_STREAM ? spec->batch : pl_min(spec->batch, spec->count));
     job->out_step = (kind == PL_REDUCE ? 1 : spec->batch) * spec->out_size;
     job->items = (pl_block){.index = spec->first_index,

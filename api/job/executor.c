@@ -28,9 +28,8 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
     executor->emitted = executor->original = (pl_buffer){0};
     executor->keep = NULL;
     executor->poll = NULL;
-    executor->fold = job->partials != NULL ? pl_fold_new(executor) : NULL;
-    executor->plain =
-        job->spec.retries == 0 && job->spec.cancel == NULL && !job->emits && executor->fold == NULL;
+    executor->fold = job->partials != NULL ? pl_fold_take(executor) : NULL;
+    executor->plain = job->spec.retries == 0 && !job->emits;
 
     executor->outer = pl_self.context;
     pl_self.context = (pl_context){.frame = &job->frame,
@@ -45,7 +44,7 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
 void pl_executor_leave(pl_executor *executor)
 {
     if (executor->fold != NULL)
-        pl_fold_free(executor->fold);
+        pl_fold_give_back(executor->fold);
     if (executor->outer_float_mode != executor->job->float_mode)
         pl_float_mode_set(executor->outer_float_mode);
     pl_tidy_context();
@@ -167,28 +166,52 @@ typedef struct loop_exit {
 /* For tiny items: makes calls while nothing at all has happened, with all that it needs in
  * registers or in the executor. It never reads the cursor's `next`, which an item's forked child
  * may move. */
-__attribute__((noinline, aligned(PL_CACHE_LINE))) static loop_exit
-call_in_tight_loop(pl_executor *executor, size_t at)
+__attribute__((always_inline)) static inline loop_exit tight_loop(pl_executor *executor, size_t at,
+                                                                  bool has_token)
 {
     pl_cursor *cursor = executor->cursor;
     const _Atomic uint64_t *const stop_mark = executor->stop_mark;
+    const pl_stride *const stride = &executor->stride;
     plait_call *const call = &executor->call;
     uintptr_t in = (uintptr_t)call->in;
     uintptr_t out = (uintptr_t)call->out;
     while (__builtin_expect(publish(cursor, ++at), 1)) {
-        if (__builtin_expect(at == executor->stride.calls, 0))
-            call->count = executor->stride.last_count;
-        const int value = executor->stride.fn(call);
+        if (__builtin_expect(at == stride->last, 0)) {
+            if (stride->last_count == 0)
+                break;
+            call->count = stride->last_count;
+        }
+        const int value = stride->fn(call);
         const unsigned own =
             (unsigned)value | atomic_load_explicit(&executor->dirty, memory_order_relaxed);
         if (__builtin_expect((own | atomic_load_explicit(stop_mark, memory_order_relaxed)) != 0, 0))
             return (loop_exit){at, value, true};
-        call->in = (const void *)(in += executor->stride.in);
-        call->out = (void *)(out += executor->stride.out);
+        if (has_token &&
+            __builtin_expect(atomic_load_explicit(stride->triggered[0], memory_order_relaxed) ||
+                                 atomic_load_explicit(stride->triggered[1], memory_order_relaxed),
+                             0))
+            return (loop_exit){at, 0, true};
+        call->in = (const void *)(in += stride->in);
+        call->out = (void *)(out += stride->out);
         call->index += call->count;
         __asm__("" : "+r"(cursor)); /* or GCC spends a register on each of its members */
     }
     return (loop_exit){.next = at};
+}
+
+__attribute__((noinline, aligned(PL_CACHE_LINE))) static loop_exit
+loop_without_token(pl_executor *executor, size_t at)
+{
+    return tight_loop(executor, at, false);
+}
+
+__attribute__((noinline, aligned(PL_CACHE_LINE))) static loop_exit
+loop_with_token(pl_executor *executor, size_t at)
+{
+    const plait_cancel *token = executor->job->spec.cancel;
+    executor->stride.triggered[0] = &token->triggered;
+    executor->stride.triggered[1] = &(token->parent != NULL ? token->parent : token)->triggered;
+    return tight_loop(executor, at, true);
 }
 
 __attribute__((noinline)) static const plait_error *execute_each(pl_executor *executor,
@@ -215,29 +238,75 @@ __attribute__((noinline)) static const plait_error *execute_each(pl_executor *ex
     return NULL;
 }
 
-static inline const plait_error *execute(pl_executor *executor, const pl_block *block, size_t *at)
+static inline bool undisturbed(const pl_executor *executor)
+{
+    return atomic_load_explicit(executor->stop_mark, memory_order_relaxed) == 0 &&
+           !pl_cancel_triggered(executor->job->spec.cancel);
+}
+
+/* Runs the tight loop from the prepared call `*at`, and not past `end`. Returns whether the last
+ * call left something to look at; `*error` is then set if it failed. */
+static inline bool call_tightly(pl_executor *executor, const pl_block *block, size_t *at,
+                                size_t end, const plait_error **error)
 {
     const pl_job *job = executor->job;
-    if (!executor->plain || *at >= block->calls || block->in_bytes != NULL ||
-        atomic_load_explicit(executor->stop_mark, memory_order_relaxed) != 0)
-        return execute_each(executor, block, at);
-    prepare_call(executor, block, *at);
-    executor->stride =
-        (pl_stride){.fn = job->spec.fn,
-                    .in = job->spec.batch * job->spec.in_size,
-                    .out = job->out_step,
-                    .calls = block->calls,
-                    .last_count = block->count - (block->calls - 1) * job->spec.batch};
+    pl_stride *stride = &executor->stride;
+    stride->fn = job->spec.fn;
+    stride->in = job->spec.batch * job->spec.in_size;
+    stride->out = job->out_step;
+    stride->last = end < block->calls ? end + 1 : block->calls;
+    stride->last_count =
+        end < block->calls ? 0 : block->count - (block->calls - 1) * job->spec.batch;
     const uint64_t mark = pl_self.errors;
     atomic_store_explicit(&executor->dirty, 0, memory_order_relaxed);
-    const loop_exit end = call_in_tight_loop(executor, *at);
-    *at = end.next - 1;
-    if (!end.made)
-        return NULL;
+    const loop_exit left = job->spec.cancel != NULL ? loop_with_token(executor, *at)
+                                                    : loop_without_token(executor, *at);
+    *at = left.next - 1;
+    if (!left.made)
+        return false;
     pl_tidy_context();
-    if (went_wrong(executor, end.value))
-        return pl_call_error(executor, end.value, mark, executor->call.count, "failed");
-    ++*at;
+    if (went_wrong(executor, left.value))
+        *error = pl_call_error(executor, left.value, mark, executor->call.count, "failed");
+    else
+        ++*at;
+    return true;
+}
+
+/* The calls write their values side by side, a row of the fold at a time. */
+__attribute__((noinline)) static const plait_error *execute_rows(pl_executor *executor,
+                                                                 const pl_block *block, size_t *at)
+{
+    pl_fold *fold = executor->fold;
+    const plait_error *error = NULL;
+    for (bool eventful = false; !eventful && *at < block->calls;) {
+        void *values = pl_fold_slot(fold, *at);
+        if (!undisturbed(executor))
+            break;
+        const size_t end = pl_fold_end(fold);
+        prepare_call(executor, block, *at);
+        executor->call.out = values;
+        eventful = call_tightly(executor, block, at, end, &error);
+        pl_fold_advance(fold, *at);
+        if (!eventful && *at < end)
+            return NULL;
+    }
+    if (error == NULL)
+        return execute_each(executor, block, at);
+    pl_fold_push(fold, *at, false);
+    return error;
+}
+
+static inline const plait_error *execute(pl_executor *executor, const pl_block *block, size_t *at)
+{
+    if (!executor->plain || *at >= block->calls || block->in_bytes != NULL ||
+        !undisturbed(executor))
+        return execute_each(executor, block, at);
+    if (executor->fold != NULL)
+        return execute_rows(executor, block, at);
+    prepare_call(executor, block, *at);
+    const plait_error *error = NULL;
+    if (!call_tightly(executor, block, at, SIZE_MAX, &error) || error != NULL)
+        return error;
     return execute_each(executor, block, at);
 }
 

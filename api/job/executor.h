@@ -22,8 +22,9 @@ typedef struct pl_stride {
     plait_fn *fn;
     size_t in;
     size_t out;
-    size_t calls;
-    size_t last_count;
+    size_t last;                     /* one past the call that has `last_count` items */
+    size_t last_count;               /* 0 if the loop ends before that call */
+    const atomic_bool *triggered[2]; /* the flags of the job's token and of its parent */
 } pl_stride;
 
 typedef struct pl_executor {

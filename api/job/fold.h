@@ -1,8 +1,10 @@
-/* Reductions. A node of level L joins the values of the 2^L calls from a multiple of 2^L; the nodes
- * that are left at the end are joined from the right. So the tree depends on the number of calls
- * alone. Each thread folds its run of calls on a stack, and what that leaves goes to the job's
- * table of partial results, to meet its sibling. A failure in any of this is recorded in the job.
- */
+/* Reductions. Node N of level L joins the values of the 2^L calls from N * 2^L; the nodes that are
+ * left at the end are joined from the right. So the tree depends on the number of calls alone.
+ *
+ * Each thread's fold has a row of values for each level. Siblings lie side by side there, and
+ * `combine` writes straight into the row above, so nothing is copied within a run of calls. A node
+ * whose sibling is in another run waits in the job's table of partial results. A failure in any of
+ * this is recorded in the job. */
 #ifndef PL_FOLD_H
 #define PL_FOLD_H
 
@@ -13,13 +15,18 @@ typedef struct pl_fold pl_fold;
 bool pl_partials_open(pl_job *job);
 void pl_partials_close(pl_job *job);
 
-pl_fold *pl_fold_new(pl_executor *executor);
-void pl_fold_free(pl_fold *fold);
+/* The fold belongs to the job, and to this executor until it is given back. */
+pl_fold *pl_fold_take(pl_executor *executor);
+void pl_fold_give_back(pl_fold *fold);
 
-/* Where the value of that call goes; then whether it is there. */
+/* Where the value of that call goes. Those of the calls up to pl_fold_end follow it. */
 void *pl_fold_slot(pl_fold *fold, size_t call);
+size_t pl_fold_end(const pl_fold *fold);
+/* The values from the slot up to that of call `end` are there. */
+void pl_fold_advance(pl_fold *fold, size_t end);
+/* The call of the slot has finished, with its value there if it is `good`. */
 void pl_fold_push(pl_fold *fold, size_t call, bool good);
-/* Once every other fold is freed: writes the job's `out`. Nothing may fail the job after this. */
+/* Once every other fold is given back: writes the job's `out`. Nothing may fail the job after. */
 void pl_fold_finish(pl_fold *fold);
 
 #endif

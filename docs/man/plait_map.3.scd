@@ -63,7 +63,8 @@ _arg_, _arg_size_
 	The same for every item. With a size, it can go to other processes.
 
 _batch_
-	Items for each call: one, exactly N, or *PLAIT_BATCH_AUTO*.
+	Items for each call: one, exactly N, *PLAIT_BATCH_AUTO* for tiny
+	items, or *PLAIT_BATCH_WIDE* for a reduction into a large value.
 
 _needs_
 	*PLAIT_NEED_SHARED_MEMORY* if items write outside _out_;

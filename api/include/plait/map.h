@@ -84,6 +84,9 @@ typedef void plait_error_fn(const plait_error *error, void *context);
 
 /* Lets the library size the calls, from `count` alone: the fast path for tiny items. */
 #define PLAIT_BATCH_AUTO SIZE_MAX
+/* For reductions into large values: few, wide calls, sized from `count`, `in_size` and `out_size`
+ * alone. Not for streams. */
+#define PLAIT_BATCH_WIDE (SIZE_MAX - 1)
 
 /* A zero field means the default. A field that the operation does not use must be zero. */
 typedef struct plait_job {
@@ -99,7 +102,7 @@ typedef struct plait_job {
     const void *arg;             /* the same for every item */
     size_t arg_size;             /* lets `arg` be copied to other processes */
 
-    size_t batch;       /* items a call: 0 for one, exactly N, or PLAIT_BATCH_AUTO */
+    size_t batch;       /* items a call: 0 for one, exactly N, PLAIT_BATCH_AUTO or _WIDE */
     size_t first_index; /* the index of in[0], for shards of one run */
     uint64_t seed;
     double timeout;   /* for each call, or 0 for none; implies PLAIT_NEED_ISOLATION */

@@ -47,6 +47,8 @@ Test(input, a_senseless_job_is_refused_with_the_reason)
         MAP("`timeout`", .timeout = NAN),
         MAP("`needs`", .needs = 0x100),
         MAP("PLAIT_BATCH_AUTO", .batch = PLAIT_BATCH_AUTO, .retries = 1),
+        MAP("PLAIT_BATCH_WIDE", .batch = PLAIT_BATCH_WIDE, .timeout = 1),
+        STREAM("PLAIT_BATCH_WIDE", .sink = no_sink, .batch = PLAIT_BATCH_WIDE),
         MAP("cannot have a `batch`", .count = 2, .out_bytes = results, .batch = 2),
         MAP("no data", .count = 2, .in_bytes = list),
         MAP("plait_reduce", .combine = add_two),
