@@ -89,6 +89,16 @@ void pl_buffer_add_text(pl_buffer *buffer, const char *text)
     pl_buffer_add_field(buffer, text, text != NULL ? strlen(text) : 0);
 }
 
+plait_bytes pl_buffer_take(pl_buffer *buffer)
+{
+    if (buffer->size == 0)
+        return (plait_bytes){0};
+    void *fitted = realloc(buffer->data, buffer->size + 1);
+    const plait_bytes taken = {fitted != NULL ? fitted : buffer->data, buffer->size};
+    *buffer = (pl_buffer){0};
+    return taken;
+}
+
 void pl_buffer_free(pl_buffer *buffer)
 {
     free(buffer->data);

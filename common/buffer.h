@@ -31,6 +31,8 @@ void pl_buffer_add_u64(pl_buffer *buffer, uint64_t number);
 void pl_buffer_add_field(pl_buffer *buffer, const void *bytes, size_t size);
 /* The field of a string, where NULL is the empty one. */
 void pl_buffer_add_text(pl_buffer *buffer, const char *text);
+/* Hands the data over, for free(), with no room to spare. Without any, it gives {NULL, 0}. */
+plait_bytes pl_buffer_take(pl_buffer *buffer);
 void pl_buffer_free(pl_buffer *buffer);
 
 typedef struct pl_reader {

@@ -9,6 +9,13 @@
 double pl_now(void);
 /* The same, but this one runs on while the machine is suspended. */
 double pl_elapsed(void);
+/* Nanoseconds on a monotonic clock that moves in ticks of 1 to 10 ms, and costs less to read. */
+static inline int64_t pl_ticks(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
 /* 0 if the clock cannot be read, or stands before its epoch. */
 uint64_t pl_nanoseconds(clockid_t clock);
 

@@ -36,6 +36,19 @@ void pl_futex_wake_shared(_Atomic uint32_t *word, int count)
     syscall(SYS_futex, word, FUTEX_WAKE, count, NULL, NULL, 0);
 }
 
+bool pl_spin_while(const _Atomic uint32_t *word, uint32_t expected, double seconds)
+{
+    double end = 0;
+    for (unsigned turn = 1; atomic_load_explicit(word, memory_order_acquire) == expected; turn++) {
+        plait_cpu_pause();
+        if (turn == 4)
+            end = pl_now() + seconds;
+        else if (turn % 8 == 0 && pl_now() >= end)
+            return false;
+    }
+    return true;
+}
+
 void pl_sleep(double seconds)
 {
     _Atomic uint32_t never = 0;

@@ -15,6 +15,9 @@ void pl_futex_wake(_Atomic uint32_t *word, int count);
 void pl_futex_wait_shared(_Atomic uint32_t *word, uint32_t expected, double timeout);
 void pl_futex_wake_shared(_Atomic uint32_t *word, int count);
 
+/* Spins while *word is `expected`, for about `seconds` at most. True if it changed; an acquire. */
+bool pl_spin_while(const _Atomic uint32_t *word, uint32_t expected, double seconds);
+
 /* A signal may end it early. Unlike nanosleep, it is no cancellation point. */
 void pl_sleep(double seconds);
 

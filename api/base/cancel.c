@@ -1,4 +1,4 @@
-/* A token is a flag, and a bell for those who sleep. The bell is made on first need, and stored
+/* A token is a flag, and a bell for those who sleep. The bell is stored
  * with the count of forks: a child must neither ring its parent's bell nor listen to it. */
 #include "base/cancel.h"
 
@@ -30,8 +30,6 @@ void pl_cancel_destroy(plait_cancel *cancel)
     /* Whoever saw the flag may get here while the trigger is still ringing. */
     while (atomic_load(&cancel->ringing) == pl_fork_stamp())
         sched_yield();
-    int fd = own_fd(atomic_exchange(&cancel->bell, 0));
-    pl_close(&fd);
 }
 
 void plait_cancel_free(plait_cancel *cancel)
@@ -61,22 +59,30 @@ int plait_cancel_triggered(const plait_cancel *cancel)
     return pl_cancel_triggered(cancel);
 }
 
-int pl_cancel_fd(plait_cancel *cancel, int *fd)
+int pl_cancel_listen(plait_cancel *cancel, int *fd)
 {
-    pl_watch_forks();
-    uint64_t bell = atomic_load(&cancel->bell);
-    if (own_fd(bell) < 0) {
-        const int made = pl_bell_open();
-        if (made < 0)
-            return pl_fail_errno(errno, "cannot make a descriptor for a cancel token");
-        const uint64_t fresh = (uint64_t)pl_forks << 32 | (uint32_t)made;
-        if (atomic_compare_exchange_strong(&cancel->bell, &bell, fresh))
-            bell = fresh;
-        else
-            close(made);
+    pl_global_lock(PL_GLOBAL_WAITS);
+    *fd = own_fd(atomic_load(&cancel->bell));
+    if (*fd < 0 && (*fd = pl_bell_open()) >= 0) {
+        cancel->listeners = 0;
+        atomic_store(&cancel->bell, (uint64_t)pl_forks << 32 | (uint32_t)*fd);
     }
-    *fd = own_fd(bell);
+    const int number = errno;
+    cancel->listeners += *fd >= 0;
+    pl_global_unlock(PL_GLOBAL_WAITS);
+    if (*fd < 0)
+        return pl_fail_errno(number, "cannot make a descriptor for a cancel token");
     if (atomic_load(&cancel->triggered))
         pl_bell_ring(*fd);
     return PLAIT_OK;
+}
+
+void pl_cancel_leave(plait_cancel *cancel)
+{
+    pl_global_lock(PL_GLOBAL_WAITS);
+    int fd = --cancel->listeners == 0 ? own_fd(atomic_exchange(&cancel->bell, 0)) : -1;
+    pl_global_unlock(PL_GLOBAL_WAITS);
+    /* A trigger may have read the descriptor before it was taken away. */
+    pl_cancel_destroy(cancel);
+    pl_close(&fd);
 }

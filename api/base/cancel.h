@@ -10,7 +10,8 @@
 struct plait_cancel {
     atomic_bool triggered;
     atomic_uint ringing;   /* while a trigger still uses the token */
-    _Atomic uint64_t bell; /* made on first need; see cancel.c */
+    unsigned listeners;    /* under PL_GLOBAL_WAITS */
+    _Atomic uint64_t bell; /* while it has listeners; see cancel.c */
     plait_cancel *parent;  /* optional, and has no parent itself: triggers this one too */
 };
 
@@ -25,8 +26,10 @@ static inline bool pl_cancel_triggered(const plait_cancel *cancel)
     return false;
 }
 
-/* A descriptor that is readable once this token itself is triggered. It belongs to the token. */
-int pl_cancel_fd(plait_cancel *cancel, int *fd);
+/* Gives a descriptor that is readable once this token itself is triggered. It lasts until each
+ * listener has left, so a token that no running job uses holds none. */
+int pl_cancel_listen(plait_cancel *cancel, int *fd);
+void pl_cancel_leave(plait_cancel *cancel);
 void pl_cancel_destroy(plait_cancel *cancel);
 
 #endif

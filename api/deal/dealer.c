@@ -1,6 +1,7 @@
 #include "deal/dealer.h"
 
 #include "base/error.h"
+#include "common/clock.h"
 #include "common/hash.h"
 #include "deal/stream.h"
 #include "job/meter.h"
@@ -107,6 +108,9 @@ static size_t calls_by_bytes(const pl_dealer *dealer)
 static size_t calls_to_send(const pl_dealer *dealer, const pl_chunk *chunk)
 {
     size_t calls = pl_min(calls_by_bytes(dealer), chunk->to - chunk->from);
+    if (dealer->stream != NULL)
+        calls = pl_min(calls,
+                       pl_stream_room(dealer->stream, position(dealer, chunk), workers_of(dealer)));
     /* Chunks shrink towards the end, so that workers finish together. */
     if (dealer->stream == NULL && !chunk->pinned) {
         const size_t share = pl_divide_up(dealer->waiting_calls, 2 * (size_t)workers_of(dealer));
@@ -140,6 +144,8 @@ static pl_chunk *cut_chunk(pl_dealer *dealer, unsigned worker)
     if (rest == NULL)
         return NULL;
     const size_t calls = calls_to_send(dealer, rest);
+    if (calls == 0)
+        return NULL;
     pl_chunk *chunk = rest;
     if (calls == rest->to - rest->from)
         *link = rest->next;
@@ -177,7 +183,7 @@ static void send_chunks(pl_dealer *dealer)
             if (job->stop_mark != 0)
                 trim_waiting(dealer);
             pl_chunk *chunk = cut_chunk(dealer, worker);
-            if (chunk == NULL && dealer->waiting == NULL)
+            if (chunk == NULL && !job->sliced)
                 return;
             if (chunk == NULL)
                 continue;
@@ -262,6 +268,23 @@ static void add_all_items(pl_dealer *dealer)
                     pl_slice_start(job, like.worker + 1));
 }
 
+/* True if a resting source may now be asked again. If not, the next sleep ends with its rest. */
+static bool wake_source(pl_dealer *dealer)
+{
+    double left = 0;
+    if (!pl_stream_resting(dealer->stream, &left))
+        return false;
+    /* Look for replies at least once, and wait for those that are due in time. */
+    if (dealer->sent > 0 && (!dealer->looked || (left > 0 && dealer->call_seconds < left))) {
+        dealer->looked = true;
+        dealer->wake_in = pl_sooner(dealer->wake_in, dealer->call_seconds < left ? left : 0);
+        return false;
+    }
+    dealer->looked = false;
+    pl_stream_resume(dealer->stream);
+    return true;
+}
+
 static void run(pl_dealer *dealer)
 {
     pl_job *job = dealer->shared.job;
@@ -278,6 +301,8 @@ static void run(pl_dealer *dealer)
         if (dealer->stream != NULL && pl_stream_drain(dealer->stream))
             dealer->active = true;
         dealer->wake_in = pl_meter_tick(job->meter);
+        if (dealer->stream != NULL && wake_source(dealer))
+            continue;
 
         const bool idle = dealer->sent == 0 && dealer->waiting == NULL;
         if (pl_job_stopped(job) ||
@@ -318,6 +343,6 @@ void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*start
         free_chunks(dealer.outstanding[i].chunks);
     free_chunks(dealer.waiting);
     free(dealer.outstanding);
-    pl_buffer_free(&dealer.fds);
+    pl_dealer_stop_polling(&dealer);
     pl_stream_free(dealer.stream);
 }

@@ -53,8 +53,14 @@ struct pl_dealer {
     unsigned fruitless; /* chunks in a row that came back untouched */
     bool open;
     bool active; /* there may be something to do, so do not sleep */
+    bool looked; /* for replies, since the stream's source began to rest */
     double wake_in;
     pl_buffer fds;
+    struct {
+        unsigned stamp;
+        unsigned count;
+        int fds[2]; /* of the job's token, and of its parent */
+    } tokens;
 };
 
 /* Runs the job, with `job->workers` at first and never more than `most`. `started` is called once
@@ -76,5 +82,6 @@ void pl_dealer_repeat(pl_dealer *dealer, const pl_chunk *chunk, size_t call, uns
 
 /* poll.c: the transport host table's `poll`, which the other carriers sleep in too. */
 int pl_dealer_poll(plait_session *session, struct pollfd *fds, size_t count, double timeout);
+void pl_dealer_stop_polling(pl_dealer *dealer);
 
 #endif

@@ -4,26 +4,57 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/fd.h"
+#include "common/memory.h"
 #include "deal/stream.h"
 #include "job/executor.h"
 #include "team/gate.h"
 #include "team/team.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static void run_chunk(const pl_dealer *dealer, pl_chunk *chunk, unsigned worker)
-{
-    pl_job *job = dealer->shared.job;
-    pl_cursor cursor = {0};
+/* A chunk ends early once it has emitted this much, as one on a worker's desk does. */
+#define MOST_EMITTED ((size_t)1 << 20)
+
+/* In seconds: what a wake-up is worth, how long a thread spins, and how long a napper sleeps. */
+#define WAKE_COST 10e-6
+#define SPIN_SECONDS 30e-6
+#define NAP_SECONDS 1e-3
+#define MOST_SPINNERS 4U
+
+typedef struct chunk_run {
     pl_executor executor;
-    pl_executor_enter(&executor, job, &cursor, worker);
-    pl_pace pace = {.start = pl_now(), .budget = dealer->shared.session.chunk_seconds};
+    const pl_block *block;
+    size_t emitted;
+} chunk_run;
+
+static bool keep_and_count(pl_executor *executor, size_t call)
+{
+    chunk_run *run = (chunk_run *)executor;
+    run->emitted += executor->emitted.size;
+    if (run->emitted >= MOST_EMITTED)
+        atomic_store_explicit(&executor->cursor->limit, 0, memory_order_relaxed);
+    run->block->out_bytes[call] = pl_buffer_take(&executor->emitted);
+    return true;
+}
+
+static void run_chunk(pl_job *job, pl_chunk *chunk, unsigned worker, double budget)
+{
+    pl_cursor cursor = {0};
+    chunk_run run;
+    run.block = chunk->block;
+    run.emitted = 0;
+    pl_executor_enter(&run.executor, job, &cursor, worker);
+    if (job->kind == PL_STREAM && job->emits)
+        run.executor.keep = keep_and_count;
+    pl_pace pace = {.start = pl_now(), .budget = budget};
     size_t at = chunk->from;
-    while (pl_pace_next(&pace, &cursor, at, pl_min(chunk->to, pl_calls_allowed(job, chunk->block))))
-        at = pl_execute_here(&executor, chunk->block, at);
-    pl_executor_leave(&executor);
+    while (run.emitted < MOST_EMITTED &&
+           pl_pace_next(&pace, &cursor, at, pl_min(chunk->to, pl_calls_allowed(job, chunk->block))))
+        at = pl_execute_here(&run.executor, chunk->block, at);
+    pl_executor_leave(&run.executor);
     chunk->done = at - chunk->from;
     chunk->seconds = pl_now() - pace.start;
     if (chunk->done > 0)
@@ -40,7 +71,7 @@ static int settle(pl_dealer *dealer, pl_chunk *chunk)
 
 static int inline_send(pl_dealer *dealer, pl_chunk *chunk)
 {
-    run_chunk(dealer, chunk, 0);
+    run_chunk(dealer->shared.job, chunk, 0, dealer->shared.session.chunk_seconds);
     return settle(dealer, chunk);
 }
 
@@ -52,55 +83,143 @@ static int inline_wait(pl_dealer *dealer)
 
 const pl_carrier pl_carrier_inline = {true, NULL, inline_send, inline_wait, NULL};
 
+#define TEAM_CHUNK_SECONDS 1e-3
+
+enum { NOTHING_BACK, SOME_BACK, POLLING };
+
+/* Chunks on their way to a team and back. While they are too brief to be worth a wake-up, the
+ * members that are awake take them all, and one napper comes in if those get stuck. */
 typedef struct queue {
-    pl_dealer *dealer;
+    pl_job *job;
     pl_driver driver;
-    int bell; /* rings while `back` has chunks, or the team has given up */
-    pthread_mutex_t mutex;
-    pthread_cond_t filled;
+    int bell; /* wakes the dealer from POLLING, or says that the team has given up */
+    unsigned most_spinners;
+
+    _Alignas(PL_CACHE_LINE) pl_spin lock;
+    bool closed;
+    bool brief; /* the latest chunk was */
+    bool has_napper;
+    _Atomic uint32_t news;  /* rises with each chunk, for spinners */
+    _Atomic uint32_t wakes; /* for sleepers */
+    unsigned taken;
+    unsigned awake;
+    unsigned spinners;
+    unsigned sleepers;
+    double backlog; /* the estimated seconds of `out` */
     pl_chunk *out;
     pl_chunk **out_end;
-    pl_chunk *back;
-    bool closed;
+
+    _Alignas(PL_CACHE_LINE) pl_chunk *_Atomic back;
+    _Atomic uint32_t state;
+
+    _Alignas(PL_CACHE_LINE) double latest; /* the dealer's estimate for its latest chunk */
 } queue;
+
+/* For words that are written only under the lock. */
+static void bump(_Atomic uint32_t *word)
+{
+    atomic_store_explicit(word, atomic_load_explicit(word, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
+
+static void unlock_and_rouse(queue *ours)
+{
+    const bool will_do = ours->backlog < WAKE_COST && ours->awake > 0 && ours->has_napper;
+    const bool wake = ours->out != NULL && ours->sleepers > 0 && ours->spinners == 0 && !will_do;
+    if (wake)
+        bump(&ours->wakes);
+    pl_spin_unlock(&ours->lock);
+    if (wake)
+        pl_futex_wake(&ours->wakes, 1);
+}
+
+/* These two are called with the lock, and give it up meanwhile. The first is false if in vain. */
+static bool spin_for_chunk(queue *ours)
+{
+    const uint32_t news = atomic_load_explicit(&ours->news, memory_order_relaxed);
+    ours->spinners++;
+    pl_spin_unlock(&ours->lock);
+    const bool came = pl_spin_while(&ours->news, news, SPIN_SECONDS);
+    pl_spin_lock(&ours->lock);
+    ours->spinners--;
+    return came;
+}
+
+static void sleep_for_chunk(queue *ours)
+{
+    const uint32_t wakes = atomic_load_explicit(&ours->wakes, memory_order_relaxed);
+    bool naps = --ours->awake > 0 && ours->brief && !ours->has_napper;
+    ours->has_napper |= naps;
+    ours->sleepers++;
+    while (atomic_load_explicit(&ours->wakes, memory_order_relaxed) == wakes) {
+        const unsigned taken = ours->taken;
+        pl_spin_unlock(&ours->lock);
+        pl_futex_wait(&ours->wakes, wakes, naps ? NAP_SECONDS : PLAIT_FOREVER);
+        pl_spin_lock(&ours->lock);
+        if (naps && ours->taken == taken) {
+            ours->brief = false;
+            break;
+        }
+    }
+    ours->has_napper &= !naps;
+    ours->sleepers--;
+    ours->awake++;
+}
+
+/* NULL once the queue is closed. */
+static pl_chunk *take(queue *ours, bool may_spin)
+{
+    while (!ours->closed && ours->out == NULL) {
+        if (may_spin && ours->spinners < ours->most_spinners)
+            may_spin = spin_for_chunk(ours);
+        else
+            sleep_for_chunk(ours);
+    }
+    pl_chunk *chunk = ours->closed ? NULL : ours->out;
+    if (chunk == NULL)
+        return NULL;
+    ours->taken++;
+    ours->out = chunk->queued;
+    ours->backlog = ours->out != NULL ? ours->backlog - chunk->seconds : 0;
+    if (ours->out == NULL)
+        ours->out_end = &ours->out;
+    return chunk;
+}
+
+static void give_back(queue *ours, pl_chunk *chunk)
+{
+    chunk->queued = NULL;
+    while (!atomic_compare_exchange_weak(&ours->back, &chunk->queued, chunk))
+        continue;
+    if (atomic_exchange(&ours->state, SOME_BACK) == POLLING)
+        pl_bell_ring(ours->bell);
+}
 
 static void serve(void *context, unsigned member)
 {
     queue *ours = context;
     /* If the backend has failed, members that are in already leave only when the dealer wakes. */
-    if (pl_job_stopped(ours->dealer->shared.job))
+    if (pl_job_stopped(ours->job))
         pl_bell_ring(ours->bell);
-    pthread_mutex_lock(&ours->mutex);
-    while (!ours->closed) {
-        pl_chunk *chunk = ours->out;
-        if (chunk == NULL) {
-            pthread_cond_wait(&ours->filled, &ours->mutex);
-            continue;
-        }
-        ours->out = chunk->queued;
-        if (ours->out == NULL)
-            ours->out_end = &ours->out;
-        pthread_mutex_unlock(&ours->mutex);
-        run_chunk(ours->dealer, chunk, member);
-        pthread_mutex_lock(&ours->mutex);
-        chunk->queued = ours->back;
-        ours->back = chunk;
-        if (chunk->queued == NULL) {
-            pthread_mutex_unlock(&ours->mutex);
-            pl_bell_ring(ours->bell);
-            pthread_mutex_lock(&ours->mutex);
-        }
+    pl_spin_lock(&ours->lock);
+    ours->awake++;
+    bool may_spin = false;
+    for (pl_chunk *chunk; (chunk = take(ours, may_spin)) != NULL;) {
+        unlock_and_rouse(ours);
+        run_chunk(ours->job, chunk, member, TEAM_CHUNK_SECONDS);
+        may_spin = chunk->seconds < SPIN_SECONDS;
+        give_back(ours, chunk);
+        pl_spin_lock(&ours->lock);
     }
-    pthread_mutex_unlock(&ours->mutex);
+    pl_spin_unlock(&ours->lock);
 }
 
 static void lead_team(void *context)
 {
     queue *ours = context;
-    pl_job *job = ours->dealer->shared.job;
-    pl_gate *gate = pl_gate_take(job);
+    pl_gate *gate = pl_gate_take(ours->job);
     if (gate != NULL) {
-        pl_gate_run(gate, job, serve, ours);
+        pl_gate_run(gate, ours->job, serve, ours);
         pl_gate_give_back(gate);
     }
     pl_bell_ring(ours->bell);
@@ -109,21 +228,18 @@ static void lead_team(void *context)
 static void free_queue(queue *ours)
 {
     close(ours->bell);
-    pthread_cond_destroy(&ours->filled);
-    pthread_mutex_destroy(&ours->mutex);
     free(ours);
 }
 
 static int team_open(pl_dealer *dealer)
 {
-    queue *ours = malloc(sizeof *ours);
+    queue *ours = pl_malloc_aligned(sizeof *ours);
     if (ours == NULL)
         return pl_fail_memory();
-    *ours = (queue){.dealer = dealer,
+    *ours = (queue){.job = dealer->shared.job,
                     .driver = {.job = dealer->shared.job, .body = lead_team, .context = ours},
                     .bell = pl_bell_open(),
-                    .mutex = PTHREAD_MUTEX_INITIALIZER,
-                    .filled = PTHREAD_COND_INITIALIZER,
+                    .most_spinners = (unsigned)pl_min(plait_cpus() - 1, MOST_SPINNERS),
                     .out_end = &ours->out};
     if (ours->bell < 0) {
         const int code = pl_fail_errno(errno, "cannot make a descriptor for a stream");
@@ -131,7 +247,7 @@ static int team_open(pl_dealer *dealer)
         return code;
     }
     dealer->shared.session.depth = 3;
-    dealer->shared.session.chunk_seconds = 1e-3;
+    dealer->shared.session.chunk_seconds = TEAM_CHUNK_SECONDS;
     dealer->state = ours;
     if (pl_driver_start(&ours->driver))
         return PLAIT_OK;
@@ -142,29 +258,50 @@ static int team_open(pl_dealer *dealer)
 static int team_send(pl_dealer *dealer, pl_chunk *chunk)
 {
     queue *ours = dealer->state;
-    pthread_mutex_lock(&ours->mutex);
+    ours->latest = dealer->call_seconds < 0
+                       ? TEAM_CHUNK_SECONDS
+                       : dealer->call_seconds * (double)(chunk->to - chunk->from);
+    chunk->seconds = ours->latest;
     chunk->queued = NULL;
+    pl_spin_lock(&ours->lock);
     *ours->out_end = chunk;
     ours->out_end = &chunk->queued;
-    pthread_mutex_unlock(&ours->mutex);
-    pthread_cond_signal(&ours->filled);
+    ours->backlog += ours->latest;
+    ours->brief = ours->latest < WAKE_COST;
+    bump(&ours->news);
+    unlock_and_rouse(ours);
     return PLAIT_OK;
+}
+
+/* Returns once a chunk is back, or the dealer has something else to do. */
+static bool await_chunks(pl_dealer *dealer, queue *ours)
+{
+    if (dealer->stream == NULL || !pl_stream_asleep(dealer->stream)) {
+        if (dealer->active || ours->state == SOME_BACK)
+            return true;
+        if (dealer->sent > 0 && ours->latest < SPIN_SECONDS && ours->most_spinners > 0 &&
+            pl_spin_while(&ours->state, NOTHING_BACK, SPIN_SECONDS))
+            return true;
+    }
+    const bool none = atomic_exchange(&ours->state, POLLING) != SOME_BACK;
+    struct pollfd bell = {.fd = ours->bell, .events = POLLIN};
+    const int ready = pl_dealer_poll(&dealer->shared.session, &bell, 1, none ? PLAIT_FOREVER : 0);
+    if (ready > 0)
+        pl_bell_clear(ours->bell);
+    return ready >= 0;
 }
 
 static int team_wait(pl_dealer *dealer)
 {
     queue *ours = dealer->state;
-    struct pollfd bell = {.fd = ours->bell, .events = POLLIN};
-    const int ready = pl_dealer_poll(&dealer->shared.session, &bell, 1, PLAIT_FOREVER);
-    if (ready <= 0)
-        return ready < 0 ? plait_last_error()->code : PLAIT_OK;
-    pl_bell_clear(ours->bell);
-    pthread_mutex_lock(&ours->mutex);
-    pl_chunk *chunk = ours->back;
-    ours->back = NULL;
-    pthread_mutex_unlock(&ours->mutex);
+    if (!await_chunks(dealer, ours))
+        return plait_last_error()->code;
+    if (ours->state == NOTHING_BACK)
+        return PLAIT_OK;
+    atomic_store(&ours->state, NOTHING_BACK);
     int code = PLAIT_OK;
-    for (pl_chunk *next; chunk != NULL && code == PLAIT_OK; chunk = next) {
+    for (pl_chunk *next, *chunk = atomic_exchange(&ours->back, NULL);
+         chunk != NULL && code == PLAIT_OK; chunk = next) {
         next = chunk->queued;
         code = settle(dealer, chunk);
     }
@@ -174,10 +311,12 @@ static int team_wait(pl_dealer *dealer)
 static void team_close(pl_dealer *dealer)
 {
     queue *ours = dealer->state;
-    pthread_mutex_lock(&ours->mutex);
+    pl_spin_lock(&ours->lock);
     ours->closed = true;
-    pthread_mutex_unlock(&ours->mutex);
-    pthread_cond_broadcast(&ours->filled);
+    bump(&ours->news);
+    bump(&ours->wakes);
+    pl_spin_unlock(&ours->lock);
+    pl_futex_wake(&ours->wakes, INT_MAX);
     pl_background_wait(ours->driver.thread);
     free_queue(ours);
 }

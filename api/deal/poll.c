@@ -3,6 +3,7 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
+#include "base/global.h"
 #include "common/clock.h"
 #include "common/fd.h"
 #include "deal/stream.h"
@@ -12,6 +13,34 @@
 static void listen_to(pl_buffer *fds, int fd)
 {
     pl_buffer_add(fds, &(struct pollfd){.fd = fd, .events = POLLIN}, sizeof(struct pollfd));
+}
+
+static bool listen_to_tokens(pl_dealer *dealer)
+{
+    /* A callback may have forked. */
+    if (dealer->tokens.stamp != pl_fork_stamp())
+        dealer->tokens.count = 0;
+    dealer->tokens.stamp = pl_fork_stamp();
+    plait_cancel *token = dealer->shared.job->spec.cancel;
+    for (unsigned i = 0; token != NULL; token = token->parent, i++) {
+        if (i == dealer->tokens.count) {
+            if (pl_cancel_listen(token, &dealer->tokens.fds[i]) != PLAIT_OK)
+                return false;
+            dealer->tokens.count++;
+        }
+        listen_to(&dealer->fds, dealer->tokens.fds[i]);
+    }
+    return true;
+}
+
+void pl_dealer_stop_polling(pl_dealer *dealer)
+{
+    plait_cancel *token = dealer->shared.job->spec.cancel;
+    for (unsigned i = 0; dealer->tokens.stamp == pl_fork_stamp() && i < dealer->tokens.count; i++) {
+        pl_cancel_leave(token);
+        token = token->parent;
+    }
+    pl_buffer_free(&dealer->fds);
 }
 
 int pl_dealer_poll(plait_session *session, struct pollfd *fds, size_t count, double timeout)
@@ -27,12 +56,8 @@ int pl_dealer_poll(plait_session *session, struct pollfd *fds, size_t count, dou
     pl_buffer_add(all, fds, count * sizeof *fds);
     double ask_in = PLAIT_FOREVER;
     listen_to(all, dealer->stream != NULL ? pl_stream_awaits(dealer->stream, &ask_in) : -1);
-    for (plait_cancel *token = job->spec.cancel; token != NULL; token = token->parent) {
-        int fd = -1;
-        if (pl_cancel_fd(token, &fd) != PLAIT_OK)
-            return -1;
-        listen_to(all, fd);
-    }
+    if (!listen_to_tokens(dealer))
+        return -1;
     if (all->failed) {
         pl_fail_memory();
         return -1;

@@ -1,5 +1,6 @@
 #include "deal/stream.h"
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "common/clock.h"
 #include "job/meter.h"
@@ -14,8 +15,10 @@
 
 #define BLOCK_BYTES ((size_t)256 << 10)
 #define ITEM_ALIGNMENT ((size_t)16)
-/* A slow source's items do not wait longer than this for company. */
-#define GATHER_SECONDS 1e-3
+/* A source that takes this long has paused, and rests for a share of that time afterwards. */
+#define PAUSE_SECONDS 6e-3
+#define REST_SHARE 0.1
+#define LONGEST_REST 0.1
 #define ASK_AGAIN_SECONDS 1e-3
 
 /* A block and all its arrays, in one allocation. */
@@ -35,7 +38,8 @@ struct pl_stream {
     held_block **end;
     size_t index; /* of the next item of the source */
     size_t held;  /* items between source and sink */
-    size_t held_bytes;
+    size_t block_bytes;
+    size_t result_bytes; /* emitted results and errors */
     /* Items that are in no block yet. If sizes vary, each is padded, and has its size in `sizes`.
      */
     pl_buffer gathered;
@@ -46,6 +50,9 @@ struct pl_stream {
     bool asleep;
     int fd;
     double ask_at;
+    bool resting;
+    double rest_until;
+    unsigned pauses; /* since it last filled a call */
 };
 
 pl_stream *pl_stream_new(pl_job *job)
@@ -144,14 +151,35 @@ static void gather(pl_stream *stream, const plait_feed *feed)
     }
 }
 
-static void ask_source(pl_stream *stream)
+/* The same for a sound item of fixed size that the buffer has room for; false for any other. */
+static inline bool gather_quickly(pl_stream *stream, const plait_feed *feed)
+{
+    pl_buffer *gathered = &stream->gathered;
+    const size_t size = stream->job->spec.in_size;
+    if (size == 0 || feed->size != size || feed->data == NULL ||
+        gathered->capacity - gathered->size <= size || stream->index == SIZE_MAX - 1)
+        return false;
+    char *place = gathered->data + gathered->size;
+    gathered->size += size;
+    stream->gathered_count++;
+    stream->index++;
+    stream->held++;
+    if (size == sizeof(uint64_t))
+        memcpy(place, feed->data, sizeof(uint64_t));
+    else
+        memcpy(place, feed->data, size);
+    return true;
+}
+
+static inline void ask_source(pl_stream *stream)
 {
     const plait_job *spec = &stream->job->spec;
     plait_feed feed = {.index = stream->index, .fd = -1};
     const uint64_t mark = pl_self.errors;
     const int value = spec->source(&feed, spec->context);
     if (value == PLAIT_OK) {
-        gather(stream, &feed);
+        if (!gather_quickly(stream, &feed))
+            gather(stream, &feed);
     } else if (value == PLAIT_AGAIN) {
         stream->asleep = true;
         stream->fd = feed.fd;
@@ -163,17 +191,38 @@ static void ask_source(pl_stream *stream)
     }
 }
 
+static bool is_full(const pl_stream *stream, unsigned workers)
+{
+    return stream->block_bytes + stream->result_bytes > WINDOW_BYTES * workers;
+}
+
+static size_t least_window(const plait_job *spec, unsigned workers)
+{
+    return pl_max(pl_min(spec->batch, SIZE_MAX / 65536) * WINDOW_LEAST_CALLS * workers,
+                  spec->batch);
+}
+
+size_t pl_stream_room(const pl_stream *stream, size_t index, unsigned workers)
+{
+    const plait_job *spec = &stream->job->spec;
+    if (spec->window != 0 || stream->result_bytes <= WINDOW_BYTES / 2 * workers ||
+        !is_full(stream, workers))
+        return SIZE_MAX;
+    /* Only the calls that the sink needs next can make room. */
+    const size_t oldest = stream->first->block.index + stream->first->lowest * spec->batch;
+    const size_t items = pl_excess(least_window(spec, workers), index - oldest);
+    return pl_min(pl_divide_up(items, spec->batch), WINDOW_LEAST_CALLS / 2);
+}
+
 /* How many items the next block may have, those that are gathered among them. */
 static size_t block_items(const pl_stream *stream, size_t calls, unsigned workers)
 {
     const plait_job *spec = &stream->job->spec;
     const size_t in_blocks = stream->held - stream->gathered_count;
     size_t window = spec->window;
-    if (window == 0) {
-        const size_t least = pl_min(spec->batch, SIZE_MAX / 65536) * WINDOW_LEAST_CALLS * workers;
-        window = stream->held_bytes > WINDOW_BYTES * workers ? 0 : WINDOW_ITEMS * workers;
-        window = pl_max(window, pl_max(least, spec->batch));
-    }
+    if (window == 0)
+        window = pl_max(is_full(stream, workers) ? 0 : WINDOW_ITEMS * workers,
+                        least_window(spec, workers));
     /* Every worker gets a share of the window, and has another to go on with. */
     const size_t share = pl_max(1, window / (2 * (size_t)workers) / spec->batch);
     return pl_min(pl_min(calls, share), pl_excess(window, in_blocks) / spec->batch) * spec->batch;
@@ -229,10 +278,18 @@ static pl_block *seal(pl_stream *stream, size_t count)
     memmove(stream->gathered.data, stream->gathered.data + in_size, stream->gathered.size);
     stream->sizes.size = 0;
     stream->gathered_count -= count;
-    stream->held_bytes += bytes;
+    stream->block_bytes += bytes;
     *stream->end = held;
     stream->end = &held->next;
     return block;
+}
+
+static void begin_rest(pl_stream *stream, double took)
+{
+    const bool paused = took >= PAUSE_SECONDS;
+    stream->pauses += paused;
+    stream->resting = true;
+    stream->rest_until = pl_now() + (paused ? pl_sooner(took * REST_SHARE, LONGEST_REST) : 0);
 }
 
 pl_block *pl_stream_pull(pl_stream *stream, size_t calls, unsigned workers)
@@ -240,23 +297,49 @@ pl_block *pl_stream_pull(pl_stream *stream, size_t calls, unsigned workers)
     pl_job *job = stream->job;
     const size_t batch = job->spec.batch;
     const size_t wanted = block_items(stream, calls, workers);
-    if (wanted == 0 || pl_stream_dry(stream))
+    if (wanted == 0 || stream->resting || pl_stream_dry(stream))
         return NULL;
-    const double deadline = wanted > batch ? pl_now() + GATHER_SECONDS : PLAIT_FOREVER;
-    for (size_t asked = 1; stream->gathered_count < wanted && !stream->ended && !stream->asleep;
-         asked++) {
-        if (job->stop_mark != 0 || (job->spec.cancel != NULL && pl_job_stopped(job)))
+    /* Any call of the source may be the one that blocks, so the clock is read after each. */
+    const int64_t start = pl_ticks();
+    while (stream->gathered_count < wanted && !stream->ended && !stream->asleep) {
+        if (job->stop_mark != 0 || pl_cancel_triggered(job->spec.cancel))
             return NULL;
         ask_source(stream);
-        const bool look = (asked & (asked - 1)) == 0 || asked % 64 == 0;
-        if (stream->gathered_count >= batch &&
-            (stream->gathered.size >= BLOCK_BYTES || (look && pl_now() > deadline)))
+        const int64_t took = pl_ticks() - start;
+        if (took > 0) {
+            begin_rest(stream, (double)took * 1e-9);
+            break;
+        }
+        if (stream->gathered.size >= BLOCK_BYTES && stream->gathered_count >= batch)
             break;
     }
     size_t count = stream->gathered_count;
-    if (!stream->ended && !(job->loose_batch && stream->asleep))
+    if (count >= batch)
+        stream->pauses = 0;
+    /* One pause alone may be the scheduler's doing, and does not cut a call short. */
+    if (!stream->ended && !(job->loose_batch && (stream->asleep || stream->pauses > 1)))
         count -= count % batch;
     return count > 0 ? seal(stream, count) : NULL;
+}
+
+bool pl_stream_resting(const pl_stream *stream, double *seconds)
+{
+    if (stream->resting)
+        *seconds = stream->rest_until - pl_now();
+    return stream->resting;
+}
+
+void pl_stream_resume(pl_stream *stream)
+{
+    stream->resting = false;
+}
+
+static size_t result_bytes(const pl_block *block, size_t call)
+{
+    const plait_error *error = block->errors[call];
+    if (error != NULL)
+        return sizeof *error + strlen(error->message) + pl_error_raw_trace(error).size;
+    return block->out_bytes != NULL ? block->out_bytes[call].size : 0;
 }
 
 void pl_stream_finished(pl_stream *stream, pl_block *block, size_t from, size_t to)
@@ -266,8 +349,17 @@ void pl_stream_finished(pl_stream *stream, pl_block *block, size_t from, size_t 
     held_block *held = (held_block *)block;
     memset(block->finished + from, true, to - from);
     held->ready += to - from;
-    for (size_t call = from; block->out_bytes != NULL && call < to; call++)
-        stream->held_bytes += block->out_bytes[call].size;
+    if (block->out_bytes != NULL || stream->job->failed != 0)
+        for (size_t call = from; call < to; call++)
+            stream->result_bytes += result_bytes(block, call);
+}
+
+/* pl_job_stopped, without a call for each item of a job that runs on. */
+static inline bool is_stopped(pl_job *job)
+{
+    return (atomic_load_explicit(&job->stop_mark, memory_order_relaxed) != 0 ||
+            pl_cancel_triggered(job->spec.cancel)) &&
+           pl_job_stopped(job);
 }
 
 static void give_call(pl_stream *stream, const pl_block *block, size_t call)
@@ -276,7 +368,7 @@ static void give_call(pl_stream *stream, const pl_block *block, size_t call)
     const plait_job *spec = &job->spec;
     const size_t from = call * spec->batch;
     const size_t to = pl_min(from + spec->batch, block->count);
-    for (size_t i = from; i < to && !pl_job_stopped(job); i++) {
+    for (size_t i = from; i < to && !is_stopped(job); i++) {
         plait_result result = {.index = block->index + i};
         result.in = block->in != NULL ? (plait_bytes){block->in + i * spec->in_size, spec->in_size}
                                       : block->in_bytes[i];
@@ -297,9 +389,10 @@ static void give_call(pl_stream *stream, const pl_block *block, size_t call)
             plait_error_free(result.error);
     }
     stream->held -= to - from;
-    if (block->out_bytes != NULL)
-        stream->held_bytes -= block->out_bytes[call].size;
-    release_call(block, call);
+    if (block->out_bytes != NULL || block->errors[call] != NULL) {
+        stream->result_bytes -= result_bytes(block, call);
+        release_call(block, call);
+    }
 }
 
 static void give_block(pl_stream *stream, held_block *held)
@@ -329,7 +422,7 @@ bool pl_stream_drain(pl_stream *stream)
             *link = held->next;
             if (*link == NULL)
                 stream->end = link;
-            stream->held_bytes -= held->bytes;
+            stream->block_bytes -= held->bytes;
             free(held);
         } else if (stream->job->spec.unordered) {
             link = &held->next;
@@ -338,6 +431,11 @@ bool pl_stream_drain(pl_stream *stream)
         }
     }
     return stream->held != before;
+}
+
+bool pl_stream_asleep(const pl_stream *stream)
+{
+    return stream->asleep;
 }
 
 int pl_stream_awaits(const pl_stream *stream, double *seconds)

@@ -8,6 +8,7 @@ tests_api_map_map_test_SOURCES = \
 	tests/api/map/choice.c \
 	tests/api/map/same.c \
 	tests/api/team/teams.c \
+	tests/api/deal/streams.c \
 	tests/api/deal/transports.c \
 	tests/api/worker/wire.c
 tests_api_map_map_test_CFLAGS = $(TEST_CFLAGS)
