@@ -99,6 +99,12 @@
         (element)->link.to_me = (head)->end;                                                       \
         STAILQ_INSERT_TAIL(head, element, link);                                                   \
     } while (0)
+#define TAILQ_CONCAT(head, more, link)                                                             \
+    do {                                                                                           \
+        if ((more)->first != NULL)                                                                 \
+            (more)->first->link.to_me = (head)->end;                                               \
+        STAILQ_CONCAT(head, more);                                                                 \
+    } while (0)
 #define TAILQ_REMOVE(head, element, link)                                                          \
     do {                                                                                           \
         if ((element)->link.next == NULL)                                                          \

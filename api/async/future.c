@@ -39,18 +39,17 @@ pl_outcome pl_outcome_copied(const void *bytes, size_t size)
 void pl_outcome_free(pl_outcome *outcome)
 {
     plait_error_free(outcome->error);
-    if (outcome->emitted)
-        plait_bytes_free(&outcome->value, 1);
-    else
+    if (!outcome->borrowed)
         free((void *)outcome->value.data);
     *outcome = (pl_outcome){0};
 }
 
-void *pl_future_new(size_t size)
+void *pl_future_new(size_t size, size_t extra)
 {
-    plait_future *future = calloc(1, size);
+    plait_future *future = malloc(size + extra);
     if (future == NULL)
         return NULL;
+    memset(future, 0, size);
     pl_watch_forks();
     atomic_init(&future->references, 1);
     future->forks = pl_forks;
@@ -79,11 +78,14 @@ void plait_future_free(plait_future *future)
         future->destroy(future);
     if (has_bell(future))
         close(future->bell);
-    pl_outcome_free(&future->outcome);
+    if (pl_future_has_outcome(future))
+        pl_outcome_free(&future->outcome);
     pl_cancel_destroy(&future->cancel);
     plait_scope_free(future->scope);
-    plait_scope_free(future->item_scopes[0]);
-    plait_scope_free(future->item_scopes[1]);
+    if (future->item_scopes[0] != NULL) {
+        plait_scope_free(future->item_scopes[0]);
+        plait_scope_free(future->item_scopes[1]);
+    }
     free(future);
 }
 
@@ -117,7 +119,7 @@ void pl_async_unlock(void)
 void pl_future_end(plait_future *future, pl_outcome outcome)
 {
     future->outcome = outcome;
-    future->ended = true;
+    atomic_fetch_or_explicit(&future->state, PL_ENDED, memory_order_release);
     if (has_bell(future))
         pl_bell_ring(future->bell);
     for (pl_listener *listener; (listener = TAILQ_FIRST(&future->listeners)) != NULL;) {
@@ -128,15 +130,31 @@ void pl_future_end(plait_future *future, pl_outcome outcome)
     just_ended = pl_future_keep(future);
 }
 
-bool pl_future_ended(plait_future *future)
+bool pl_future_end_unheard(plait_future *future, pl_outcome outcome)
 {
-    if (future->ended || future->forks == pl_forks)
-        return future->ended;
-    /* Nobody is told: the listeners are the parent's threads. */
-    future->ended = true;
-    future->outcome = pl_outcome_failed(
-        PLAIT_ESTATE, "this work was unfinished when the process forked, and is the parent's");
+    future->outcome = outcome;
+    uint32_t state = atomic_load_explicit(&future->state, memory_order_relaxed);
+    do {
+        if ((state & PL_HEARD) != 0)
+            return false;
+    } while (!atomic_compare_exchange_weak_explicit(&future->state, &state, state | PL_ENDED,
+                                                    memory_order_release, memory_order_relaxed));
+    plait_future_free(future->antecedent);
     return true;
+}
+
+bool pl_future_listen(plait_future *future)
+{
+    return future->forks != pl_forks ||
+           (atomic_fetch_or_explicit(&future->state, PL_HEARD, memory_order_acquire) & PL_ENDED);
+}
+
+const plait_error *pl_future_error(const plait_future *future)
+{
+    if (pl_future_has_outcome(future))
+        return plait_error_keep(future->outcome.error);
+    return pl_error_plain(PLAIT_ESTATE,
+                          "this work was unfinished when the process forked, and is the parent's");
 }
 
 int plait_future_fd(plait_future *future, int *fd)
@@ -145,7 +163,7 @@ int plait_future_fd(plait_future *future, int *fd)
         return pl_fail_null(__func__);
     int code = PLAIT_OK;
     pl_async_lock();
-    const bool ended = pl_future_ended(future);
+    const bool ended = pl_future_listen(future);
     if (!has_bell(future)) {
         future->bell_forks = pl_forks;
         future->bell = pl_bell_open();
@@ -164,7 +182,7 @@ int plait_future_watch(plait_future *future, void (*wake)(void *context), void *
     if (future == NULL || wake == NULL)
         return pl_fail_null(__func__);
     pl_async_lock();
-    const bool ended = pl_future_ended(future);
+    const bool ended = pl_future_listen(future);
     pl_watch *watch = ended ? NULL : malloc(sizeof *watch);
     if (watch != NULL) {
         *watch = (pl_watch){.wake = wake, .context = context};

@@ -10,12 +10,42 @@
 
 typedef int operation(const plait_job *job);
 
+/* A result up to this size lies in its future. */
+#define SMALL_RESULT ((size_t)64)
+#define MOST_ALIGNMENT ((size_t)4096)
+
+/* Most calls set no other field than these, and so their futures can be small. */
 typedef struct job_work {
     plait_future future;
-    plait_job job;
-    operation *operate;
+    plait_fn *fn;
+    const void *in;
+    size_t in_size;
+    void *out;
+    size_t out_size;
+    const void *arg;
+    size_t arg_size;
+    struct rest *rest; /* NULL for such a call */
     alignas(max_align_t) char copies[];
 } job_work;
+
+typedef struct rest {
+    plait_job job; /* without those fields, and without its token */
+    operation *operate;
+} rest;
+
+static plait_job job_of(job_work *work)
+{
+    plait_job job = work->rest != NULL ? work->rest->job : (plait_job){0};
+    job.fn = work->fn;
+    job.in = work->in;
+    job.in_size = work->in_size;
+    job.out = work->out;
+    job.out_size = work->out_size;
+    job.arg = work->arg;
+    job.arg_size = work->arg_size;
+    job.cancel = &work->future.cancel;
+    return job;
+}
 
 static pl_outcome outcome_of(int code)
 {
@@ -24,21 +54,38 @@ static pl_outcome outcome_of(int code)
 
 static pl_outcome run_job(plait_future *future)
 {
-    const job_work *work = (job_work *)future;
-    return outcome_of(work->operate(&work->job));
+    job_work *work = (job_work *)future;
+    const plait_job job = job_of(work);
+    return outcome_of(work->rest->operate(&job));
+}
+
+/* What `size` bytes at `address` may rely on: a cache line at most, unless their type could ask
+ * for more. */
+static size_t alignment_of(uintptr_t address, size_t size)
+{
+    const size_t most = pl_min(pl_max(size & -size, PL_CACHE_LINE), MOST_ALIGNMENT);
+    const size_t bits = address | most;
+    return pl_max(bits & -bits, alignof(max_align_t));
+}
+
+static size_t result_alignment(size_t size)
+{
+    return alignment_of(size < PL_CACHE_LINE ? (size_t)1 << (63 - __builtin_clzll(size)) : 0, size);
 }
 
 static pl_outcome run_call(plait_future *future)
 {
-    plait_job job = ((job_work *)future)->job;
-    pl_outcome result = {.emitted = job.out_size == 0};
+    plait_job job = job_of((job_work *)future);
+    pl_outcome result = {.borrowed = job.out != NULL};
     job.count = 1;
-    if (result.emitted)
+    if (job.out_size == 0) {
         job.out_bytes = &result.value;
-    else if ((job.out = calloc(1, job.out_size)) == NULL)
-        return outcome_of(pl_fail_memory());
-    else
-        result.value = (plait_bytes){job.out, job.out_size};
+    } else {
+        if (job.out == NULL &&
+            posix_memalign(&job.out, result_alignment(job.out_size), job.out_size) != 0)
+            return outcome_of(pl_fail_memory());
+        result.value = (plait_bytes){memset(job.out, 0, job.out_size), job.out_size};
+    }
     const int code = plait_map(&job);
     if (code == PLAIT_OK)
         return result;
@@ -46,39 +93,72 @@ static pl_outcome run_call(plait_future *future)
     return outcome_of(code);
 }
 
-/* The room that a copy takes, so that the next is aligned. `size` is at most SIZE_MAX / 4. */
-static size_t padded(size_t size)
+/* Something that lies behind a job_work. */
+typedef struct part {
+    size_t size;
+    size_t alignment;
+} part;
+
+static part part_like(const void *bytes, size_t size)
 {
-    return (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    return bytes != NULL && size > 0 ? (part){size, alignment_of((uintptr_t)bytes, size)}
+                                     : (part){0, 1};
 }
 
-static const void *copy(char **at, const void *bytes, size_t size)
+/* The next part then starts as well aligned as malloc's memory is. */
+static size_t room_for(part piece)
 {
-    const void *made = memcpy(*at, bytes, size);
-    *at += padded(size);
-    return made;
+    return pl_round_up(piece.size, alignof(max_align_t)) +
+           pl_excess(piece.alignment, alignof(max_align_t));
 }
 
-static job_work *new_work(const plait_job *job, bool is_call)
+static void *place(char **at, part piece)
 {
-    const size_t in = is_call && job->in != NULL ? job->in_size : 0;
-    const size_t arg = is_call && job->arg != NULL ? job->arg_size : 0;
-    const size_t label = job->label != NULL ? strlen(job->label) + 1 : 0;
-    if (in > SIZE_MAX / 4 || arg > SIZE_MAX / 4)
+    char *start = *at + (-(uintptr_t)*at & (piece.alignment - 1));
+    *at += room_for(piece);
+    return start;
+}
+
+/* Takes the common fields out of `job`. */
+static job_work *new_work(plait_job *job, operation *operate)
+{
+    const bool is_call = operate == NULL;
+    const plait_job given = *job;
+    job->fn = NULL;
+    job->in = job->arg = job->out = NULL;
+    job->cancel = NULL;
+    job->in_size = job->out_size = job->arg_size = 0;
+    static const plait_job nothing;
+    const bool has_rest = !is_call || memcmp(job, &nothing, sizeof nothing) != 0;
+    const bool small = is_call && given.out_size > 0 && given.out_size <= SMALL_RESULT;
+
+    const part in = part_like(is_call ? given.in : NULL, given.in_size);
+    const part arg = part_like(is_call ? given.arg : NULL, given.arg_size);
+    const part out =
+        small ? (part){given.out_size, result_alignment(given.out_size)} : (part){0, 1};
+    const part others = {has_rest ? sizeof(rest) : 0, 1};
+    const part label = {given.label != NULL ? strlen(given.label) + 1 : 0, 1};
+    if (in.size > SIZE_MAX / 4 || arg.size > SIZE_MAX / 4)
         return NULL;
-    job_work *work = pl_future_new(sizeof *work + padded(in) + padded(arg) + padded(label));
+    job_work *work = pl_future_new(sizeof *work, room_for(in) + room_for(arg) + room_for(out) +
+                                                     room_for(others) + room_for(label));
     if (work == NULL)
         return NULL;
     char *at = work->copies;
-    work->job = *job;
-    if (is_call)
-        work->job.in = in > 0 ? copy(&at, job->in, in) : NULL;
-    if (arg > 0)
-        work->job.arg = copy(&at, job->arg, arg);
-    if (label > 0)
-        work->job.label = copy(&at, job->label, label);
-    work->future.cancel.parent = job->cancel;
-    work->job.cancel = &work->future.cancel;
+    work->fn = given.fn;
+    work->in_size = given.in_size;
+    work->out_size = given.out_size;
+    work->arg_size = given.arg_size;
+    work->out = small ? place(&at, out) : given.out;
+    work->in = in.size > 0 ? memcpy(place(&at, in), given.in, in.size) : is_call ? NULL : given.in;
+    work->arg = arg.size > 0 ? memcpy(place(&at, arg), given.arg, arg.size) : given.arg;
+    if (has_rest) {
+        work->rest = place(&at, others);
+        *work->rest = (rest){*job, operate};
+        if (label.size > 0)
+            work->rest->job.label = memcpy(place(&at, label), given.label, label.size);
+    }
+    work->future.cancel.parent = given.cancel;
     return work;
 }
 
@@ -105,11 +185,9 @@ static int queue_work(plait_future *work, bool is_call)
     unsigned width = (unsigned)work->scope->core[PL_SET_BACKGROUND_JOBS].integer;
     if (is_call && (code = width_of_calls(work->scope, &width)) != PLAIT_OK)
         return code;
-    pl_async_lock();
     code = pl_queue_join(work, is_call ? PL_CALLS : PL_JOBS, width);
     if (code == PLAIT_OK)
-        pl_queue_add(work);
-    pl_dispatch_and_unlock();
+        pl_queue_submit(work);
     return code;
 }
 
@@ -131,10 +209,9 @@ static int start(plait_future **future, const plait_job *given, size_t size, ope
                     job.out_bytes != NULL || job.status != NULL))
         return pl_fail(PLAIT_EINVAL, "plait_submit makes one call and keeps its result in the "
                                      "future; leave count, out, in_bytes, out_bytes and status 0");
-    job_work *work = new_work(&job, is_call);
+    job_work *work = new_work(&job, operate);
     if (work == NULL)
         return pl_fail_memory();
-    work->operate = operate;
     code = queue_work(&work->future, is_call);
     if (code == PLAIT_OK)
         *future = &work->future;

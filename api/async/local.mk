@@ -1,5 +1,5 @@
 api_libplait_la_SOURCES += \
-	api/async/cancel.c \
+	api/async/dispatch.c \
 	api/async/future.c \
 	api/async/future.h \
 	api/async/jobs.c \
@@ -9,4 +9,5 @@ api_libplait_la_SOURCES += \
 	api/async/runner.c \
 	api/async/wait.c \
 	api/async/work.c \
-	api/async/work.h
+	api/async/work.h \
+	api/async/work_queue.h

@@ -1,7 +1,8 @@
-/* Futures that the user's own code completes: promises and continuations. */
+/* Futures that the user's own code completes: promises and continuations; and cancelling. */
 #include "async/queue.h"
 #include "async/work.h"
 #include "base/error.h"
+#include "common/futex.h"
 #include "settings/log.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 
 struct plait_promise {
     plait_future future;
-    bool completed;
+    atomic_bool completed;
     /* A continuation's future ends only when its function has returned. */
     pl_outcome held_back;
     plait_then_fn *fn;
@@ -21,40 +22,50 @@ int plait_promise_new(plait_promise **promise, plait_future **future)
 {
     if (promise == NULL || future == NULL)
         return pl_fail_null(__func__);
-    *promise = pl_future_new(sizeof **promise);
+    *promise = pl_future_new(sizeof **promise, 0);
     *future = *promise == NULL ? NULL : pl_future_keep(&(*promise)->future);
     return *promise == NULL ? pl_fail_memory() : PLAIT_OK;
+}
+
+/* True if it falls to this thread to end the promise. Otherwise it has ended by the return. */
+static bool claim(plait_future *promise)
+{
+    if (!pl_future_ended(promise) &&
+        (atomic_fetch_or(&promise->state, PL_CLAIMED) & PL_CLAIMED) == 0)
+        return true;
+    for (unsigned tries = 0; !pl_future_ended(promise); tries++)
+        pl_back_off(tries);
+    return false;
 }
 
 void plait_promise_free(plait_promise *promise)
 {
     if (promise == NULL || promise->fn != NULL)
         return;
-    pl_async_lock();
-    if (!pl_future_ended(&promise->future))
-        pl_future_end(&promise->future,
-                      pl_outcome_failed(PLAIT_ELOST, "the promise was freed without a result"));
-    pl_dispatch_and_unlock();
+    if (claim(&promise->future))
+        pl_future_complete(
+            &promise->future,
+            pl_outcome_failed(PLAIT_ELOST, "the promise was freed without a result"));
     plait_future_free(&promise->future);
 }
 
 static int complete(plait_promise *promise, pl_outcome outcome)
 {
-    int code = PLAIT_OK;
-    pl_async_lock();
-    if (promise->completed)
-        code = pl_fail(PLAIT_ESTATE, "the promise was completed already");
-    else if (pl_future_ended(&promise->future))
-        code = pl_fail_with(promise->future.outcome.error);
-    else if (promise->fn != NULL)
+    plait_future *future = &promise->future;
+    if (promise->fn == NULL && claim(future)) {
+        promise->completed = true;
+        /* Whoever sees the end may free the promise. */
+        pl_future_complete(pl_future_keep(future), outcome);
+        plait_future_free(future);
+        return PLAIT_OK;
+    }
+    if (!pl_future_ended(future) && !atomic_exchange(&promise->completed, true)) {
         promise->held_back = outcome;
-    else
-        pl_future_end(&promise->future, outcome);
-    promise->completed |= code == PLAIT_OK;
-    pl_dispatch_and_unlock();
-    if (code != PLAIT_OK)
-        pl_outcome_free(&outcome);
-    return code;
+        return PLAIT_OK;
+    }
+    pl_outcome_free(&outcome);
+    return promise->completed ? pl_fail(PLAIT_ESTATE, "the promise was completed already")
+                              : pl_fail_taking(pl_future_error(future));
 }
 
 int plait_promise_resolve(plait_promise *promise, const void *value, size_t size)
@@ -98,24 +109,33 @@ static pl_outcome run_continuation(plait_future *future)
 
 static void antecedent_ended(pl_listener *listener)
 {
-    pl_queue_add((plait_future *)listener);
+    plait_future *work =
+        (plait_future *)(void *)((char *)listener - offsetof(plait_future, on_antecedent));
+    work->chained = false;
+    pl_queue_add(work);
 }
 
 static int chain(plait_future *work, plait_future *antecedent)
 {
-    pl_async_lock();
     const int code = pl_queue_join(work, PL_CONTINUATIONS,
                                    (unsigned)work->scope->core[PL_SET_BACKGROUND_JOBS].integer);
-    if (code == PLAIT_OK) {
-        work->antecedent = pl_future_keep(antecedent);
-        work->on_antecedent.notify = antecedent_ended;
-        if (pl_future_ended(antecedent))
-            pl_queue_add(work);
-        else
+    if (code != PLAIT_OK)
+        return code;
+    work->antecedent = pl_future_keep(antecedent);
+    bool ended = pl_future_ended(antecedent);
+    if (!ended) {
+        pl_async_lock();
+        ended = pl_future_listen(antecedent);
+        if (!ended) {
+            work->chained = true;
+            work->on_antecedent.notify = antecedent_ended;
             TAILQ_INSERT_TAIL(&antecedent->listeners, &work->on_antecedent, link);
+        }
+        pl_async_unlock();
     }
-    pl_dispatch_and_unlock();
-    return code;
+    if (ended)
+        pl_queue_submit(work);
+    return PLAIT_OK;
 }
 
 int plait_future_then(plait_future *future, plait_then_fn *fn, void *context, plait_future **next)
@@ -124,7 +144,7 @@ int plait_future_then(plait_future *future, plait_then_fn *fn, void *context, pl
         *next = NULL;
     if (future == NULL || fn == NULL)
         return pl_fail_null(__func__);
-    plait_promise *made = pl_future_new(sizeof *made);
+    plait_promise *made = pl_future_new(sizeof *made, 0);
     if (made == NULL)
         return pl_fail_memory();
     made->fn = fn;
@@ -138,4 +158,37 @@ int plait_future_then(plait_future *future, plait_then_fn *fn, void *context, pl
     else
         plait_future_free(&made->future);
     return code;
+}
+
+static pl_outcome cancelled(void)
+{
+    return pl_outcome_failed(PLAIT_ECANCELLED, "the future was cancelled");
+}
+
+static void cancel_work(plait_future *work)
+{
+    if (work->chained) {
+        TAILQ_REMOVE(&work->antecedent->listeners, &work->on_antecedent, link);
+        work->chained = false;
+        pl_queue_drop(work, cancelled());
+    } else if (work->antecedent == NULL) {
+        pl_queue_cancelled(work); /* the job still runs, to fill in `status` and `out_bytes` */
+    } else if (pl_queue_remove(work)) {
+        pl_queue_drop(work, cancelled());
+    }
+}
+
+void plait_future_cancel(plait_future *future)
+{
+    if (future == NULL || pl_future_ended(future))
+        return;
+    plait_cancel_trigger(&future->cancel);
+    if (future->run != NULL) {
+        pl_async_lock();
+        cancel_work(future);
+        pl_dispatch_and_unlock();
+    } else if (claim(future)) {
+        pl_future_complete(pl_future_keep(future), cancelled());
+        plait_future_free(future);
+    }
 }

@@ -1,5 +1,5 @@
-/* Queues of work, each served by a bounded number of library threads. Work of one kind
- * with the same settings shares a queue. Everything here needs the lock. */
+/* Queues of work, each served by a bounded number of the pool's threads. Work of one kind with the
+ * same settings shares a queue, which has a lock of its own. */
 #ifndef PL_ASYNC_QUEUE_H
 #define PL_ASYNC_QUEUE_H
 
@@ -7,10 +7,22 @@
 
 typedef enum pl_queue_kind { PL_CALLS, PL_JOBS, PL_CONTINUATIONS, PL_CANCELLED } pl_queue_kind;
 
-/* Gives prepared work its queue, which takes a reference. */
+/* These four are called without the lock. */
+
+/* Gives new, prepared work its queue, which takes a reference. */
 int pl_queue_join(plait_future *work, pl_queue_kind kind, unsigned width);
+void pl_queue_submit(plait_future *work);
+/* Ends a future that only this thread may end, and that it has a reference to. */
+void pl_future_complete(plait_future *future, pl_outcome outcome);
+/* Whether another CPU could run work while this one spins. */
+bool pl_queues_may_spin(void);
+
+/* The rest need the lock, and pl_dispatch_and_unlock after them. */
+
 void pl_queue_add(plait_future *work);
-/* Ends work that has not begun. */
+/* False if the work was not queued. */
+bool pl_queue_remove(plait_future *work);
+/* Ends work that has not begun and is not queued. */
 void pl_queue_drop(plait_future *work, pl_outcome outcome);
 /* Queued work that was cancelled need not wait for its turn to say so. */
 void pl_queue_cancelled(plait_future *work);
@@ -31,8 +43,8 @@ int pl_queue_may_sleep(const plait_future *work);
 /* Whoever is in a blind wait calls this every PL_STALL_TIME seconds. */
 void pl_queues_check_stalls(void);
 
-/* Starts a thread for each piece of work that may run, and then does pl_async_unlock. For whoever
- * has queued work, ended a future or begun to sleep. */
+/* Does pl_async_unlock, and then finds threads for the work that may run. For whoever has queued
+ * work, ended a future or begun to sleep. */
 void pl_dispatch_and_unlock(void);
 
 #endif

@@ -1,4 +1,5 @@
 /* A runner is work with a thread of its own, whose error can come before its end. */
+#include "async/queue.h"
 #include "async/work.h"
 #include "base/error.h"
 #include "base/global.h"
@@ -31,7 +32,7 @@ int plait_runner_new(plait_runner **runner)
 {
     if (runner == NULL)
         return pl_fail_null(__func__);
-    if ((*runner = pl_future_new(sizeof **runner)) == NULL)
+    if ((*runner = pl_future_new(sizeof **runner, 0)) == NULL)
         return pl_fail_memory();
     (*runner)->future.destroy = destroy;
     return PLAIT_OK;
@@ -48,7 +49,7 @@ static status status_of(plait_runner *runner)
     status now = {.started = runner->started};
     now.ended = now.started && pl_future_ended(&runner->future);
     if (now.ended && runner->error == NULL)
-        runner->error = plait_error_keep(runner->future.outcome.error);
+        runner->error = pl_future_error(&runner->future);
     now.error = runner->error;
     pl_async_unlock();
     return now;
@@ -74,7 +75,7 @@ static void finish(plait_future *future, pl_outcome outcome)
         pl_outcome_free(&outcome); /* in the child of a function that forked */
     else
         pl_future_end(future, outcome);
-    pl_async_unlock();
+    pl_dispatch_and_unlock();
     plait_future_free(future);
 }
 

@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* A wait spins for so long first, which is about what a sleep and a wake-up cost. */
+#define SPIN_SECONDS 20e-6
+
 /* A thread that waits for any of `futures`. */
 typedef struct pl_sleeper {
     pl_wait wait;
@@ -30,14 +33,9 @@ int plait_forbid_waits(int forbidden)
     return was;
 }
 
-static bool is_chained(const plait_future *future)
-{
-    return future->antecedent != NULL && future->stage == PL_CHAINED;
-}
-
 static plait_future *first_in_chain(plait_future *future)
 {
-    while (is_chained(future))
+    while (future->chained)
         future = future->antecedent;
     return future;
 }
@@ -53,7 +51,7 @@ static uint64_t need(const void *futures, size_t index)
 static void want(plait_future *future)
 {
     for (; future != NULL && future->queue != NULL;
-         future = is_chained(future) ? future->antecedent : NULL)
+         future = future->chained ? future->antecedent : NULL)
         pl_queue_want(future);
 }
 
@@ -122,7 +120,7 @@ static void sleep_with(pl_sleeper *sleeper, waker *wakers)
     }
     wake(sleeper);
     for (size_t i = 0; i < sleeper->count; i++)
-        if (sleeper->futures[i] != NULL && !sleeper->futures[i]->ended)
+        if (sleeper->futures[i] != NULL && !pl_future_has_outcome(sleeper->futures[i]))
             TAILQ_REMOVE(&sleeper->futures[i]->listeners, &wakers[i].listener, link);
 }
 
@@ -161,17 +159,41 @@ static size_t first_ended(plait_future *const *futures, size_t count)
     return i;
 }
 
-static int wait_until(plait_future *const *futures, size_t count, double timeout, double deadline,
+/* Background work does not spin: it must first give up its place. */
+static void spin_for(const plait_future *future, double timeout)
+{
+    const pl_lineage *lineage = &pl_self.context.lineage;
+    if (future->run != NULL && lineage->running == NULL && !lineage->never_waits &&
+        pl_queues_may_spin())
+        pl_spin_while(&future->state, 0, pl_sooner(timeout, SPIN_SECONDS));
+}
+
+static int sleep_unless_ended(plait_future *const *futures, size_t count, double deadline)
+{
+    pl_async_lock();
+    size_t i = 0;
+    while (i < count && (futures[i] == NULL || !pl_future_listen(futures[i])))
+        i++;
+    const int code = i == count ? sleep_for(futures, count, deadline) : PLAIT_OK;
+    pl_dispatch_and_unlock();
+    return code;
+}
+
+/* `*deadline` is 0 until the first wait that needs the clock. */
+static int wait_until(plait_future *const *futures, size_t count, double timeout, double *deadline,
                       size_t *index)
 {
     int code = PLAIT_OK;
-    pl_async_lock();
     size_t first = first_ended(futures, count);
     if (first == count && timeout > 0) {
-        code = sleep_for(futures, count, deadline);
+        if (*deadline == 0)
+            *deadline = timeout < PLAIT_FOREVER ? pl_now() + timeout : timeout;
+        if (count == 1)
+            spin_for(futures[0], timeout);
+        if (first_ended(futures, count) == count)
+            code = sleep_unless_ended(futures, count, *deadline);
         first = first_ended(futures, count);
     }
-    pl_dispatch_and_unlock();
     if (first < count)
         *index = first;
     else if (code == PLAIT_OK)
@@ -189,7 +211,7 @@ int plait_future_wait_any(plait_future *const *futures, size_t count, double tim
         return code;
     for (size_t i = 0; i < count; i++)
         if (futures[i] != NULL)
-            return wait_until(futures, count, timeout, pl_now() + timeout, index);
+            return wait_until(futures, count, timeout, &(double){0}, index);
     return pl_fail(PLAIT_ENOTFOUND, "plait_future_wait_any was given no future to wait for");
 }
 
@@ -198,10 +220,10 @@ int plait_future_wait_all(plait_future *const *futures, size_t count, double tim
     if (futures == NULL && count > 0)
         return pl_fail_null(__func__);
     int code = pl_check_timeout(timeout);
-    const double deadline = pl_now() + timeout;
+    double deadline = 0;
     for (size_t i = 0, index; i < count && code == PLAIT_OK; i++)
         if (futures[i] != NULL)
-            code = wait_until(&futures[i], 1, timeout, deadline, &index);
+            code = wait_until(&futures[i], 1, timeout, &deadline, &index);
     return code;
 }
 
@@ -216,11 +238,12 @@ int plait_future_get(plait_future *future, plait_bytes *value)
         *value = (plait_bytes){0};
     if (future == NULL)
         return pl_fail_null(__func__);
-    const int code = plait_future_wait(future, PLAIT_FOREVER);
+    const int code = pl_future_ended(future) ? PLAIT_OK : plait_future_wait(future, PLAIT_FOREVER);
     if (code != PLAIT_OK)
         return code;
-    if (future->outcome.error != NULL)
-        return pl_fail_with(future->outcome.error);
+    const plait_error *error = pl_future_error(future);
+    if (error != NULL)
+        return pl_fail_taking(error);
     if (value != NULL)
         *value = future->outcome.value;
     return PLAIT_OK;

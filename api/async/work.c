@@ -6,8 +6,10 @@
 #include "lock/jobs.h"
 #include "settings/scope.h"
 
-static _Thread_local plait_future *current;
-static _Thread_local pl_finish_fn *finish_current;
+static PL_THREAD_LOCAL struct {
+    pl_hold hold; /* its resource is the work, or 0 */
+    pl_finish_fn *finish;
+} current;
 
 int pl_work_prepare(plait_future *work, pl_outcome (*run)(plait_future *work))
 {
@@ -29,10 +31,11 @@ int pl_work_prepare(plait_future *work, pl_outcome (*run)(plait_future *work))
 
 static void thread_ends(void)
 {
-    if (current != NULL)
-        finish_current(current, pl_outcome_failed(PLAIT_ELOST, "a background thread was ended "
-                                                               "from within a callback"));
-    current = NULL;
+    plait_future *work = pl_future_of(&current.hold);
+    current.hold.resource = 0;
+    if (work != NULL)
+        current.finish(work, pl_outcome_failed(PLAIT_ELOST, "a background thread was ended "
+                                                            "from within a callback"));
 }
 
 pl_outcome pl_work_run(plait_future *work, pl_finish_fn *finish, void (*on_stall)(pl_hold *, bool))
@@ -40,21 +43,20 @@ pl_outcome pl_work_run(plait_future *work, pl_finish_fn *finish, void (*on_stall
     /* Work that an item starts nests as the item's own maps do, but its starter is not blocked. */
     const pl_frame outermost = {.scope = work->item_scopes[1]};
     const pl_frame innermost = {.parent = &outermost, .scope = work->item_scopes[0]};
-    work->hold = (pl_hold){.resource = (uintptr_t)work,
-                           .stamp = pl_fork_stamp(),
-                           .kind = PL_HOLD_WORK,
-                           .on_stall = on_stall};
+    current.hold = (pl_hold){.resource = (uintptr_t)work,
+                             .stamp = pl_fork_stamp(),
+                             .kind = PL_HOLD_WORK,
+                             .on_stall = on_stall};
     pl_self.context = (pl_context){.frame = innermost.scope != NULL ? &innermost : NULL,
                                    .scope = work->scope,
-                                   .lineage.running = &work->hold};
+                                   .lineage.running = &current.hold};
     pl_float_mode_set(work->float_mode);
-    current = work;
-    finish_current = finish;
+    current.finish = finish;
     pl_at_thread_exit(PL_EXIT_ASYNC, thread_ends);
 
     const pl_outcome outcome = work->run(work);
 
-    current = NULL;
+    atomic_store_explicit(&current.hold.resource, 0, memory_order_relaxed);
     if (pl_self.context.held != NULL)
         pl_locks_abandon();
     pl_scope_unwind();

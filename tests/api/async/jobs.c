@@ -3,6 +3,7 @@
 
 #include <fenv.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 TestSuite(jobs, .timeout = 120);
 
@@ -275,4 +276,62 @@ Test(jobs, a_job_that_cannot_start_leaves_no_future)
     assert_code(plait_submit_sized(&future, &(plait_job){.fn = die}, 8), PLAIT_EINVAL);
     PLAIT_SCOPE("schedule=never");
     assert_code(plait_submit(&future, &(plait_job){.fn = die}), PLAIT_ECONFIG);
+}
+
+static int find_misalignment(const plait_call *call)
+{
+    const uintptr_t places = (uintptr_t)call->in | (uintptr_t)call->arg | (uintptr_t)call->out;
+    memset(call->out, 0, call->out_size);
+    *(long *)call->out = (long)(places % call->in_size);
+    return 0;
+}
+
+Test(jobs, a_call_finds_its_copies_as_aligned_as_a_map_finds_the_originals)
+{
+    static _Alignas(4096) const char page[4096];
+    EACH_BACKEND(name, test_backends, "workers=2")
+    {
+        /* Between processes, a map keeps the alignment of a cache line at most. */
+        const size_t most = strcmp(name, "fork") == 0 ? 64 : sizeof page;
+        for (size_t size = 16; size <= most; size *= 2) {
+            plait_future *futures[4];
+            for (size_t i = 0; i < 4; i++)
+                assert_ok(plait_submit(&futures[i], &(plait_job){.fn = find_misalignment,
+                                                                 .in = page,
+                                                                 .in_size = size,
+                                                                 .arg = page,
+                                                                 .arg_size = size,
+                                                                 .out_size = size,
+                                                                 .label = i % 2 ? "odd" : NULL}));
+            for (size_t i = 0; i < 4; i++) {
+                plait_bytes value;
+                assert_ok(plait_future_get(futures[i], &value));
+                cr_assert_eq(*(const long *)value.data, 0, "%zu bytes on %s", size, name);
+                plait_future_free(futures[i]);
+            }
+        }
+    }
+}
+
+Test(jobs, unread_futures_and_their_tokens_hold_no_descriptors)
+{
+    enum { UNREAD = 80 };
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64}), 0);
+    EACH_BACKEND(name, test_backends, "workers=2")
+    {
+        plait_future *futures[UNREAD];
+        plait_cancel *tokens[UNREAD];
+        for (size_t i = 0; i < UNREAD; i++) {
+            assert_ok(plait_cancel_new(&tokens[i]));
+            assert_ok(plait_submit(&futures[i], &(plait_job){.fn = square_index,
+                                                             .first_index = i,
+                                                             .out_size = sizeof(long),
+                                                             .cancel = tokens[i]}));
+        }
+        assert_ok(plait_future_wait_all(futures, UNREAD, PLAIT_FOREVER));
+        for (size_t i = 0; i < UNREAD; i++) {
+            assert_gives(futures[i], (long)(i * i));
+            plait_cancel_free(tokens[i]);
+        }
+    }
 }

@@ -1,5 +1,5 @@
-/* Threads use the store, runners, futures and a loop all at once. A plain program, so that it also
- * runs under ThreadSanitizer. */
+/* Threads use the store, runners, futures, streams and a loop all at once. A plain program, so that
+ * it also runs under ThreadSanitizer. */
 #include "support/check.h"
 
 #ifdef WITH_LOOP
@@ -108,6 +108,62 @@ static void use_futures(long round)
     }
 }
 
+/* Many calls from each thread, of which some are cancelled, by their future or by a token. */
+static void use_burst(long round)
+{
+    enum { BURST = 200 };
+    plait_future *futures[BURST];
+    plait_cancel *token;
+    OK(plait_cancel_new(&token));
+    for (long i = 0; i < BURST; i++) {
+        const long depth = i % 50 == 0;
+        OK(plait_submit(&futures[i], &(plait_job){.fn = count_down,
+                                                  .in = &depth,
+                                                  .in_size = sizeof depth,
+                                                  .out_size = sizeof depth,
+                                                  .cancel = i % 16 == 1 ? token : NULL}));
+        if (i % 16 == 2 + round % 8)
+            plait_future_cancel(futures[i - 1]);
+    }
+    plait_cancel_trigger(token);
+    for (long i = 0; i < BURST; i++) {
+        CHECK(value_of(futures[i]) == (i % 50 == 0) ||
+              ((i % 16 == 1 || i % 16 == 1 + round % 8) &&
+               plait_last_error()->code == PLAIT_ECANCELLED));
+        plait_future_free(futures[i]);
+    }
+    plait_cancel_free(token);
+}
+
+static int give_index(plait_feed *feed, void *next)
+{
+    (void)next;
+    feed->data = &feed->index;
+    feed->size = sizeof feed->index;
+    return feed->index < 500 ? PLAIT_OK : PLAIT_END;
+}
+
+static int echo(const plait_call *call)
+{
+    return plait_emit(call, call->in, call->in_size);
+}
+
+static int expect_next(const plait_result *result, void *next)
+{
+    return *(const size_t *)result->out.data != (*(size_t *)next)++;
+}
+
+static void use_stream(long round)
+{
+    size_t next = 0;
+    OK(plait_stream(&(plait_job){.fn = echo,
+                                 .source = give_index,
+                                 .sink = expect_next,
+                                 .context = &next,
+                                 .window = (size_t)round % 3 * 8}));
+    CHECK(next == 500);
+}
+
 static int run(plait_runner *runner, void **value, void *round)
 {
     if ((long)round % 2) {
@@ -173,6 +229,10 @@ static void *use_everything(void *unused)
         use_store(round);
         use_futures(round);
         use_runner(round);
+        if (round % 5 == 0) {
+            use_burst(round);
+            use_stream(round);
+        }
 #ifdef WITH_LOOP
         use_loop();
 #endif
