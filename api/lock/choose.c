@@ -19,6 +19,13 @@ static bool is_auto(const plait_scope *scope)
     return strcmp(scope->core[PL_SET_LOCK_WORKERS].text, "auto") == 0;
 }
 
+/* Its workers are programs that it starts itself, so they share no memory with the caller. */
+static bool starts_programs(const plait_plugin *plugin)
+{
+    return plugin->transport != NULL && plugin->transport->serve != NULL &&
+           plugin->launcher == NULL && !(plugin->capabilities & PLAIT_CAP_INHERIT);
+}
+
 static int work_out(plait_scope *scope, void *zeroed)
 {
     choice *made = zeroed;
@@ -32,6 +39,8 @@ static int work_out(plait_scope *scope, void *zeroed)
         setting = PL_SET_LOCK_LOCAL;
         for (size_t i = 0; i < list.count && name == NULL; i++) {
             const plait_plugin *plugin = &list.plugins[i]->plugin;
+            if (setting == PL_SET_LOCK_LOCAL && starts_programs(plugin))
+                setting = PL_SET_LOCK_HOST;
             if (!(plugin->capabilities & PLAIT_CAP_REMOTE))
                 continue;
             name = plugin->lock != NULL ? plugin->name : NULL;
