@@ -52,6 +52,9 @@ static bool is_help(const char *argument)
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
+        /* A backend under `plait check` may start this program, with no arguments. */
+        if (plait_is_worker())
+            return plait_serve();
         print_overview(stderr);
         return CLI_USAGE;
     }

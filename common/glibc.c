@@ -5,6 +5,7 @@
 
 #include "common/process.h"
 
+#include <malloc.h>
 #include <stdatomic.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -73,6 +74,23 @@ void pl_streams_flush(void)
 void pl_streams_disown(void)
 {
     each_unwritten_stream(__fpurge);
+}
+
+size_t pl_heap_bytes(void)
+{
+    /* What lies in this thread's cache of small blocks counts as given out, so fill that first. */
+    enum { SIZES = 64, EACH = 16 };
+    void *volatile blocks[SIZES * EACH];
+    for (size_t i = 0; i < SIZES * EACH; i++)
+        blocks[i] = malloc(i / EACH * 16 + 24);
+    for (size_t i = 0; i < SIZES * EACH; i++)
+        free(blocks[i]);
+#if __GLIBC_PREREQ(2, 33)
+    const struct mallinfo2 heap = mallinfo2();
+#else
+    const struct mallinfo heap = mallinfo();
+#endif
+    return (size_t)heap.uordblks + (size_t)heap.hblkhd;
 }
 
 #endif

@@ -26,6 +26,9 @@ void pl_streams_flush(void);
  * that the parent's other threads had locked. */
 void pl_streams_disown(void);
 
+/* The bytes that malloc has given out, or 0 if the C library does not tell. */
+size_t pl_heap_bytes(void);
+
 /* Between musl.c and musl_exit.c: runs the hooks, if there are any. */
 void pl_exit_notify(int status);
 

@@ -134,4 +134,9 @@ int _dl_find_object(void *address, found_object *found)
     return -1;
 }
 
+size_t pl_heap_bytes(void)
+{
+    return 0;
+}
+
 #endif

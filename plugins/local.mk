@@ -17,16 +17,21 @@ CHECK_SUITE = \
 	plugins/check/callers.c \
 	plugins/check/cancels.c \
 	plugins/check/check.h \
+	plugins/check/contract.c \
 	plugins/check/errors.c \
 	plugins/check/holders.c \
 	plugins/check/isolation.c \
 	plugins/check/item.c \
+	plugins/check/launchers.c \
+	plugins/check/leaks.c \
+	plugins/check/lives.c \
 	plugins/check/locking.c \
 	plugins/check/locks.c \
 	plugins/check/manners.c \
 	plugins/check/maps.c \
 	plugins/check/observers.c \
 	plugins/check/reduces.c \
+	plugins/check/spy.c \
 	plugins/check/streams.c \
 	plugins/check/suite.c \
 	plugins/check/suite.h \

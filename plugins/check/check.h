@@ -28,20 +28,30 @@ enum {
     CHECK_STOPS = 1U << 6, /* a busy worker can be told of a cancellation, or stopped */
     CHECK_NOTES = 1U << 7, /* it can be told */
     CHECK_OBSERVER = 1U << 8,
-    CHECK_LOCKS = 1U << 9,
-    CHECK_LOCKS_FORKS = 1U << 10, /* each extent includes the narrower ones */
-    CHECK_LOCKS_HOST = 1U << 11,
-    CHECK_LOCKS_CLUSTER = 1U << 12,
-    CHECK_LOCKS_FILES = 1U << 13,
-    CHECK_LOCKS_LEASED = 1U << 14,
-    CHECK_LOCKS_OWNER = 1U << 15,
-    CHECK_LOCKS_BREAK = 1U << 16
+    CHECK_ANY = 1U << 9,        /* A check that needs no trait at all loads the plugin itself. */
+    CHECK_SPIED = 1U << 10,     /* it has a file, so that a check which needs this gets the spy */
+    CHECK_TRANSPORT = 1U << 11, /* one of its own, and not the keeper's */
+    CHECK_PROCESSES = 1U << 12, /* a transport or a launcher */
+    CHECK_OWNED = 1U << 13,     /* its isolated workers are there for their caller alone */
+    CHECK_REPORTS = 1U << 14,
+    CHECK_LAUNCHER = 1U << 15,
+    CHECK_NEAR = 1U << 16, /* a launcher with PLAIT_LAUNCH_LOCAL */
+    CHECK_LOCKS = 1U << 17,
+    CHECK_LOCKS_FORKS = 1U << 18, /* each extent includes the narrower ones */
+    CHECK_LOCKS_HOST = 1U << 19,
+    CHECK_LOCKS_CLUSTER = 1U << 20,
+    CHECK_LOCKS_FILES = 1U << 21,
+    CHECK_LOCKS_LEASED = 1U << 22,
+    CHECK_LOCKS_OWNER = 1U << 23,
+    CHECK_LOCKS_BREAK = 1U << 24,
+    CHECK_LOCKS_PLACE = 1U << 25
 };
 
 /* Each ends with a NULL name. */
 extern const check check_maps[], check_workers[], check_errors[], check_streams[], check_reduces[],
     check_callers[], check_cancels[], check_manners[], check_isolation[], check_locks[],
-    check_holders[], check_observers[];
+    check_holders[], check_observers[], check_leaks[], check_contract[], check_lives[],
+    check_launchers[];
 
 /* The plugin under test. */
 typedef struct check_subject {
@@ -49,10 +59,13 @@ typedef struct check_subject {
     unsigned traits;
     double patience;      /* how long to wait for what must happen; under the check's time limit */
     char *const *command; /* runs this check again */
+    const plait_plugin *plugin;
 } check_subject;
 
 extern check_subject check_the;
 
+/* Fills in its `plugin` and `traits`. */
+void check_load(void);
 bool check_has(unsigned traits);
 plait_reach check_reach(void);
 
@@ -69,6 +82,8 @@ const char *check_directory(void);
 /* Makes such a directory in TMPDIR. False, with errno, if it cannot. */
 bool check_make_directory(char *path, size_t size);
 void check_remove_tree(const char *path);
+/* Fails if `body` writes to standard output or error, other than through the log. */
+void check_silent(void (*body)(void));
 
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : check_fail(__VA_ARGS__))
 #define REQUIRE_CODE(call, code) check_code((call), (code), #call)
@@ -96,6 +111,13 @@ void check_kill(pid_t child);
 size_t check_entries(const char *directory);
 /* Repeating `exercise` adds at most `slack` entries to such a directory. */
 void check_stays_flat(void (*exercise)(void), const char *directory, size_t slack);
+/* Repeating `exercise` does not keep adding `step` or more a round to what `measure` gives. */
+void check_stops_growing(void (*exercise)(void), size_t (*measure)(void), size_t step,
+                         const char *what);
+/* A zombie counts as dead, since an orphan's new parent may be slow to reap it. */
+bool check_is_alive(pid_t process);
+/* How many living children this process has. */
+size_t check_children(void);
 /* For a promise that involves a short time, which a busy machine can break by itself: `holds` is
  * given ever longer times, and one success is enough. */
 bool check_holds_in_time(bool (*holds)(double seconds), double shortest);
@@ -174,6 +196,34 @@ void check_plain_map(size_t count);
 /* No lingering or hanging item is still running. */
 void check_stopped(const check_board *board);
 
+/* Uses all that the plugin is, briefly: maps that succeed and fail, and a lock that is asked for
+ * twice (manners.c). */
+void check_exercise(void);
+
+/* The spy (spy.c). It fails the check if a callback breaks a rule of the plugin interface. */
+
+/* A setting by which the spy knows the check's scope. */
+#define CHECK_MARK "max_deliveries"
+#define CHECK_MARK_VALUE 77
+
+typedef struct check_findings {
+    void *object;       /* the plugin's, from dlopen */
+    atomic_bool marked; /* every call is now made under CHECK_MARK */
+    bool poll_fails;
+    /* If set, it stands in for the transport's `wait`, and polls are kept short. */
+    int (*wait)(plait_session *session);
+    double in_wait; /* seconds */
+    double asleep;  /* those of them that were spent in the host's poll */
+} check_findings;
+
+extern check_findings check_spy;
+
+/* Before anything has loaded the plugin. */
+void check_spy_install(void);
+/* The transport's own callbacks. */
+int check_spy_wait(plait_session *session);
+void check_spy_notify(plait_session *session, uint64_t note);
+
 /* Locks, at the widest reach that the plugin claims (locking.c). */
 
 /* A name that no other run of a check uses. */
@@ -188,6 +238,8 @@ int check_lock_elsewhere(plait_lock *lock, double timeout);
 void check_lock_visit(check_board *board);
 /* Takes and releases the lock CHECK_TURNS times, with a visit each time. */
 void check_lock_turns(plait_lock *lock, check_board *board);
+/* Asks for the lock without a pause, for a moment, to find a grant that is not one step. */
+void check_lock_race(plait_lock *lock, check_board *board);
 /* The latest grant has a higher token than any that the board has seen. */
 void check_token_rose(const plait_lock *lock, check_board *board);
 

@@ -2,13 +2,16 @@
 #include "check.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define SHORT_LEASE "lock.lease=200ms"
 #define STRANGER "CONFORMANCE_STRANGER"
+#define STRANGERS_TOKEN "CONFORMANCE_TOKEN"
 
 enum { HOLDING, RESUMED };
 
@@ -19,6 +22,7 @@ static void take_turns(void *argument)
     atomic_fetch_add(&board->started, 1);
     check_await(&board->started, 4, "the other processes");
     check_lock_turns(lock, board);
+    check_lock_race(lock, board);
     plait_lock_close(lock);
 }
 
@@ -48,7 +52,10 @@ static void unrelated(void)
         plait_lock *lock = NULL;
         REQUIRE_OK(plait_lock_open(&lock, name, check_reach()));
         check_case("another program");
-        REQUIRE_CODE(plait_lock_acquire(lock, 0), PLAIT_ETIMEOUT);
+        const char *token = getenv(STRANGERS_TOKEN);
+        REQUIRE_CODE(plait_lock_acquire(lock, 0), token != NULL ? PLAIT_OK : PLAIT_ETIMEOUT);
+        REQUIRE(token == NULL || plait_lock_token(lock) > strtoull(token, NULL, 10),
+                "token %" PRIu64 " came after %s", plait_lock_token(lock), token);
         plait_lock_close(lock);
         return;
     }
@@ -57,7 +64,38 @@ static void unrelated(void)
     plait_lock *lock = check_lock_take();
     check_reap(check_fork(run_again, NULL));
     REQUIRE_OK(plait_lock_check(lock));
+    char token[24];
+    snprintf(token, sizeof token, "%" PRIu64, plait_lock_token(lock));
     check_lock_drop(lock);
+    REQUIRE(setenv(STRANGERS_TOKEN, token, 1) == 0, "out of memory");
+    check_reap(check_fork(run_again, NULL));
+}
+
+static atomic_bool forks_over;
+
+static void *keep_locking(void *unused)
+{
+    while (!forks_over)
+        check_lock_drop(check_lock_take());
+    return unused;
+}
+
+static void lock_another(void *unused)
+{
+    (void)unused;
+    plait_lock *lock = check_lock_open("child");
+    REQUIRE_OK(plait_lock_acquire(lock, check_the.patience));
+    check_lock_drop(lock);
+}
+
+static void forked(void)
+{
+    check_lock_drop(check_lock_take());
+    const pthread_t other = check_thread(keep_locking, NULL);
+    for (int round = 0; round < 20; round++)
+        check_reap(check_fork(lock_another, NULL));
+    forks_over = true;
+    check_join(other);
 }
 
 static void meddle(void *inherited)
@@ -139,6 +177,22 @@ static void exited(void)
     check_lock_drop(hold(board));
 }
 
+static void described(void)
+{
+    check_board *board = check_board_new(NULL);
+    const pid_t holder = start_holder(hold_for_good, board, "lock.lease=1h");
+    char text[PLAIT_LOCK_TEXT_MAX];
+    plait_lock *lock = check_lock_open("main");
+    REQUIRE_OK(plait_lock_owner(lock, text, sizeof text));
+    REQUIRE(text[0] != '\0', "a lock that another process holds has no owner");
+    if (check_has(CHECK_LOCKS_BREAK)) {
+        REQUIRE_OK(plait_lock_break(lock));
+        check_lock_drop(hold(board));
+    }
+    check_kill(holder);
+    plait_lock_close(lock);
+}
+
 static void wait_in_line(void *argument)
 {
     check_board *board = argument;
@@ -196,7 +250,9 @@ static void stopped(void)
     check_board *board = check_board_new(NULL);
     const pid_t holder = start_holder(hold_through_a_stop, board, SHORT_LEASE);
     kill(holder, SIGSTOP);
+    const double start = pl_now();
     plait_lock *lock = hold(board);
+    REQUIRE(pl_now() - start < 5, "a lease of 0.2 s lasted %.0f s", pl_now() - start);
     atomic_store(&board->steps[RESUMED], 1);
     kill(holder, SIGCONT);
     check_reap(holder);
@@ -209,6 +265,9 @@ const check check_holders[] = {
     {"holders/unrelated", CHECK_LOCKS_HOST, unrelated, "so do separate programs"},
     {"holders/child", CHECK_LOCKS, child, "a forked child neither has nor frees its parent's lock"},
     {"holders/living-child", CHECK_LOCKS, living_child, "nor keeps it from being released"},
+    {"holders/forked", CHECK_LOCKS, forked, "it can lock, whatever other threads did at the fork"},
+    {"holders/owner", CHECK_LOCKS_FORKS | CHECK_LOCKS_OWNER, described,
+     "another process can describe the holder, and break its lock"},
     {"holders/killed", CHECK_LOCKS_FORKS, killed, "a killed holder's lock passes on"},
     {"holders/exit", CHECK_LOCKS_FORKS, exited, "one that exits does not cost a lease"},
     {"holders/killed-waiters", CHECK_LOCKS_FORKS, killed_waiters, "killed waiters block nobody"},

@@ -113,68 +113,6 @@ static void timeout(void)
     REQUIRE(check_holds_in_time(only_stuck_item_times_out, 0.1), "quick items timed out too");
 }
 
-static void *kill_worker(void *context)
-{
-    check_board *board = context;
-    check_await(&board->beats, 1, "an item to start");
-    const pid_t victim = atomic_load(&board->victim);
-    REQUIRE(victim != getpid(), "the item runs in the caller's own process");
-    kill(victim, SIGKILL);
-    const double deadline = pl_now() + check_the.patience;
-    while (atomic_load(&board->victim) == victim && pl_now() < deadline)
-        check_nap(1e-3);
-    atomic_store(&board->steps[0], 1);
-    return NULL;
-}
-
-static void from_outside(void)
-{
-    check_plan plan = {.fault = CHECK_GATE, .bad = {100}, .bad_count = 1};
-    check_board *board = check_board_new(&plan.board);
-    plait_job job = risky_job(200, &plan);
-    job.retries = !check_has(CHECK_REMOTE);
-    const pthread_t killer = check_thread(kill_worker, board);
-    REQUIRE_OK(plait_map(&job));
-    check_join(killer);
-    check_results(&job);
-    REQUIRE(board->visits[100] == 2, "the killed item ran %u times", board->visits[100]);
-    check_job_free(&job);
-}
-
-static void map_forever(void *plan)
-{
-    plait_job job = risky_job(4, plan);
-    plait_map(&job);
-    check_job_free(&job);
-}
-
-/* A zombie counts as dead, since an orphan's new parent may be slow to reap it. */
-static bool is_alive(pid_t process)
-{
-    char text[512];
-    snprintf(text, sizeof text, "/proc/%d/stat", (int)process);
-    FILE *file = fopen(text, "re");
-    if (file == NULL)
-        return false;
-    const char *state = fgets(text, sizeof text, file) != NULL ? strrchr(text, ')') : NULL;
-    fclose(file);
-    return state != NULL && state[2] != 'Z' && state[2] != 'X';
-}
-
-static void orphans(void)
-{
-    check_plan plan = {.fault = CHECK_HANG, .bad_count = 1};
-    const check_board *board = check_board_new(&plan.board);
-    const pid_t caller = check_fork(map_forever, &plan);
-    check_await(&board->beats, 1, "an item to start");
-    check_kill(caller);
-    const double deadline = pl_now() + check_the.patience / 2;
-    while (is_alive(atomic_load(&board->victim))) {
-        REQUIRE(pl_now() < deadline, "a busy worker outlives its killed caller");
-        check_nap(1e-3);
-    }
-}
-
 static check_board *handler_board;
 
 static void on_crash(int number)
@@ -328,9 +266,6 @@ const check check_isolation[] = {
     {"isolation/keep-going", CHECK_ISOLATION, keep_going, "a crash costs only its own item"},
     {"isolation/retries", CHECK_ISOLATION, retries, "a crashed item is tried again"},
     {"isolation/timeout", CHECK_ISOLATION, timeout, "a timeout stops its item, and no other"},
-    {"isolation/killed-worker", CHECK_ISOLATION, from_outside, "a killed worker is replaced"},
-    {"isolation/killed-caller", CHECK_ISOLATION | CHECK_LOCAL, orphans,
-     "workers die with their caller"},
     {"isolation/handlers", CHECK_ISOLATION | CHECK_LOCAL, handlers,
      "the caller's signal handlers never run in a worker"},
     {"isolation/exit-hooks", CHECK_ISOLATION | CHECK_LOCAL, exit_hooks,

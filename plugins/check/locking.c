@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -86,5 +87,20 @@ void check_lock_turns(plait_lock *lock, check_board *board)
         REQUIRE_OK(plait_lock_release(lock));
         /* Lets a waiter in, if the lock is not fair. */
         check_nap(100e-6);
+    }
+}
+
+void check_lock_race(plait_lock *lock, check_board *board)
+{
+    for (const double end = pl_now() + 0.08; pl_now() < end;) {
+        const int code = plait_lock_acquire(lock, 0);
+        if (code == PLAIT_ETIMEOUT)
+            continue;
+        check_code(code, PLAIT_OK, "plait_lock_acquire");
+        REQUIRE(atomic_fetch_add(&board->inside, 1) == 0, "the lock had two holders at once");
+        check_token_rose(lock, board);
+        sched_yield();
+        atomic_fetch_sub(&board->inside, 1);
+        REQUIRE_OK(plait_lock_release(lock));
     }
 }

@@ -1,8 +1,12 @@
 /* Locks within one process. */
 #include "check.h"
 
+#include "common/fd.h"
+
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static void busy(void)
 {
@@ -18,6 +22,23 @@ static void busy(void)
     plait_lock_close(lock);
 }
 
+/* A busy machine makes any one try late, so the best of several counts. */
+static void prompt(void)
+{
+    static const double timeouts[] = {0, 0.01};
+    plait_lock *lock = check_lock_take();
+    for (size_t t = 0; t < CHECK_COUNT(timeouts); t++) {
+        double late = PLAIT_FOREVER;
+        for (int try = 0; try < 5 && late > 0.1; try++) {
+            const double start = pl_now();
+            check_lock_elsewhere(lock, timeouts[t]);
+            late = pl_now() - start - timeouts[t];
+        }
+        REQUIRE(late <= 0.1, "a wait of %g s ended %.2f s late", timeouts[t], late);
+    }
+    check_lock_drop(lock);
+}
+
 typedef struct rivals {
     check_board *board;
     plait_lock *shared; /* NULL: each opens its own */
@@ -30,6 +51,8 @@ static void *take_turns(void *argument)
     atomic_fetch_add(&all->board->started, 1);
     check_await(&all->board->started, 4, "the other threads");
     check_lock_turns(own != NULL ? own : all->shared, all->board);
+    if (own != NULL)
+        check_lock_race(own, all->board);
     plait_lock_close(own);
     return NULL;
 }
@@ -75,6 +98,7 @@ static void reentrant(void)
 static void names(void)
 {
     static const char *const suffixes[] = {"a",
+                                           "A",
                                            "b",
                                            "a b",
                                            "a_b",
@@ -95,6 +119,44 @@ static void names(void)
         REQUIRE(check_lock_elsewhere(locks[i], 0) == PLAIT_ETIMEOUT, "another's release freed it");
         check_lock_drop(locks[i]);
     }
+}
+
+/* Names as long as any may be, and enough of them to collide in a table of hashes. */
+static void many_names(void)
+{
+    plait_lock *locks[200];
+    for (size_t i = 0; i < CHECK_COUNT(locks); i++) {
+        char suffix[192];
+        snprintf(suffix, sizeof suffix, "%0*zu", i < 2 ? 180 : 1, i);
+        check_case("name %zu of many", i + 1);
+        locks[i] = check_lock_open(suffix);
+        REQUIRE(check_lock_elsewhere(locks[i], 0) == PLAIT_OK, "another name's holder blocks it");
+        REQUIRE_OK(plait_lock_acquire(locks[i], 0));
+    }
+    for (size_t i = 0; i < CHECK_COUNT(locks); i++)
+        check_lock_drop(locks[i]);
+}
+
+static void directory(void)
+{
+    /* The host makes the directory of a bare name, when the backend says that it is missing. */
+    check_push("lock.dir=\"%s/new\" lock.cluster_dir=\"%s/new\"", check_directory(),
+               check_directory());
+    plait_lock *lock = NULL;
+    REQUIRE_OK(plait_lock_open(&lock, "bare", check_reach()));
+    REQUIRE_OK(plait_lock_acquire(lock, 0));
+    check_lock_drop(lock);
+    plait_pop();
+}
+
+static void place(void)
+{
+    char first[PLAIT_LOCK_TEXT_MAX] = "";
+    char later[PLAIT_LOCK_TEXT_MAX] = "";
+    REQUIRE_OK(check_the.plugin->lock->place(first, sizeof first));
+    check_lock_drop(check_lock_take());
+    REQUIRE_OK(check_the.plugin->lock->place(later, sizeof later));
+    REQUIRE(strcmp(first, later) == 0, "the place was \"%s\", and then \"%s\"", first, later);
 }
 
 typedef struct waiter {
@@ -141,6 +203,7 @@ static void cancel(void)
     plait_cancel_trigger(w.cancel);
     check_join(thread);
     REQUIRE(w.code == PLAIT_ECANCELLED, "the waiter got %s", plait_code_name(w.code));
+    REQUIRE(check_lock_elsewhere(w.lock, 0.01) == PLAIT_ETIMEOUT, "a waiter that left freed it");
     REQUIRE_OK(plait_lock_release(w.lock));
     REQUIRE(check_lock_elsewhere(w.lock, check_the.patience) == PLAIT_OK,
             "the lock went to a waiter that had left");
@@ -191,15 +254,21 @@ static void *break_and_hold(void *argument)
     return NULL;
 }
 
-static void broken(void)
+static void break_once(bool renews)
 {
     check_board *board = check_board_new(NULL);
     plait_lock *lock = check_lock_open("main");
     REQUIRE_OK(plait_lock_break(lock));
     REQUIRE_OK(plait_lock_acquire(lock, 0));
     check_token_rose(lock, board);
+    plait_lock *bystander = check_lock_open("other");
+    REQUIRE_OK(plait_lock_acquire(bystander, 0));
     const pthread_t breaker = check_thread(break_and_hold, board);
     check_await(&board->steps[0], 1, "the break");
+    REQUIRE(check_lock_elsewhere(bystander, 0) == PLAIT_ETIMEOUT, "it broke another lock too");
+    check_lock_drop(bystander);
+    if (renews)
+        REQUIRE_CODE(plait_lock_check(lock), PLAIT_ELOST);
     REQUIRE_CODE(plait_lock_release(lock), PLAIT_ELOST);
     REQUIRE(check_lock_elsewhere(lock, 0) == PLAIT_ETIMEOUT, "the old holder freed the new one's");
     atomic_store(&board->steps[1], 1);
@@ -207,15 +276,44 @@ static void broken(void)
     plait_lock_close(lock);
 }
 
+/* Once `renew` has told of the loss, the host no longer depends on what `release` says. */
+static void broken(void)
+{
+    break_once(false);
+    if (check_the.plugin->lock->renew != NULL)
+        break_once(true);
+}
+
+static void spares(void)
+{
+    static const char data[] = "This is someone's work, and no lock.\n";
+    const check_address name = check_lock_name("data");
+    const int file = open(name.path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    REQUIRE(file >= 0 && pl_write_all(file, data, strlen(data)), "cannot write %s", name.path);
+    close(file);
+    plait_lock *lock = NULL;
+    if (plait_lock_open(&lock, name.path, check_reach()) == PLAIT_OK)
+        plait_lock_break(lock);
+    plait_lock_close(lock);
+    char left[2 * sizeof data] = "";
+    pl_read_file(name.path, left, sizeof left);
+    REQUIRE(strcmp(left, data) == 0, "a break destroyed a file that was no lock");
+}
+
 const check check_locks[] = {
     {"locks/busy", CHECK_LOCKS, busy, "a held lock is refused, and a free one granted"},
+    {"locks/prompt", CHECK_LOCKS, prompt, "a wait ends with its timeout"},
     {"locks/threads", CHECK_LOCKS, threads, "threads exclude each other"},
     {"locks/tokens", CHECK_LOCKS, tokens, "tokens rise, even after the last handle has closed"},
     {"locks/reentrant", CHECK_LOCKS, reentrant, "a holder may acquire again, through any handle"},
     {"locks/names", CHECK_LOCKS, names, "each name is a lock of its own"},
+    {"locks/many-names", CHECK_LOCKS, many_names, "however long they are, and however many"},
+    {"locks/directory", CHECK_LOCKS_FILES, directory, "the host is told of a missing directory"},
+    {"locks/place", CHECK_LOCKS_PLACE, place, "the same settings name the same place"},
     {"locks/handover", CHECK_LOCKS, handover, "a release wakes a waiter"},
     {"locks/cancel", CHECK_LOCKS, cancel, "a cancelled waiter leaves nothing in the way"},
     {"locks/leaks", CHECK_LOCKS, leaks, "descriptors and threads do not pile up"},
     {"locks/owner", CHECK_LOCKS_OWNER, owner, "the holder has a steady description"},
     {"locks/break", CHECK_LOCKS_BREAK, broken, "a break frees the lock, and its holder is told"},
+    {"locks/spares", CHECK_LOCKS_BREAK | CHECK_LOCKS_FILES, spares, "it spares what is no lock"},
     {0}};

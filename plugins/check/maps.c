@@ -236,6 +236,21 @@ static void large_arg(void)
     free(out);
 }
 
+static int tell_alignment(const plait_call *call)
+{
+    return (uintptr_t)call->arg % 64 == 0 ? 0 : plait_fail(call, "`arg` is not aligned to 64");
+}
+PLAIT_TASK(tell_alignment);
+
+static void aligned_arg(void)
+{
+    static _Alignas(64) char arg[1 << 18];
+    for (size_t size = 8; size <= sizeof arg; size *= 8) {
+        const plait_job job = {.fn = tell_alignment, .count = 4, .arg = arg, .arg_size = size};
+        REQUIRE_OK(plait_map(&job));
+    }
+}
+
 static void back_to_back(void)
 {
     const size_t maps = check_has(CHECK_TEAM) ? 1000 : 24;
@@ -253,5 +268,6 @@ const check check_maps[] = {
     {"map/sizes", CHECK_MAPS, sizes, "items of odd and large sizes arrive whole"},
     {"map/bytes", CHECK_MAPS, bytes, "so do byte strings, empty ones too"},
     {"map/arg", CHECK_MAPS, large_arg, "items see this map's `arg`, however large"},
+    {"map/aligned", CHECK_PROCESSES, aligned_arg, "`arg` stays aligned to 64"},
     {"map/back-to-back", CHECK_MAPS, back_to_back, "one map does not disturb the next"},
     {0}};

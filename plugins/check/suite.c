@@ -1,6 +1,8 @@
 /* The list of checks, and how one starts. */
 #include "check.h"
 
+#include "common/image.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,12 +10,18 @@
 
 check_subject check_the;
 
-static const check loading[] = {{"plugin/load", 0, NULL, "it loads, and its struct is sound"}, {0}};
+static void load(void)
+{
+    check_load();
+    REQUIRE(strchr(check_the.plugin->summary, '\n') == NULL, "its `summary` is not one line");
+}
 
-static const check *const groups[] = {loading,         check_maps,    check_workers, check_errors,
-                                      check_streams,   check_reduces, check_callers, check_cancels,
-                                      check_isolation, check_manners, check_locks,   check_holders,
-                                      check_observers};
+static const check loading[] = {{"plugin/load", 0, load, "it loads, and its struct is sound"}, {0}};
+
+static const check *const groups[] = {
+    loading,        check_maps,      check_workers,   check_errors,  check_streams,  check_reduces,
+    check_callers,  check_cancels,   check_isolation, check_lives,   check_leaks,    check_manners,
+    check_contract, check_launchers, check_locks,     check_holders, check_observers};
 
 const check *check_at(size_t position)
 {
@@ -41,6 +49,21 @@ static unsigned when(bool condition, unsigned traits)
     return condition ? traits : 0;
 }
 
+static bool is_the_keepers(const plait_transport *transport)
+{
+    pl_image its;
+    pl_image plait;
+    return pl_image_at((uintptr_t)transport->wait, &its) &&
+           pl_image_at((uintptr_t)plait_version(), &plait) && its.bias == plait.bias;
+}
+
+static unsigned launcher_traits(const plait_launcher *launcher)
+{
+    return launcher == NULL ? 0
+                            : CHECK_LAUNCHER | CHECK_OWNED |
+                                  when(launcher->flags & PLAIT_LAUNCH_LOCAL, CHECK_NEAR);
+}
+
 static unsigned map_traits(const plait_plugin *plugin)
 {
     const unsigned claims = plugin->capabilities;
@@ -49,7 +72,11 @@ static unsigned map_traits(const plait_plugin *plugin)
                when(!(claims & PLAIT_CAP_CALLER_ONLY), CHECK_PARALLEL);
     if (plugin->transport == NULL)
         return 0;
-    return CHECK_MAPS | CHECK_PARALLEL | when(claims & PLAIT_CAP_INHERIT, CHECK_LOCAL) |
+    return CHECK_MAPS | CHECK_PARALLEL | CHECK_PROCESSES | launcher_traits(plugin->launcher) |
+           when(!is_the_keepers(plugin->transport), CHECK_TRANSPORT) |
+           when(claims & PLAIT_CAP_INHERIT, CHECK_LOCAL) |
+           when((claims & PLAIT_CAP_ISOLATION) && !(claims & PLAIT_CAP_REMOTE), CHECK_OWNED) |
+           when(plugin->transport->report != NULL, CHECK_REPORTS) |
            when(claims & PLAIT_CAP_ISOLATION, CHECK_ISOLATION | CHECK_STOPS) |
            when(claims & PLAIT_CAP_REMOTE, CHECK_REMOTE) |
            when(plugin->transport->notify != NULL, CHECK_STOPS | CHECK_NOTES);
@@ -65,6 +92,7 @@ static unsigned lock_traits(const plait_lock_backend *lock)
            when(lock->flags & PLAIT_LOCK_FILES, CHECK_LOCKS_FILES) |
            when(lock->flags & PLAIT_LOCK_LEASED, CHECK_LOCKS_LEASED) |
            when(lock->owner != NULL, CHECK_LOCKS_OWNER) |
+           when(lock->place != NULL, CHECK_LOCKS_PLACE) |
            when(lock->evict != NULL, CHECK_LOCKS_BREAK);
 }
 
@@ -85,9 +113,10 @@ static void select_subject(const check *which)
     set("PLAIT_LOCK_CLUSTER_DIR", check_directory());
     if (check_has(CHECK_MAPS))
         set("PLAIT_BACKEND", check_the.name);
-    if (which->needs >= CHECK_LOCKS)
+    const bool whole = (which->needs & ~(unsigned)(CHECK_ANY | CHECK_SPIED)) == 0;
+    if (which->needs >= CHECK_LOCKS || (whole && check_has(CHECK_LOCKS)))
         set(lock_variables[check_reach()], check_the.name);
-    if (which->needs == CHECK_OBSERVER) {
+    if (which->needs == CHECK_OBSERVER || (whole && check_has(CHECK_OBSERVER))) {
         set("PLAIT_OBSERVERS", check_the.name);
         /* Whatever it writes to a relative path is thrown away. */
         REQUIRE(chdir(check_directory()) == 0, "cannot enter %s", check_directory());
@@ -95,32 +124,41 @@ static void select_subject(const check *which)
     REQUIRE_OK(plait_settings_reload());
 }
 
-static void note_traits(const plait_plugin_info *info, void *traits)
+static void note_plugin(const plait_plugin_info *info, void *unused)
 {
-    *(unsigned *)traits = map_traits(info->plugin) | lock_traits(info->plugin->lock) |
-                          when(info->plugin->observe != NULL, CHECK_OBSERVER);
+    (void)unused;
+    check_the.plugin = info->plugin;
+    check_the.traits = CHECK_ANY | when(info->path != NULL, CHECK_SPIED) |
+                       map_traits(info->plugin) | lock_traits(info->plugin->lock) |
+                       when(info->plugin->observe != NULL, CHECK_OBSERVER);
+}
+
+void check_load(void)
+{
+    if (plait_plugins_list(check_the.name, note_plugin, NULL) != PLAIT_OK)
+        check_fail("%s", plait_last_error()->message);
 }
 
 int check_run(const check *which, const char *plugin, double time_limit, char *const *command)
 {
     check_begin(which->name);
-    unsigned traits = 0;
-    if (plait_plugins_list(plugin, note_traits, &traits) != PLAIT_OK)
-        check_fail("%s", plait_last_error()->message);
-    check_the = (check_subject){plugin, traits, time_limit / 2, command};
-
-    char detail[16] = "";
-    if (which == loading) {
-        snprintf(detail, sizeof detail, "%u", traits);
-    } else {
+    check_the = (check_subject){.name = plugin, .patience = time_limit / 2, .command = command};
+    if (which->needs & CHECK_SPIED)
+        check_spy_install();
+    if (which->needs != 0) {
+        check_load();
         select_subject(which);
-        /* A launcher starts its workers with the same command. */
+        /* mpirun and its like start their workers with the same command. */
         if (plait_is_worker()) {
             check_remove_tree(check_directory());
             return plait_serve();
         }
-        which->run();
     }
+    which->run();
+
+    char detail[16] = "";
+    if (which == loading)
+        snprintf(detail, sizeof detail, "%u", check_the.traits);
     check_pass(detail);
     return 0;
 }

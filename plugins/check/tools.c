@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include "common/child.h"
+#include "common/fd.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -135,6 +136,61 @@ void check_stays_flat(void (*exercise)(void), const char *directory, size_t slac
     for (size_t after; (after = check_entries(directory)) > before + slack; check_nap(0.01))
         REQUIRE(pl_now() < deadline, "%d rounds took %s from %zu entries to %zu", ROUNDS, directory,
                 before, after);
+}
+
+/* What is only passing, such as a thread that has yet to end, does not raise the least. */
+static size_t least_over(int rounds, void (*exercise)(void), size_t (*measure)(void))
+{
+    size_t least = SIZE_MAX;
+    for (int round = 0; round < rounds; round++) {
+        exercise();
+        const size_t now = measure();
+        least = now < least ? now : least;
+    }
+    return least;
+}
+
+/* Caches fill and then stop, so two stretches without growth acquit. */
+void check_stops_growing(void (*exercise)(void), size_t (*measure)(void), size_t step,
+                         const char *what)
+{
+    enum { STRETCHES = 8, ROUNDS = 6 };
+    const size_t first = least_over(ROUNDS, exercise, measure);
+    size_t last = first;
+    for (int stretch = 0, flat = 0; stretch < STRETCHES; stretch++) {
+        const size_t before = last;
+        last = least_over(ROUNDS, exercise, measure);
+        if (last < before + ROUNDS * step && ++flat == 2)
+            return;
+    }
+    check_fail("%d rounds took %s from %zu to %zu", STRETCHES * ROUNDS, what, first, last);
+}
+
+/* The parent of a living process, or -1. */
+static long parent_of(long process)
+{
+    char path[64];
+    char text[512];
+    snprintf(path, sizeof path, "/proc/%ld/stat", process);
+    const char *state = pl_read_file(path, text, sizeof text) > 0 ? strrchr(text, ')') : NULL;
+    return state != NULL && state[2] != 'Z' && state[2] != 'X' ? strtol(state + 3, NULL, 10) : -1;
+}
+
+bool check_is_alive(pid_t process)
+{
+    return parent_of(process) >= 0;
+}
+
+size_t check_children(void)
+{
+    DIR *listing = opendir("/proc");
+    if (listing == NULL)
+        check_skip("cannot read /proc: %s", strerror(errno));
+    size_t count = 0;
+    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;)
+        count += parent_of(strtol(entry->d_name, NULL, 10)) == getpid();
+    closedir(listing);
+    return count;
 }
 
 bool check_holds_in_time(bool (*holds)(double seconds), double shortest)

@@ -3,6 +3,7 @@
 #include "check.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -15,6 +16,7 @@ static const char *running;
 static char current_case[160];
 static char directory[PATH_MAX];
 static pid_t owner;
+static int verdict_fd = STDOUT_FILENO;
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
 {
@@ -41,7 +43,7 @@ void check_remove_tree(const char *path)
 static void announce(const char *verdict, const char *detail)
 {
     const bool in_case = detail[0] != '\0' && current_case[0] != '\0';
-    dprintf(STDOUT_FILENO, "\n%s %s: %s%s%s\n", verdict, running, in_case ? current_case : "",
+    dprintf(verdict_fd, "\n%s %s: %s%s%s\n", verdict, running, in_case ? current_case : "",
             in_case ? ": " : "", detail);
     if (getpid() == owner && directory[0] != '\0')
         check_remove_tree(directory);
@@ -60,6 +62,31 @@ void check_begin(const char *name)
 const char *check_directory(void)
 {
     return directory;
+}
+
+void check_silent(void (*body)(void))
+{
+    char text[PATH_MAX + 16];
+    snprintf(text, sizeof text, "%s/printed", directory);
+    const int file = open(text, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    const int saved[] = {fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0),
+                         fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)};
+    REQUIRE(file >= 0 && saved[0] >= 0 && saved[1] >= 0, "cannot write %s", text);
+    REQUIRE_OK(plait_push("log=off"));
+    verdict_fd = saved[0];
+    dup2(file, STDOUT_FILENO);
+    dup2(file, STDERR_FILENO);
+    body();
+    fflush(NULL);
+    dup2(saved[0], STDOUT_FILENO);
+    dup2(saved[1], STDERR_FILENO);
+    verdict_fd = STDOUT_FILENO;
+    plait_pop();
+    const ssize_t size = pread(file, text, 200, 0);
+    REQUIRE(size == 0, "it printed: %.*s", (int)size, text);
+    close(saved[0]);
+    close(saved[1]);
+    close(file);
 }
 
 void check_case(const char *format, ...)

@@ -34,6 +34,19 @@ static void concurrent(void)
     }
 }
 
+static void concurrent_here(void *unused)
+{
+    (void)unused;
+    concurrent();
+}
+
+static void concurrent_in_child(void)
+{
+    concurrent();
+    check_case("in a forked child");
+    check_reap(check_fork(concurrent_here, NULL));
+}
+
 /* Here `visits` counts the calls that are running under each worker's number. */
 static int occupy(const plait_call *call)
 {
@@ -267,6 +280,7 @@ static void output(void)
 
 const check check_workers[] = {
     {"workers/concurrent", CHECK_PARALLEL, concurrent, "two items do run at the same time"},
+    {"workers/forked", CHECK_PARALLEL | CHECK_LOCAL, concurrent_in_child, "also in a forked child"},
     {"workers/limit", CHECK_MAPS, limit, "no more than `workers` run, each under its own number"},
     {"workers/stack", CHECK_MAPS, stack, "an item may use 4 MiB of stack"},
     {"workers/stack-size", CHECK_TEAM, stack_size,

@@ -28,7 +28,7 @@ expect 0 '1..3' plait check --tap --filter 'reduce,map/se*' --skip reduce/identi
 printf '%s\n' 'ok 1 - plugin/load' 'ok 2 - map/seeds' 'ok 3 - reduce/neighbours' 1..3 |
     diff - <(grep -v '^#' out)
 before=$(ls)
-expect 0 '4 passed' plait check trace
+expect 0 '6 passed' plait check --filter observer trace
 [ "$(ls)" = "$before" ] || fail "checking an observer left files behind"
 expect 0 'PASS map/in-place' plait check --run map/in-place serial
 expect 0 '2 passed' plait check --filter map/in-place --launcher 'env A=b' serial

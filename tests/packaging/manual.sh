@@ -16,6 +16,11 @@ compgen -G 'README.md.*.c' >/dev/null || fail "the README shows no program"
 
 for source in *.c; do
     echo "== $source"
+    if grep -q '^const plait_plugin \*plait_plugin_init' "$source"; then
+        # The tests of plugins put these through the conformance suite.
+        compile -D_GNU_SOURCE -Wall -Wextra -Werror -I"$INSTALLED_INCLUDEDIR" -fsyntax-only "$source"
+        continue
+    fi
     module=plait
     if grep -q '^#include <plait/loop.h>' "$source"; then
         module=plait-loop

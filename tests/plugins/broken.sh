@@ -1,50 +1,89 @@
 #!/bin/bash
-# The suite can fail: each broken backend is caught by the check that is meant for its fault.
+# The suite can fail: for each duty, a plugin that breaks only that one is caught by the check that
+# the manual names. The list is in broken/faults.
 # shellcheck source=tests/support/plugins.sh
 . "$TOP_SRCDIR/tests/support/plugins.sh"
+ulimit -c 0
 
-build_templates "$INSTALLED_INCLUDEDIR" "$here/broken.c"
+mkdir sound linked
+ln -s "$INSTALLED_LIBDIR"/plait/plait-{dir,trace}.so sound
+manual_block transports.md >spawn.c
+for source in "$TOP_SRCDIR"/plugins/templates/*.c spawn.c "$here/inline.c"; do
+    start build_plugin "sound/plait-$(basename "$source" .c).so" "$source"
+done
+start build_plugin broken.so "$here"/broken/*.c -ldl
+start build_plugin linked/plait-example.so "$TOP_SRCDIR/plugins/templates/team.c" \
+    -Wl,--no-as-needed -L"$INSTALLED_LIBDIR" -lplait
+wait "${started[@]}"
+for name in example spawn dir trace inline; do
+    mkdir "$name"
+    ln -s ../broken.so "$name/plait-$name.so"
+done
 
-# caught KIND FAULT CHECK TEXT [SECONDS]: the check passes without the fault, and fails with it.
-# One that must run out of time is given little, and more only if the machine was too slow to start.
+# check SOUND FAULT OPTION...
+check() {
+    local file=$1/plait-$1.so
+    case $1 in
+    team | transport | lock | launcher) file=example/plait-example.so ;;
+    linked) file=linked/plait-example.so ;;
+    esac
+    SOUND=$PWD/sound/plait-$1.so FAULT=$2 plait check "${@:3}" "$file"
+}
+
+# caught SOUND FAULT CHECK WORDS. A slow one gets more time only if the machine was too slow for it.
 caught() {
-    local run=(plait check --tap --filter "$3" "$1/plait-example.so") seconds
-    expect 0 "ok 2 - $3" "${run[@]}" --timeout 120
-    for seconds in "${5:-120}" 20; do
-        FAULT=$2 "${run[@]}" --timeout "$seconds" >out && fail "$3 missed: $2"
-        if grep -qxF "not ok 2 - $3" out && grep -qF -- "$4" out; then
+    local said seconds limits=(120)
+    [[ $4 != slow\ * ]] || limits=(0.3 2 20)
+    # A sanitizer has a heap of its own, which the suite cannot measure.
+    ! { is_sanitized && [[ $3 = leaks/@(memory|workers) ]]; } || return 0
+    for seconds in "${limits[@]}"; do
+        said=$(check "$1" "$2" --tap --filter "$3" --timeout "$seconds" 2>&1) && continue
+        if grep -qx "not ok [12] - $3" <<<"$said" && grep -qF -- "${4#slow }" <<<"$said"; then
             return
         fi
     done
-    cat out
-    fail "$3 did not say \"$4\" of: $2"
+    fail "$3 did not say \"${4#slow }\" of $1, which $2: $said"
 }
 
-caught transport drops-a-chunk map/each-once 'it hung' 0.5
-caught transport returns-early cancel/stuck 'an item still runs after its job has returned'
-caught transport corrupts map/sizes 'the results differ'
-caught transport lacks-isolation isolation/exit 'the calling process exited'
-caught team hangs map/order 'it hung' 0.5
-caught team quits map/order 'the calling process exited with 0'
-caught team works-alone workers/concurrent 'no other item ran at the same time' 1
-caught team leaks leaks/descriptors 'rounds took /proc/self/fd from' 1
-caught team leaks manners/exec 'would survive an exec'
-caught lock grants-twice locks/busy 'a held lock was granted again'
-caught lock repeats-tokens locks/tokens 'token 1 came after 1'
-caught lock overstates-extent holders/unrelated 'another program'
+# Without its fault, each plugin passes the checks that catch it.
+passes() {
+    local checks said
+    checks=$(awk -v sound="$1" '$1 == sound { print $3 }' faults | sort -u | paste -sd,)
+    said=$(check "$1" none --timeout 120 --filter "$checks") || fail "$1 is not sound: $said"
+}
 
-FAULT=lacks-isolation expect 1 'FAIL  isolation/crash' \
-    plait check --filter map/in-place,isolation/crash transport/plait-example.so
+grep '^[a-z]' "$here/broken/faults" >faults
+started=()
+for sound in $(cut -d' ' -f1 faults | sort -u | grep -vx linked); do
+    start passes "$sound"
+done
+catch_share() {
+    awk -v share="$1" 'NR % 6 == share' faults | while read -r sound fault name words; do
+        caught "$sound" "$fault" "$name" "$words" </dev/null
+    done
+}
+for share in 0 1 2 3 4 5; do
+    start catch_share "$share"
+done
+for job in "${started[@]}"; do
+    wait "$job"
+done
+
+# Each check that the manual sets beside a duty is seen to fail.
+grep '^|' "$TOP_SRCDIR/docs/plugins.md" | grep -o '`[a-z]*/[a-z-]*`' | tr -d '`' |
+    grep -v '^\(plugins\|backends\)/' | sort -u >named
+[ "$(wc -l <named)" -ge 30 ] || fail "the manual's checks were not found"
+expect_output '' comm -23 named <(awk '{ print $3 }' faults | sort -u)
+
+expect 1 'FAIL  isolation/crash' check transport lacks-isolation --filter map/in-place,isolation/crash
 grep -q '^ok    map/in-place' out || fail "a fault in isolation failed a plain map"
-
-FAULT=is-empty expect 1 'it provides no team' plait check team/plait-example.so
-FAULT=quits expect 1 '1 passed, 1 failed' plait check --fail-fast team/plait-example.so
+expect 1 '1 passed, 1 failed' check team exits --fail-fast
 
 # An interrupted run leaves no process and no file.
 mkdir tmp
 mkfifo started
-TMPDIR=$PWD/tmp FAULT=hangs plait check --filter map/order team/plait-example.so \
-    --launcher "sh -c 'echo \$\$ >started; exec \"\$@\"' sh" >out &
+TMPDIR=$PWD/tmp SOUND=$PWD/sound/plait-team.so FAULT=hangs plait check --filter map/order \
+    example/plait-example.so --launcher "sh -c 'echo \$\$ >started; exec \"\$@\"' sh" >out &
 read -r check <started
 kill -TERM $!
 status=0

@@ -5,6 +5,7 @@ PLUGIN_TESTS = \
 	tests/plugins/interface.sh \
 	tests/plugins/locks.sh \
 	tests/plugins/runtimes.sh \
+	tests/plugins/spawn.sh \
 	tests/plugins/teams.sh \
 	tests/plugins/trace.sh \
 	tests/plugins/tutorial.sh
@@ -12,9 +13,14 @@ TESTS += $(PLUGIN_TESTS)
 EXTRA_DIST += $(PLUGIN_TESTS) \
 	tests/plugins/abi.bash \
 	tests/plugins/abidiff.sh \
-	tests/plugins/broken.c \
+	tests/plugins/broken/broken.h \
+	tests/plugins/broken/faults \
+	tests/plugins/broken/lock.c \
+	tests/plugins/broken/plugin.c \
+	tests/plugins/broken/transport.c \
 	tests/plugins/conform.bash \
 	tests/plugins/freeze.bash \
+	tests/plugins/inline.c \
 	tests/plugins/newer.c \
 	tests/plugins/program.c \
 	tests/plugins/public_abi.py \

@@ -21,6 +21,17 @@ expect() {
     fi
 }
 
+# build_plugin OUTPUT SOURCE...
+build_plugin() {
+    compile -D_GNU_SOURCE -O0 -fPIC -shared -fvisibility=hidden -I"$INSTALLED_INCLUDEDIR" -o "$@"
+}
+
+# manual_block PAGE: the last block of C on that page of the manual.
+manual_block() {
+    awk '/^```/ { inside = $0 == "```c"; if (inside) text = ""; next }
+         inside { text = text $0 "\n" } END { printf "%s", text }' "$TOP_SRCDIR/docs/$1"
+}
+
 # build_templates INCLUDEDIR [WRAPPER]: makes KIND/plait-example.so for each kind. A wrapper has the
 # entry point, and calls the template's as sound_init.
 build_templates() {
