@@ -28,10 +28,12 @@ typedef struct cli_command {
 
 void cli_add(const cli_command *command);
 
-/* An option sets either `value`, to the last one given, or `flag`. */
+/* An option sets either `value`, to the last one given, or `flag`. With `count`, `value` is an
+ * array with room for every argument, and gets each one given. */
 typedef struct cli_option {
     const char *name;
     const char **value;
+    size_t *count;
     bool *flag;
     char letter; /* of its short form, if it has one */
 } cli_option;

@@ -240,7 +240,7 @@ static int run_cluster(cluster *self)
 static int run(int argc, char **argv)
 {
     cluster self = {.log = -1};
-    int status = supervisor_init(&self.workers, argc, argv);
+    int status = supervisor_init(&self.workers, argc, argv, true);
     if (status == CLI_OK)
         status = run_cluster(&self);
     supervisor_free(&self.workers);
@@ -250,7 +250,8 @@ static int run(int argc, char **argv)
 static const cli_command command = {
     .name = "cluster",
     .summary = "Run a program on a private server and workers, with no set-up",
-    .help = "Usage: plait cluster [-j N] [--start-timeout S] -- PROGRAM [ARGUMENT...]\n"
+    .help = "Usage: plait cluster [-j N] [--load LIBRARY] [--start-timeout S] -- PROGRAM "
+            "[ARGUMENT...]\n"
             "\n"
             "Starts a private redis-server on a Unix socket and N copies of PROGRAM as its\n"
             "workers, runs PROGRAM with backend=remote, and then removes it all. Exits with\n"

@@ -34,7 +34,7 @@ int cli_parse(int argc, char **argv, const cli_option *options, cli_words *words
             if (found != FIRST_LONG + i && found != options[i].letter)
                 continue;
             if (options[i].value != NULL)
-                *options[i].value = optarg;
+                options[i].value[options[i].count != NULL ? (*options[i].count)++ : 0] = optarg;
             else
                 *options[i].flag = true;
         }

@@ -3,6 +3,7 @@
 #include "cli.h"
 #include "common/clock.h"
 #include "common/fd.h"
+#include "common/library.h"
 
 #include <plait.h>
 
@@ -35,12 +36,36 @@ static int consult_library(supervisor *self)
     return CLI_OK;
 }
 
-static int parse(supervisor *self, int argc, char **argv)
+/* Gives each library in `loader` a string of its own. dlopen would not look here for a bare name.
+ */
+static int prepare_loader(supervisor *self, const char *const *libraries, size_t count)
 {
+    if (!pl_serve_program((uintptr_t)plait_version(), self->loader_path))
+        return cli_fail("--load needs Plait as a shared library, and this command has it built in");
+    self->command = self->loader = calloc(count + 2, sizeof *self->loader);
+    if (self->loader == NULL)
+        return cli_fail("out of memory");
+    self->loader[0] = self->loader_path;
+    for (size_t i = 0; i < count; i++) {
+        const bool here = strchr(libraries[i], '/') == NULL && access(libraries[i], F_OK) == 0;
+        char *word = NULL;
+        if (asprintf(&word, "%s%s", here ? "./" : "", libraries[i]) < 0)
+            return cli_fail("out of memory");
+        self->loader[i + 1] = word;
+    }
+    return CLI_OK;
+}
+
+static int parse(supervisor *self, int argc, char **argv, bool runs_program)
+{
+    const char *libraries[argc];
+    size_t library_count = 0;
     const char *jobs = NULL;
     const char *timeout = NULL;
-    const cli_option options[] = {
-        {"jobs", .value = &jobs, .letter = 'j'}, {"start-timeout", .value = &timeout}, {0}};
+    const cli_option options[] = {{"jobs", .value = &jobs, .letter = 'j'},
+                                  {"load", .value = libraries, .count = &library_count},
+                                  {"start-timeout", .value = &timeout},
+                                  {0}};
     cli_words words = {.are_command = true};
     if (cli_parse(argc, argv, options, &words) != CLI_OK)
         return CLI_USAGE;
@@ -56,17 +81,23 @@ static int parse(supervisor *self, int argc, char **argv)
         if (*end != '\0' || !(self->start_timeout > 0))
             return cli_usage("--start-timeout takes a number of seconds, not \"%s\"", timeout);
     }
-    if (words.count == 0)
+    if (words.count == 0 && (runs_program || library_count == 0))
         return cli_usage("no program was given; the form is `plait %s [-j N] -- PROGRAM`", argv[0]);
-    self->program = words.at;
-    return CLI_OK;
+    if (words.count > 0 && library_count > 0 && !runs_program)
+        return cli_usage("give either --load or a program, not both");
+    for (size_t i = 0; i < library_count; i++)
+        if (libraries[i][0] == '\0')
+            return cli_usage("--load takes the file of a shared library");
+    self->command = self->program = words.at;
+    return library_count > 0 ? prepare_loader(self, libraries, library_count) : CLI_OK;
 }
 
-int supervisor_init(supervisor *self, int argc, char **argv)
+int supervisor_init(supervisor *self, int argc, char **argv, bool runs_program)
 {
     *self = (supervisor){.start_timeout = START_TIMEOUT, .signals = -1};
-    if (parse(self, argc, argv) != CLI_OK)
-        return CLI_USAGE;
+    const int status = parse(self, argc, argv, runs_program);
+    if (status != CLI_OK)
+        return status;
     if (consult_library(self) != CLI_OK)
         return CLI_FAILED;
     self->slots = calloc(self->count, sizeof *self->slots);
@@ -82,6 +113,9 @@ int supervisor_init(supervisor *self, int argc, char **argv)
 void supervisor_free(supervisor *self)
 {
     pl_close(&self->signals);
+    for (size_t i = 1; self->loader != NULL && self->loader[i] != NULL; i++)
+        free(self->loader[i]);
+    free(self->loader);
     free(self->slots);
     free(self->fds);
 }
@@ -110,7 +144,7 @@ static void launch(supervisor *self, worker_slot *slot)
                                            "PLAIT_LOG",
                                            self->log,
                                            NULL};
-        cli_spawn(&slot->child, (pl_program){.argv = self->program,
+        cli_spawn(&slot->child, (pl_program){.argv = self->command,
                                              .environment = environment,
                                              .grouping = PL_OWN_SESSION,
                                              .orphan_signal = self->orphan_signal,
@@ -119,7 +153,7 @@ static void launch(supervisor *self, worker_slot *slot)
         pl_close(&ends[1]);
     }
     if (slot->child.pid == 0) {
-        cli_fail("cannot run %s: %s", self->program[0], strerror(errno));
+        cli_fail("cannot run %s: %s", self->command[0], strerror(errno));
         pl_close(&slot->progress);
         count_failure(self, slot);
         return;
@@ -143,9 +177,12 @@ static void read_progress(worker_slot *slot)
 
 static void fail_to_serve(const supervisor *self, const char *what)
 {
-    cli_fail("%s %s without calling plait_serve; begin its main with "
-             "`if (plait_is_worker()) return plait_serve();`",
-             self->program[0], what);
+    if (self->loader != NULL)
+        cli_fail("a worker %s before it had loaded its libraries", what);
+    else
+        cli_fail("%s %s without calling plait_serve; begin its main with "
+                 "`if (plait_is_worker()) return plait_serve();`",
+                 self->program[0], what);
 }
 
 static void handle_exit(supervisor *self, worker_slot *slot)

@@ -4,6 +4,8 @@
 
 #include "children.h"
 
+#include <limits.h>
+
 typedef enum cli_stage { CLI_ABSENT, CLI_LAUNCHED, CLI_SERVING, CLI_READY } cli_stage;
 
 typedef struct worker_slot {
@@ -17,7 +19,10 @@ typedef struct worker_slot {
 } worker_slot;
 
 typedef struct supervisor {
-    char **program;
+    char **program; /* what follows the options */
+    char **command; /* a worker's: the program, or else `loader` */
+    char **loader;  /* with --load: the program that loads libraries, and then those */
+    char loader_path[PATH_MAX];
     unsigned count;
     double start_timeout;
     int orphan_signal;
@@ -32,10 +37,12 @@ typedef struct supervisor {
 
 #define SUPERVISOR_OPTIONS                                                                         \
     "  -j, --jobs N          how many workers; by default one for each usable CPU\n"               \
+    "  --load LIBRARY        workers serve the tasks of this shared library; may be repeated\n"    \
     "  --start-timeout S     seconds that PROGRAM may take to call plait_serve (30)\n"
 
-/* Takes those options and the program, and starts to watch for signals. Returns an exit status. */
-int supervisor_init(supervisor *self, int argc, char **argv);
+/* Takes those options and the program, and starts to watch for signals. `runs_program` says that
+ * the command needs a program even with --load. Returns an exit status. */
+int supervisor_init(supervisor *self, int argc, char **argv, bool runs_program);
 void supervisor_free(supervisor *self);
 
 /* Reaps and launches workers. If they cannot start, it says why and sets `failed`. */

@@ -29,7 +29,7 @@ static int supervise(supervisor *self)
 static int run(int argc, char **argv)
 {
     supervisor workers;
-    int status = supervisor_init(&workers, argc, argv);
+    int status = supervisor_init(&workers, argc, argv, false);
     if (status == CLI_OK)
         status = supervise(&workers);
     supervisor_free(&workers);
@@ -40,11 +40,14 @@ static const cli_command worker = {
     .name = "worker",
     .summary = "Run a program as workers of the remote backend",
     .help = "Usage: plait worker [-j N] [--start-timeout S] -- PROGRAM [ARGUMENT...]\n"
+            "       plait worker [-j N] [--start-timeout S] --load LIBRARY\n"
             "\n"
             "Starts PROGRAM as workers for the server that remote.url names, and replaces\n"
             "those that die. Its main must begin with\n"
             "\n"
             "    if (plait_is_worker()) return plait_serve();\n"
+            "\n"
+            "With --load, the workers serve the tasks of a shared library, for any program.\n"
             "\n"
             "SIGTERM or Ctrl-C lets the workers finish their chunks and leave. SIGQUIT or a\n"
             "second Ctrl-C hands the chunks back at once.\n"

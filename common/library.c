@@ -8,24 +8,40 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool pl_library_directory(char *directory)
+bool pl_library_path(uintptr_t address, char *path)
 {
     pl_image image;
-    if (!pl_image_at((uintptr_t)pl_library_directory, &image) || pl_image_is_program(&image))
+    if (!pl_image_at(address, &image) || pl_image_is_program(&image))
         return false;
     size_t used = 0;
     if (image.path[0] != '/') {
-        if (getcwd(directory, PATH_MAX - 1) == NULL)
+        if (getcwd(path, PATH_MAX - 1) == NULL)
             return false;
-        used = strlen(directory);
-        directory[used++] = '/';
+        used = strlen(path);
+        path[used++] = '/';
     }
     const size_t size = strlen(image.path) + 1;
     if (size > PATH_MAX - used)
         return false;
-    memcpy(directory + used, image.path, size);
+    memcpy(path + used, image.path, size);
+    return true;
+}
+
+bool pl_library_directory(char *directory)
+{
+    if (!pl_library_path((uintptr_t)pl_library_directory, directory))
+        return false;
     char *slash = strrchr(directory, '/');
     slash[slash == directory] = '\0';
+    return true;
+}
+
+bool pl_serve_program(uintptr_t in_libplait, char *path)
+{
+    static const char beside[] = "/plait/" PL_SERVE_PROGRAM;
+    if (!pl_library_path(in_libplait, path) || strlen(path) + sizeof beside > PATH_MAX)
+        return false;
+    memcpy(strrchr(path, '/'), beside, sizeof beside);
     return true;
 }
 

@@ -4,3 +4,4 @@ include examples/jsonmap/local.mk
 include examples/survive/local.mk
 include examples/buildcache/local.mk
 include examples/fetch/local.mk
+include examples/python/local.mk

@@ -21,7 +21,7 @@ AM_TESTS_ENVIRONMENT = export TOP_SRCDIR='$(abs_top_srcdir)' TOP_BUILDDIR='$(abs
 INSTALLED_ROOT = $(abs_top_builddir)/tests/installed
 check_DATA = tests/installed.stamp
 tests/installed.stamp: $(lib_LTLIBRARIES) $(plugin_LTLIBRARIES) $(bin_PROGRAMS) $(HEADERS) $(DATA) \
-		$(man_MANS) | $(filter $(check_PROGRAMS) $(check_LTLIBRARIES),$(MAKECMDGOALS))
+		$(plugin_PROGRAMS) $(man_MANS) | $(filter $(check_PROGRAMS) $(check_LTLIBRARIES),$(MAKECMDGOALS))
 	$(AM_V_GEN)$(call install_under,$(INSTALLED_ROOT)) && touch $@
 install_under = rm -rf '$(1)' && $(MKDIR_P) '$(1)' && \
 	{ $(MAKE) $(AM_MAKEFLAGS) -j1 install DESTDIR='$(1)' >'$(1)/log' 2>&1 || ! cat '$(1)/log'; }

@@ -5,15 +5,62 @@
 #include "common/buffer.h"
 #include "common/hash.h"
 #include "common/image.h"
+#include "common/library.h"
 #include "trace/record.h"
 
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 
-enum { NEXT, BUILD };
+enum { NEXT, HOME };
+
+/* The object that holds a task. */
+typedef struct home {
+    char build[PL_BUILD_SIZE]; /* empty until it is needed */
+    bool is_plaits;
+    char library[]; /* empty for the program, and for Plait */
+} home;
+
+static char worker_program[PATH_MAX];
+
+/* At load time, so that a later chdir cannot redirect it. */
+__attribute__((constructor)) static void find_worker_program(void)
+{
+    if (!pl_serve_program((uintptr_t)find_worker_program, worker_program))
+        worker_program[0] = '\0';
+}
+
+const char *pl_worker_program(void)
+{
+    return worker_program[0] != '\0' ? worker_program : NULL;
+}
+
+/* In a static program, Plait's image is the program's. */
+static bool is_plaits(const plait_task *task)
+{
+    pl_image image;
+    pl_image library;
+    return pl_image_at((uintptr_t)task->fn, &image) &&
+           pl_image_at((uintptr_t)is_plaits, &library) && image.bias == library.bias &&
+           !pl_image_is_program(&image);
+}
+
+/* Now, while a library's relative path still means what it did to dlopen. NULL without memory. */
+static home *find_home(const plait_task *task)
+{
+    char path[PATH_MAX];
+    if (is_plaits(task) || !pl_library_path((uintptr_t)task->fn, path))
+        path[0] = '\0';
+    home *found = calloc(1, sizeof *found + strlen(path) + 1);
+    if (found != NULL) {
+        found->is_plaits = is_plaits(task);
+        memcpy(found->library, path, strlen(path));
+    }
+    return found;
+}
 
 /* Under PL_GLOBAL_TASKS. */
 static plait_task *tasks;
@@ -24,15 +71,18 @@ void plait_task_add(plait_task *task)
 {
     if (task == NULL || task->fn == NULL || task->name == NULL || task->file == NULL)
         return;
+    home *found = find_home(task);
     pl_global_lock(PL_GLOBAL_TASKS);
     const plait_task *known = tasks;
     while (known != NULL && known != task)
         known = known->internal[NEXT];
     if (known == NULL) {
         task->internal[NEXT] = tasks;
-        task->internal[BUILD] = NULL;
+        task->internal[HOME] = found;
         tasks = task;
         epoch++;
+    } else {
+        free(found);
     }
     pl_global_unlock(PL_GLOBAL_TASKS);
 }
@@ -49,7 +99,7 @@ void plait_task_remove(plait_task *task)
             before->internal[NEXT] = task->internal[NEXT];
         else
             tasks = task->internal[NEXT];
-        free(task->internal[BUILD]);
+        free(task->internal[HOME]);
         epoch++;
     }
     pl_global_unlock(PL_GLOBAL_TASKS);
@@ -108,19 +158,19 @@ const char *pl_program_build(void)
 
 static void build_of(plait_task *task, char *build)
 {
-    if (task->internal[BUILD] != NULL) {
-        snprintf(build, PL_BUILD_SIZE, "%s", (const char *)task->internal[BUILD]);
+    home *known = task->internal[HOME];
+    if (known != NULL && known->build[0] != '\0') {
+        memcpy(build, known->build, PL_BUILD_SIZE);
         return;
     }
-    /* The library's own tasks, and those of code that lies in no file, are the program's. */
+    /* Plait's own tasks, and those of code that lies in no file, count as the program's. */
     pl_image image;
-    pl_image library;
-    if (pl_image_at((uintptr_t)task->fn, &image) && pl_image_at((uintptr_t)build_of, &library) &&
-        image.bias != library.bias)
+    if (!is_plaits(task) && pl_image_at((uintptr_t)task->fn, &image))
         name_build(&image, build);
     else
         memcpy(build, own_build(), PL_BUILD_SIZE);
-    task->internal[BUILD] = strdup(build);
+    if (known != NULL)
+        snprintf(known->build, sizeof known->build, "%s", build);
 }
 
 bool pl_task_describe(plait_fn *fn, pl_task_name *name)
@@ -133,6 +183,9 @@ bool pl_task_describe(plait_fn *fn, pl_task_name *name)
         name->name = task->name;
         name->file = task->file;
         build_of(task, name->build);
+        const home *known = task->internal[HOME];
+        name->library = known != NULL && known->library[0] != '\0' ? known->library : NULL;
+        name->is_plaits = known != NULL && known->is_plaits;
     }
     pl_global_unlock(PL_GLOBAL_TASKS);
     return task != NULL;
@@ -166,7 +219,8 @@ int pl_task_find(const char *name, const char *file, const char *build, bool any
         if (strcmp(task->name, name) != 0 || strcmp(base_name(task->file), base_name(file)) != 0)
             continue;
         build_of(task, ours);
-        const bool exact = strcmp(ours, build) == 0 && strcmp(task->file, file) == 0;
+        const bool exact =
+            is_plaits(task) || (strcmp(ours, build) == 0 && strcmp(task->file, file) == 0);
         add_match(exact ? &same : &other, task->fn);
     }
     pl_global_unlock(PL_GLOBAL_TASKS);

@@ -2,6 +2,8 @@
 
 #include "digest.h"
 
+#include "common/library.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,6 +71,12 @@ remote_match remote_pool_match(plait_bytes description, const char *task, const 
     if (found == NULL) {
         match.fit = same_program || same_name ? REMOTE_FIT_NO_TASK : REMOTE_FIT_UNRELATED;
         return match;
+    }
+    /* Workers of libraries serve any program. A task of their program's own build is Plait's. */
+    if (strcmp(match.program, PL_SERVE_PROGRAM) == 0) {
+        const bool fits = strcmp(found, build) == 0 || strcmp(found, match.theirs) == 0;
+        return (remote_match){fits ? REMOTE_FIT_EXACT : REMOTE_FIT_OTHER_BUILD, "library", found,
+                              build};
     }
     match.fit = same_program || same_name ? REMOTE_FIT_OTHER_BUILD : REMOTE_FIT_OTHER_PROGRAM;
     if (strcmp(found, build) != 0) {

@@ -1,5 +1,6 @@
 /* A pool is the workers that have the same program, build and tasks. They share one queue, so no
- * other program or build ever takes their work.
+ * other program or build ever takes their work. Those of `plait worker --load` take work from any
+ * program that has the same build of the task's library.
  *
  * Its description is a row of NUL-ended strings: the program's name, its build, and then each
  * task's name and build. The pool's name is a digest of all but the first. */

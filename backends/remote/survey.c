@@ -65,7 +65,7 @@ static int give_up(const remote_job *job, const candidate *best)
     return remote_host->fail(
         PLAIT_EBACKEND,
         "no worker for task \"%s\" was on %s for %g s (remote.wait)%s; start some "
-        "with `plait worker -- %s`",
+        "with `plait worker -- %s`, or with `plait worker --load LIBRARY` if a library holds it",
         task, server, job->client->config.times.wait,
         best->id != 0 ? ", only those of other programs" : "", program_invocation_name);
 }

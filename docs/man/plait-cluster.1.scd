@@ -6,7 +6,7 @@ plait-cluster - run a program on a private server and workers
 
 # SYNOPSIS
 
-*plait cluster* [*-j* _count_] [*--start-timeout* _seconds_] *--* _program_ [_argument_...]
+*plait cluster* [*-j* _count_] [*--load* _library_]... [*--start-timeout* _seconds_] *--* _program_ [_argument_...]
 
 # DESCRIPTION
 
@@ -24,6 +24,10 @@ and _program_ gets SIGTERM; only the directory is left.
 
 *-j*, *--jobs* _count_
 	How many workers. By default, one for each usable CPU.
+
+*--load* _library_
+	The workers serve the tasks of this shared library, and are no copies of
+	_program_, which then need not call *plait_serve*. It may be repeated.
 
 *--start-timeout* _seconds_
 	How long the server may take to start, and each worker to call

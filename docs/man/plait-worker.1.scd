@@ -8,6 +8,8 @@ plait-worker - run a program as workers of the remote backend
 
 *plait worker* [*-j* _count_] [*--start-timeout* _seconds_] *--* _program_ [_argument_...]
 
+*plait worker* [*-j* _count_] [*--start-timeout* _seconds_] *--load* _library_...
+
 # DESCRIPTION
 
 Starts copies of _program_ that take work from the Redis or Valkey server in the
@@ -19,6 +21,10 @@ must begin with:
 if (plait_is_worker())
     return plait_serve();
 ```
+
+With *--load* there is no program. The workers load shared libraries, and run
+their tasks for any caller that has the same build of the library. They load
+nothing else: no path that comes through the server is ever opened.
 
 One worker starts first. If it does not reach *plait_serve* or the server, the
 command says why and fails. From then on workers wait out any absence of the
@@ -34,6 +40,11 @@ input. They log warnings unless the setting *log* says otherwise.
 *-j*, *--jobs* _count_
 	From 1 to 4096. By default, one worker for each CPU that the affinity, the
 	cgroup and the Slurm allocation allow.
+
+*--load* _library_
+	A shared library whose tasks to serve. It may be given several times. A name
+	without a slash is a file in this directory, or else is looked for as by
+	*dlopen*(3).
 
 *--start-timeout* _seconds_
 	How long _program_ may run before it calls *plait_serve*. The default is 30.

@@ -1,4 +1,4 @@
-TESTS += tests/examples/buildcache.sh tests/examples/survive.sh tests/examples/wc.sh
+TESTS += tests/examples/buildcache.sh tests/examples/python.sh tests/examples/survive.sh tests/examples/wc.sh
 if HAVE_LIBUV
 TESTS += tests/examples/fetch.sh
 endif
@@ -16,6 +16,7 @@ EXTRA_DIST += tests/examples/buildcache.sh \
 	tests/examples/fetch.sh \
 	tests/examples/jsonmap.sh \
 	tests/examples/pgzip.sh \
+	tests/examples/python.sh \
 	tests/examples/remote.sh \
 	tests/examples/survive.sh \
 	tests/examples/wc.sh
