@@ -10,7 +10,7 @@ EXTRA_PROGRAMS += $(BENCHMARKS)
 CLEANFILES += $(BENCHMARKS) tests/bench/results.json tests/bench/results.md \
 	tests/bench/results.svg
 EXTRA_DIST += tests/bench/README.md tests/bench/bench.h tests/bench/run.py \
-	tests/bench/groups/__init__.py \
+	tests/bench/groups/__init__.py tests/bench/published.json \
 	tests/bench/harness/__init__.py tests/bench/harness/chart.py tests/bench/harness/measure.py \
 	tests/bench/harness/model.py tests/bench/harness/report.py tests/bench/harness/results.py
 
@@ -79,20 +79,22 @@ endif
 
 MAP_PEERS = tests/bench/peers/libgomp tests/bench/peers/libomp tests/bench/peers/oneTBB \
 	tests/bench/peers/pthreadpool tests/bench/peers/rayon
-MAP_PEER_FILES = tests/bench/maps/build-peer tests/bench/maps/openmp.c \
+MAP_PEER_FILES = tests/bench/build-peer tests/bench/maps/openmp.c \
 	tests/bench/maps/pthreadpool.c tests/bench/maps/tbb.cpp tests/bench/maps/rayon/Cargo.toml \
 	tests/bench/maps/rayon/lib.rs
 
 .PHONY: bench-peers
-bench-peers: $(MAP_PEERS)
+bench-peers: $(MAP_PEERS) bench-pool-peers
 $(MAP_PEERS): $(MAP_PEER_FILES) tests/bench/maps/libdriver.la
-	$(AM_V_GEN)CC='$(CC)' CXX='$(CXX)' bash $(top_srcdir)/tests/bench/maps/build-peer $@ \
-		tests/bench/maps/.libs/libdriver.a
+	$(AM_V_GEN)CC='$(CC)' CXX='$(CXX)' bash $(top_srcdir)/tests/bench/build-peer \
+		$(top_srcdir)/tests/bench/maps $@ tests/bench/maps/.libs/libdriver.a
 
 EXTRA_DIST += $(MAP_PEER_FILES) tests/bench/maps/command.py tests/bench/maps/pools.py \
 	tests/bench/groups/_balance.py tests/bench/groups/_maps.py tests/bench/groups/balance.py \
 	tests/bench/groups/examples.py tests/bench/groups/fork.py tests/bench/groups/growth.py \
 	tests/bench/groups/latency.py tests/bench/groups/skew.py tests/bench/groups/tiny.py
+
+include tests/bench/pool/local.mk
 
 BENCHMARKS += tests/bench/locks/locks.bench
 tests_bench_locks_locks_bench_SOURCES = tests/bench/locks/locks.c

@@ -29,7 +29,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 
     yield Row("Trivial items, one call each", "ns an item",
               [Work(bench, "rate", "tiny", 1_000_000).plait("fork", name=COLD),
-               *pools(bench, "trivial", [0, 20_000], [2000])], [better(COLD, 15)], rounds=3)
+               *pools(bench, "trivial", [0, 20_000], [125_000])], [better(COLD, 15)], rounds=3)
 
     yield Row("Large results: 256 of 1 MiB", "MiB/s",
               [Contestant(COLD, [bench.program("maps/large.bench")], settings("fork")),

@@ -33,7 +33,7 @@ def text(x: float, y: float, words: str, style: str = "") -> str:
 
 
 def as_svg(run: Run) -> str:
-    rows = [row for group in run["groups"].values() for row in group["rows"] if row["charted"]]
+    rows = [row for group in run.values() for row in group["rows"] if row["charted"]]
     runtimes = ["Plait", *dict.fromkeys(family(score["name"]) for row in rows
                                         for score in row["scores"] if is_peer(score["name"]))]
     width, height = LABEL + COLUMN * len(runtimes) + 10, TOP + LINE * len(rows) + 10

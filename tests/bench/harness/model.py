@@ -85,6 +85,7 @@ class Row:
     rounds: int = 5
     timeout: float = 60
     charted: bool = False
+    headline: bool = False
 
 
 def is_ours(name: str) -> bool:
@@ -92,4 +93,4 @@ def is_ours(name: str) -> bool:
 
 
 def is_peer(name: str) -> bool:
-    return not is_ours(name) and name != "ideal"
+    return not is_ours(name) and name not in ("ideal", "one thread")

@@ -1,8 +1,9 @@
 """Results as text for the terminal, and as Markdown for the manual."""
 from pathlib import Path
+from typing import Iterable, Iterator, Sequence
 
-from .model import is_ours
-from .results import Group, Result, Run, Score, best_of, finalists, number, times_worse
+from .results import (Group, Result, Run, Score, Verdict, best_of, family, finalists, number,
+                      times_worse)
 
 BEGIN = "<!-- figures: written by `make bench-docs` -->"
 END = "<!-- end of figures -->"
@@ -29,46 +30,71 @@ def as_text(result: Result) -> str:
     return "\n".join(lines)
 
 
-def cell(score: Score, unit: str) -> str:
+def figure(score: Score, unit: str) -> str:
     mark = " (disturbed)" if score["disturbed"] else ""
-    return f"{score['name']}: {number(score['median'])} {unit} ±{score['spread'] / 2:.0%}{mark}"
+    return f"{number(score['median'])} {unit} ±{score['spread'] / 2:.0%}{mark}"
 
 
-def table_row(result: Result) -> str:
-    shown, unit = finalists(result), result["unit"]
-    ours = [cell(score, unit) for score in shown if is_ours(score["name"])]
-    others = [cell(score, unit) for score in shown if not is_ours(score["name"])]
-    others += [f"{name}: skipped" for name in result["skipped"]]
-    others += [f"{name}: **failed**" for name in result["failed"]]
-    targets = [f"{v['subject']}, {v['target']}: {v['measured']} "
-               + ("**missed**" if v["outcome"] == "missed" else v["outcome"])
-               for v in result["verdicts"]]
-    columns = [[result["title"]], ours, others, targets]
-    return "| " + " | ".join("<br>".join(column) for column in columns) + " |"
+def outcome(verdict: Verdict) -> str:
+    word = "**missed**" if verdict["outcome"] == "missed" else verdict["outcome"]
+    return f"{verdict['measured']}, {word}".lstrip(", ")
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    return ["| " + " | ".join(heads) + " |", "|---" * len(heads) + "|",
+            *("| " + " | ".join(row) + " |" for row in rows), ""]
+
+
+def lines_of(result: Result) -> Iterator[list[str]]:
+    """A line for each contestant, with the targets that it is the subject of."""
+    shown = [(score["name"], figure(score, result["unit"])) for score in finalists(result)]
+    shown += [(name, f"skipped: {why}") for name, why in result["skipped"].items()]
+    shown += [(name, "**failed**") for name in result["failed"]]
+    for place, (name, measured) in enumerate(shown):
+        targets = [f"{verdict['target']}: {outcome(verdict)}" for verdict in result["verdicts"]
+                   if verdict["subject"] in (name, family(name))]
+        yield [result["title"] if place == 0 else "", name, measured, "<br>".join(targets)]
 
 
 def section(name: str, group: Group) -> list[str]:
-    lines = [f"### {group['title']}", "", f"`make bench BENCH={name}`", ""]
+    lines = [f"## {group['title']}", "", f"`make bench BENCH={name}`, on {group['machine']}.", ""]
     if group["rows"]:
-        lines += ["| Work | Plait | Others | Target |", "|---|---|---|---|"]
-        lines += [table_row(result) for result in group["rows"]] + [""]
+        lines += table(["Work", "Contestant", "Median", "Target"],
+                       (line for result in group["rows"] for line in lines_of(result)))
     if group["skipped"] is not None:
         lines += [f"Skipped: {group['skipped']}", ""]
     return lines
 
 
 def as_markdown(run: Run) -> str:
-    lines = [f"Measured on {run['machine']}.", "",
-             "![Each runtime's time against the best on each workload](performance.svg)", ""]
-    missed = [f"| {result['title']} | {v['subject']}, {v['target']} | {v['measured']} |"
-              for group in run["groups"].values() for result in group["rows"]
+    lines = ["# Benchmark results", "",
+             "`make bench-docs` writes this page. [Performance](performance.md) has the method.",
+             ""]
+    missed = [[result["title"], f"{v['subject']}, {v['target']}", v["measured"]]
+              for group in run.values() for result in group["rows"]
               for v in result["verdicts"] if v["outcome"] == "missed"]
     if missed:
-        lines += ["### Missed targets", "", "| Work | Target | Measured |", "|---|---|---|"]
-        lines += [*missed, ""]
-    for name, group in run["groups"].items():
+        lines += ["## Missed targets", "", *table(["Work", "Target", "Measured"], missed)]
+    for name, group in run.items():
         lines += section(name, group)
     return "\n".join(lines)
+
+
+def headline(result: Result) -> list[str]:
+    verdict, unit = result["verdicts"][0], result["unit"]
+    scores = {score["name"]: f"{number(score['median'])} {unit}" for score in result["scores"]}
+    other = verdict["against"]
+    return [result["title"], scores.get(verdict["subject"], ""),
+            f"{other}: {scores[other]}" if other else "", verdict["target"], outcome(verdict)]
+
+
+def as_summary(run: Run) -> str:
+    chosen = [(group["machine"], result) for group in run.values() for result in group["rows"]
+              if result["headline"]]
+    machines = "; ".join(dict.fromkeys(machine for machine, _ in chosen))
+    return "\n".join([*table(["Work", "Plait", "Against", "Target", "Measured"],
+                             (headline(result) for _, result in chosen)),
+                      f"Measured on {machines}.", ""] if chosen else [])
 
 
 def update_page(page: Path, figures: str) -> None:

@@ -31,6 +31,7 @@ class Result(TypedDict):
     unit: str
     higher_is_better: bool
     charted: bool
+    headline: bool
     scores: list[Score]
     skipped: dict[str, str]
     failed: dict[str, str]
@@ -39,13 +40,12 @@ class Result(TypedDict):
 
 class Group(TypedDict):
     title: str
+    machine: str
     rows: list[Result]
     skipped: Optional[str]
 
 
-class Run(TypedDict):
-    machine: str
-    groups: dict[str, Group]
+Run = dict[str, Group]
 
 
 def number(value: float) -> str:
@@ -111,7 +111,7 @@ def summarise(row: Row, everyone: Sequence[Samples]) -> Result:
               for each in everyone if each.skipped is None and each.failed is None]
     return Result(
         title=row.title, unit=row.unit, higher_is_better=row.higher_is_better, charted=row.charted,
-        scores=scores,
+        headline=row.headline, scores=scores,
         skipped={e.contestant.family: e.skipped for e in everyone if e.skipped is not None},
         failed={e.contestant.name: e.failed for e in everyone if e.failed is not None},
         verdicts=[judge(target, scores, row) for target in row.targets])

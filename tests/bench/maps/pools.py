@@ -1,5 +1,6 @@
 """Python's process pools, with 2 warm workers:  pool|joblib pair|trivial|large CHUNK"""
 import contextlib
+import itertools
 import multiprocessing
 import statistics
 import sys
@@ -24,6 +25,10 @@ def with_pool(chunk: int) -> Iterator[Mapper]:
         yield lambda function, items: pool.map(function, items, chunk or None)
 
 
+def map_slice(function: Callable[[int], Any], items: range) -> list[Any]:
+    return list(map(function, items))
+
+
 @contextlib.contextmanager
 def with_joblib(chunk: int) -> Iterator[Mapper]:
     try:
@@ -31,8 +36,15 @@ def with_joblib(chunk: int) -> Iterator[Mapper]:
     except ImportError:
         print("joblib is missing", file=sys.stderr)
         sys.exit(77)
-    with joblib.Parallel(WORKERS, batch_size=chunk or "auto") as parallel:
-        yield lambda function, items: list(parallel(map(joblib.delayed(function), items)))
+
+    # Its own `batch_size` still wraps and pickles each item, so each task gets a slice.
+    def mapper(function: Callable[[int], Any], items: range) -> list[Any]:
+        slices = parallel(joblib.delayed(map_slice)(function, items[at:at + chunk])
+                          for at in range(0, len(items), chunk))
+        return list(itertools.chain.from_iterable(slices))
+
+    with joblib.Parallel(WORKERS, batch_size=1) as parallel:
+        yield mapper
 
 
 def seconds(mapper: Mapper, function: Callable[[int], Any], count: int, repeats: int) -> float:
@@ -48,11 +60,11 @@ def seconds(mapper: Mapper, function: Callable[[int], Any], count: int, repeats:
 
 def main(library: str, work: str, chunk: str) -> None:
     with {"pool": with_pool, "joblib": with_joblib}[library](int(chunk)) as mapper:
-        seconds(mapper, trivial, 8, 3)
+        seconds(mapper, trivial, max(8, 2 * int(chunk)), 3)
         if work == "pair":
             print(seconds(mapper, trivial, 2, 101) * 1e6)
         elif work == "trivial":
-            count = 1_000_000 if library == "pool" else 30_000
+            count = 1_000_000
             print(seconds(mapper, trivial, count, 1) * 1e9 / count)
         else:
             print(256 / seconds(mapper, large, 256, 1))
