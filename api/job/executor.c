@@ -90,17 +90,6 @@ static inline void prepare_call(pl_executor *executor, const pl_block *block, si
     call->out = block->out != NULL ? block->out + number * job->out_step : NULL;
 }
 
-static void keep_emitted(pl_executor *executor, const pl_block *block, size_t call)
-{
-    pl_buffer *emitted = &executor->emitted;
-    if (emitted->size > 0) {
-        void *fitted = realloc(emitted->data, emitted->size + 1);
-        block->out_bytes[call] =
-            (plait_bytes){fitted != NULL ? fitted : emitted->data, emitted->size};
-        *emitted = (pl_buffer){0};
-    }
-}
-
 static const plait_error *lack_memory(pl_executor *executor)
 {
     const uint64_t mark = pl_error_mark();
@@ -122,7 +111,7 @@ static const plait_error *attempt(pl_executor *executor, const pl_block *block, 
     if (executor->keep != NULL && (job->emits || executor->call.attempt > 0))
         return executor->keep(executor, call) ? NULL : lack_memory(executor);
     if (job->emits)
-        keep_emitted(executor, block, call);
+        block->out_bytes[call] = pl_buffer_take(&executor->emitted);
     return NULL;
 }
 

@@ -82,7 +82,8 @@ typedef void plait_error_fn(const plait_error *error, void *context);
 #define PLAIT_NEED_SHARED_MEMORY 0x1U /* items write to the caller's memory outside `out` */
 #define PLAIT_NEED_ISOLATION 0x2U     /* items may crash */
 
-/* Lets the library size the calls, from `count` alone: the fast path for tiny items. */
+/* Lets the library size the calls, from `count` alone: the fast path for tiny items. In a stream,
+ * a call is cut short when the source pauses. */
 #define PLAIT_BATCH_AUTO SIZE_MAX
 /* For reductions into large values: few, wide calls, sized from `count`, `in_size` and `out_size`
  * alone. Not for streams. */

@@ -59,6 +59,54 @@ Test(queues, started_jobs_queue_beyond_background_jobs)
     cr_assert_eq(shared.gauge.most, 4);
 }
 
+static int sleep_until_cancelled(const plait_call *call)
+{
+    test_signal((atomic_uint *)call->arg);
+    while (!plait_cancelled(call))
+        test_pause(0.02);
+    return 0;
+}
+
+Test(queues, hundreds_of_calls_may_be_cancelled_at_once)
+{
+    enum { CALLS = 400 };
+    EACH_BACKEND(name, test_backends, "workers=40 stack_size=256KiB")
+    {
+        plait_job job = {.fn = sleep_until_cancelled, .arg = test_shared(sizeof(atomic_uint))};
+        assert_ok(plait_cancel_new(&job.cancel));
+        for (size_t i = 0; i < CALLS; i++)
+            assert_ok(plait_submit(&futures[i], &job));
+        cr_assert(test_await((atomic_uint *)job.arg, strcmp(name, "serial") == 0 ? 1 : 40));
+        for (size_t i = 0; i < CALLS; i += 2)
+            plait_future_cancel(futures[i]);
+        plait_cancel_trigger(job.cancel);
+        for (size_t i = 0; i < CALLS; i++)
+            assert_code(consume(futures[i]), PLAIT_ECANCELLED);
+        plait_cancel_free(job.cancel);
+        assert_ok(consume(submit(pass_gate, &(gate){.open = 1})));
+    }
+}
+
+static int wait_for_the_rest(const plait_call *call)
+{
+    atomic_uint *arrived = (atomic_uint *)call->arg;
+    if (arrived == NULL)
+        return 0;
+    test_signal(arrived);
+    return !test_await(arrived, 8);
+}
+
+Test(queues, calls_that_block_amid_tiny_ones_all_get_their_thread)
+{
+    PLAIT_SCOPE("backend=pthreads workers=8");
+    for (size_t round = 1; round <= 20; round++) {
+        atomic_uint arrived = 0;
+        for (size_t i = 0; i < 8 * round * 10; i++)
+            futures[i] = submit(wait_for_the_rest, i % (round * 10) == round ? &arrived : NULL);
+        consume_all(8 * round * 10);
+    }
+}
+
 static int note_turn(const plait_call *call)
 {
     static uintptr_t turn;
