@@ -40,6 +40,8 @@ PLAIT_OPTIONAL_PKG([libuv], [LIBUV], [libplait-loop], [libuv])
 PLAIT_OPTIONAL_PKG([libdw], [LIBDW], [file and line in traces], [libdw])
 PLAIT_OPTIONAL_PKG([zlib], [ZLIB], [the pgzip example], [zlib])
 PLAIT_OPTIONAL_PKG([jansson], [JANSSON], [the jsonmap example], [jansson])
+PLAIT_OPTIONAL_PKG([fftw], [FFTW], [the spectrum example], [fftw3 >= 3.3.9])
+PLAIT_OPTIONAL_PKG([libjxl], [LIBJXL], [the jxlpack example], [libjxl >= 0.7 libjxl_threads])
 PLAIT_OPTIONAL_PKG([criterion], [CRITERION], [the test suites], [criterion])
 PLAIT_OPTIONAL([scdoc], [SCDOC], [man pages],
                [AC_PATH_PROG([SCDOC], [scdoc])

@@ -42,5 +42,6 @@ dist_manual_DATA += docs/architecture.md
 dist_manual_DATA += docs/backends.md
 dist_manual_DATA += docs/migrating.md
 MAN_PAGES += docs/man/plait_map.3
+dist_manual_DATA += docs/benchmarks.md
 dist_manual_DATA += docs/performance.md
 dist_manual_DATA += docs/performance.svg

@@ -34,7 +34,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         *(Contestant(f"pigz/blocks of {block}k",
                      [*gzip, "pigz", "-6", "-p2", "-b", str(block), "-c", str(text)])
           for block in (128, 256)),
-    ], [at_most("plait pthreads", 1.05), at_most("plait fork", 1.15)])
+    ], [at_most("plait pthreads", 1.05), at_most("plait fork", 1.15)], headline=True)
 
     names, total = bench.scratch / "names", bench.scratch / "total"
     names.write_bytes(b"".join(bytes(header) + b"\0" for header in headers))
