@@ -46,6 +46,7 @@ static size_t items_in(const intake *in, size_t from, size_t to)
 static void count_finished(const intake *in, size_t from, size_t to)
 {
     pl_stream_finished(in->dealer->stream, in->chunk->block, from, to);
+    in->dealer->shared.session.done += items_in(in, from, to);
     if (in->job->meter != NULL)
         pl_meter_add(in->job->meter, in->worker, items_in(in, from, to));
 }
@@ -78,6 +79,7 @@ static void take_failed(const intake *in, size_t call, const plait_error *error)
         pl_fold_slot(in->executor.fold, call);
         pl_fold_push(in->executor.fold, call, false);
     }
+    in->dealer->shared.session.failed += items_in(in, call, call + 1);
     count_finished(in, call, call + 1);
 }
 
@@ -245,6 +247,7 @@ int pl_deliver(plait_session *session, unsigned worker, plait_bytes reply)
     if (code != PLAIT_OK)
         return checked(dealer, code);
 
+    session->busy_seconds += view.head.seconds;
     intake in;
     begin(&in, dealer, chunk, worker);
     in.results = view.results.data;

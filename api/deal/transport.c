@@ -26,6 +26,22 @@ unsigned pl_session_workers(plait_session *session, unsigned present)
     return (unsigned)pl_max(1, pl_min(wanted, session->most));
 }
 
+void pl_describe_chunk(plait_bytes job, plait_bytes chunk, plait_chunk_info *info)
+{
+    const plait_error *error = pl_error_save();
+    pl_job_view whole;
+    if (job.size > 0 && pl_wire_read_job(&whole, job) == PLAIT_OK) {
+        info->task = whole.task;
+        info->label = whole.label;
+    }
+    pl_chunk_view part;
+    if (chunk.size > 0 && pl_wire_read_chunk(&part, chunk) == PLAIT_OK) {
+        info->index = (size_t)part.head.index;
+        info->count = (size_t)part.head.count;
+    }
+    pl_error_restore(error);
+}
+
 static void free_state(pl_dealer *dealer)
 {
     pl_transport_state *state = dealer->state;
@@ -45,6 +61,8 @@ static int describe_job(pl_dealer *dealer, pl_transport_state *state)
     pl_locks_export(&job->frame, &dealer->shared.locks);
     session->epoch = pl_tasks_epoch();
     session->build = "";
+    session->label = job->spec.label;
+    session->total = job->kind == PL_STREAM ? PLAIT_UNKNOWN_TOTAL : job->items.count;
     if (pl_self_contained(job, &state->task)) {
         pl_wire_write_job(&state->job, &dealer->shared, &state->task);
         session->job = (plait_bytes){state->job.data, state->job.size};

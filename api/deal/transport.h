@@ -16,6 +16,7 @@ typedef struct pl_transport_state {
 bool pl_self_contained(const pl_job *job, pl_task_name *task);
 
 /* For the transport host table. */
+void pl_describe_chunk(plait_bytes job, plait_bytes chunk, plait_chunk_info *info);
 unsigned pl_session_workers(plait_session *session, unsigned present);
 int pl_deliver(plait_session *session, unsigned worker, plait_bytes reply);
 int pl_lost(plait_session *session, uint64_t ticket, int started, const char *why);

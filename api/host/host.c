@@ -37,6 +37,7 @@ static const plait_transport_host transport_host = {
     .salvage = pl_desk_salvage,
     .tasks = pl_tasks_each,
     .build = pl_program_build,
+    .describe = pl_describe_chunk,
 };
 
 const plait_host pl_host = {

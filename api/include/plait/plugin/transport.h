@@ -28,6 +28,13 @@ typedef struct plait_session {
     int inherit;          /* set in `open` if workers are forked from now on, and use job_inherit */
     double chunk_seconds; /* how long a chunk should run to outweigh its trip; starts as 2 ms */
     void *state;          /* the transport's own */
+
+    /* From the host, which keeps them up to date. They exist if its table has `describe`. */
+    const char *label; /* may be NULL */
+    size_t total;      /* of items; PLAIT_UNKNOWN_TOTAL in a stream */
+    size_t done;       /* failed ones too */
+    size_t failed;
+    double busy_seconds; /* that workers have spent on the chunks which they have answered */
 } plait_session;
 
 /* The highest note: the job is cancelled. A transport may send it of its own accord. */
@@ -52,6 +59,9 @@ typedef struct plait_field {
     const char *text; /* NULL for a number */
     int64_t number;
 } plait_field;
+
+/* As the `number` of a field with text: the text is a number such as "0.25", or "" if unknown. */
+#define PLAIT_FIELD_DECIMAL INT64_MIN
 
 /* A call without fields begins a table, and the calls that follow are its rows. */
 typedef void plait_report_fn(const char *table, const plait_field *fields, size_t count,
@@ -98,6 +108,15 @@ typedef struct plait_worker {
     size_t max_items;
     size_t items;
 } plait_worker;
+
+/* What a job's message and a chunk's say, for a transport that shows what its workers run. */
+typedef struct plait_chunk_info {
+    size_t size;       /* sizeof(plait_chunk_info) */
+    const char *task;  /* these two point into the job's message */
+    const char *label; /* may be NULL */
+    size_t index;      /* of the chunk's first item */
+    size_t count;
+} plait_chunk_info;
 
 typedef struct plait_transport_host {
     size_t size;
@@ -147,6 +166,9 @@ typedef struct plait_transport_host {
     /* How many of `present` workers the job may use, within 1 and `most`: for a transport that
      * counts its workers itself, since `workers` may be a share of them. */
     unsigned (*workers)(plait_session *session, unsigned present);
+    /* On either side: fills in `info` from a job's message and a chunk's, of which `head` is
+     * enough. One that is empty or damaged leaves its fields as they were. */
+    void (*describe)(plait_bytes job, plait_bytes chunk, plait_chunk_info *info);
 } plait_transport_host;
 
 PLAIT_END_DECLS
