@@ -119,14 +119,22 @@ static void tell_of_plugin(const plait_plugin_info *info, void *context)
         tell_declared(context, &plugin->declared[i]);
 }
 
-/* The value of an unknown key may be a misspelt secret, so it is hidden. */
-static void tell_unknown(listing *self)
+/* Unknown keys, and bad values in job sections. A value may be a misspelt secret, so it is hidden.
+ */
+static void tell_unused(listing *self)
 {
     for (const plait_scope *scope = self->scope; scope != NULL; scope = scope->parent) {
         for (const pl_assignment *given = scope->assignments; given != NULL; given = given->next) {
             plait_setting_info info = {.name = given->key, .text = "***", .origin = given->origin};
-            if (pl_registry_find(given->key) == NULL)
-                tell(self, &info, pl_unknown_key(PLAIT_ECONFIG, given->key, given->origin), true);
+            const pl_declared *declared = pl_registry_find(given->key);
+            const plait_error *problem = NULL;
+            plait_value value;
+            if (declared == NULL && !(given->flags & PL_ASSIGNMENT_JOB))
+                problem = pl_unknown_key(PLAIT_ECONFIG, given->key, given->origin);
+            else if (declared != NULL && given->glob != NULL)
+                problem = pl_assignment_read(given, declared, &value);
+            if (problem != NULL)
+                tell(self, &info, problem, true);
         }
     }
 }
@@ -146,7 +154,7 @@ int plait_settings_list(const char *name, plait_setting_info_fn *each, void *con
         for (size_t id = 0; id < PL_CORE_SETTINGS; id++)
             tell_declared(&self, &pl_core_declared[id]);
         code = plait_plugins_list(NULL, tell_of_plugin, &self);
-        tell_unknown(&self);
+        tell_unused(&self);
     }
     if (self.code != PLAIT_OK)
         return pl_fail_memory();

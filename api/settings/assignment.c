@@ -79,16 +79,25 @@ static void make_lower(char *text)
 const plait_error *pl_assignment_add(pl_assignment **list, pl_span key, pl_span text,
                                      const char *origin, unsigned flags)
 {
+    return pl_assignment_add_for(list, NULL, key, text, origin, flags);
+}
+
+const plait_error *pl_assignment_add_for(pl_assignment **list, const char *glob, pl_span key,
+                                         pl_span text, const char *origin, unsigned flags)
+{
     const pl_span from = pl_span_of(origin);
-    pl_assignment *given =
-        malloc(sizeof *given + pl_span_size(key) + pl_span_size(text) + pl_span_size(from) + 3);
+    const pl_span pattern = pl_span_of(glob != NULL ? glob : "");
+    pl_assignment *given = malloc(sizeof *given + pl_span_size(key) + pl_span_size(text) +
+                                  pl_span_size(from) + pl_span_size(pattern) + 4);
     if (given == NULL)
         return pl_error_no_memory();
     given->next = *list;
     given->flags = flags;
     char *origin_at = copy(given->key, key);
     given->origin = origin_at;
-    given->text = copy(origin_at, from);
+    char *glob_at = copy(origin_at, from);
+    given->glob = glob != NULL ? glob_at : NULL;
+    given->text = copy(glob_at, pattern);
     make_lower(given->key);
 
     const pl_declared *declared = pl_registry_find(given->key);
@@ -114,17 +123,21 @@ const pl_assignment *pl_assignment_find(const plait_scope *scope, const pl_decla
 {
     const unsigned barred = declared->setting.flags & PL_PRIVATE_FLAGS ? PL_ASSIGNMENT_FOREIGN : 0;
     const pl_assignment *weak = NULL;
+    const pl_assignment *for_job = NULL; /* yields only to a scope, even an enclosing one */
     for (; scope != NULL; scope = scope->parent) {
         for (const pl_assignment *given = scope->assignments; given != NULL; given = given->next) {
-            if ((given->flags & barred) || !pl_same_key(given->key, declared->setting.key))
+            if ((given->flags & barred) || given->glob != NULL ||
+                !pl_same_key(given->key, declared->setting.key))
                 continue;
-            if (!(given->flags & PL_ASSIGNMENT_WEAK))
+            if (given->flags & PL_ASSIGNMENT_WEAK)
+                weak = weak != NULL ? weak : given;
+            else if (given->flags & PL_ASSIGNMENT_JOB)
+                for_job = for_job != NULL ? for_job : given;
+            else if (for_job == NULL || strcmp(given->origin, PL_SCOPE_ORIGIN) == 0)
                 return given;
-            if (weak == NULL)
-                weak = given;
         }
     }
-    return weak;
+    return for_job != NULL ? for_job : weak;
 }
 
 void pl_declared_describe(const pl_declared *declared, pl_buffer *out)

@@ -10,6 +10,10 @@
 #define PL_ASSIGNMENT_WEAK 0x1U    /* written with ?= */
 #define PL_ASSIGNMENT_FILE 0x2U    /* from a config file */
 #define PL_ASSIGNMENT_FOREIGN 0x4U /* from another machine, so it sets nothing secret or local */
+#define PL_ASSIGNMENT_JOB 0x8U     /* copied from a section for a job whose label matched */
+
+/* The origin of what a program pushes. */
+#define PL_SCOPE_ORIGIN "scope"
 
 /* The settings that never pass between machines. */
 #define PL_PRIVATE_FLAGS (PLAIT_SETTING_SECRET | PLAIT_SETTING_URL | PLAIT_SETTING_LOCAL)
@@ -19,6 +23,8 @@ typedef struct pl_assignment {
     unsigned flags;
     char *text;
     const char *origin;
+    const char
+        *glob;  /* of its [job "GLOB"] section, or NULL. With one, it decides nothing itself */
     char key[]; /* in lower case */
 } pl_assignment;
 
@@ -29,6 +35,9 @@ int pl_raise(const plait_error *error);
 /* Puts an assignment at the front of a list, where it is the strongest. */
 const plait_error *pl_assignment_add(pl_assignment **list, pl_span key, pl_span text,
                                      const char *origin, unsigned flags);
+/* The same in a [job "GLOB"] section, unless `glob` is NULL. */
+const plait_error *pl_assignment_add_for(pl_assignment **list, const char *glob, pl_span key,
+                                         pl_span text, const char *origin, unsigned flags);
 void pl_assignments_free(pl_assignment *list);
 
 /* The assignment that decides a setting in a scope, or NULL for its default. */
@@ -52,6 +61,13 @@ plait_scope *pl_scope_new(plait_scope *parent, pl_assignment *assignments,
 /* Lasting roots that hold only the defaults. The second one's error is PLAIT_ENOMEM. */
 plait_scope *pl_scope_defaults(void);
 plait_scope *pl_scope_exhausted(void);
+
+/* A new scope within `parent`, with what its job sections give to a job that has this label. */
+plait_scope *pl_scope_new_for_job(plait_scope *parent, const char *label);
+/* Adds text that is the same for any two labels which those sections treat alike. */
+void pl_sections_matching(const plait_scope *scope, const char *label, pl_buffer *out);
+/* Gives the scope a `placement` of its own. */
+void pl_scope_place(plait_scope *scope);
 
 /* Made by the first call of a process, and the same in those that are forked from it later. */
 uint64_t pl_family_key(void);

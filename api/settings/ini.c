@@ -4,11 +4,17 @@
 #include <iconv.h>
 #include <string.h>
 
+/* These travel with every chunk. */
+#define MOST_FOR_JOBS 1000U
+#define GLOB_MAX 255U
+
 typedef struct parser {
     pl_assignment **list;
     const char *path;
     unsigned line;
-    pl_span section; /* empty for the core's own keys */
+    pl_span section;         /* empty for the core's own keys */
+    char glob[GLOB_MAX + 1]; /* empty outside a job section */
+    unsigned for_jobs;
 } parser;
 
 /* No message quotes a line, which may hold a secret. */
@@ -60,7 +66,7 @@ static pl_span without_comment(pl_span text)
     return pl_span_skip_blanks(text);
 }
 
-static const plait_error *assign(const parser *self, pl_span name, pl_span value)
+static const plait_error *assign(parser *self, pl_span name, pl_span value)
 {
     pl_buffer key = {0};
     pl_buffer origin = {0};
@@ -69,6 +75,9 @@ static const plait_error *assign(const parser *self, pl_span name, pl_span value
         pl_buffer_printf(&key, "%.*s.", PL_SPAN(self->section));
     pl_buffer_add(&key, name.at, pl_span_size(name));
     pl_buffer_printf(&origin, "%s:%u", self->path, self->line);
+    const char *glob = self->glob[0] != '\0' ? self->glob : NULL;
+    if (glob != NULL)
+        pl_buffer_printf(&origin, " [job \"%s\"]", glob);
     pl_buffer_add(&quoted, "", 0);
 
     pl_span rest = pl_span_skip_blanks(value);
@@ -81,14 +90,37 @@ static const plait_error *assign(const parser *self, pl_span name, pl_span value
     else if (quoting == PL_QUOTED && !is_comment_or_nothing(rest))
         error =
             refuse(self, "the value goes on after its closing quote; put all of it in one pair");
+    else if (glob != NULL && ++self->for_jobs > MOST_FOR_JOBS)
+        error = refuse(self, "a file's job sections may hold at most 1,000 settings");
     else
-        error = pl_assignment_add(self->list, pl_span_of(key.data),
-                                  quoting == PL_QUOTED ? pl_span_of(quoted.data)
-                                                       : without_comment(value),
-                                  origin.data, PL_ASSIGNMENT_FILE);
+        error = pl_assignment_add_for(self->list, glob, pl_span_of(key.data),
+                                      quoting == PL_QUOTED ? pl_span_of(quoted.data)
+                                                           : without_comment(value),
+                                      origin.data, PL_ASSIGNMENT_FILE);
     pl_buffer_free(&key);
     pl_buffer_free(&origin);
     pl_buffer_free(&quoted);
+    return error;
+}
+
+/* `rest` follows "[job". */
+static const plait_error *begin_job_section(parser *self, pl_span rest)
+{
+    pl_buffer glob = {0};
+    const bool quoted = pl_unquote(&rest, &glob) == PL_QUOTED;
+    rest = pl_span_skip_blanks(rest);
+    const plait_error *error = NULL;
+    if (glob.failed)
+        error = pl_error_no_memory();
+    else if (!quoted || rest.at == rest.end || *rest.at != ']' ||
+             !is_comment_or_nothing((pl_span){rest.at + 1, rest.end}))
+        error = refuse(self, "expected [job \"GLOB\"], with the pattern of labels in quotes");
+    else if (glob.size == 0 || glob.size > GLOB_MAX)
+        error = refuse(self, "the pattern of a job section must have from 1 to 255 bytes");
+    else
+        memcpy(self->glob, glob.data, glob.size + 1);
+    self->section = pl_span_of("");
+    pl_buffer_free(&glob);
     return error;
 }
 
@@ -101,6 +133,8 @@ static const plait_error *parse_line(parser *self, pl_span line)
     const bool section = *line.at == '[';
     line.at += section;
     const pl_span name = take_name(&line);
+    if (section && pl_span_is(name, pl_span_of("job")) && line.at < line.end && *line.at != ']')
+        return begin_job_section(self, line);
     const char mark = (char)(line.at < line.end ? *line.at++ : '\0');
     if (name.at == name.end ||
         !(section ? mark == ']' && is_comment_or_nothing(line) : mark == '=' || mark == ':'))
@@ -110,6 +144,7 @@ static const plait_error *parse_line(parser *self, pl_span line)
         return refuse(self, "the name is too long");
     if (!section)
         return assign(self, name, line);
+    self->glob[0] = '\0';
     self->section = pl_span_is(name, pl_span_of("plait")) ? pl_span_of("") : name;
     return NULL;
 }

@@ -12,6 +12,7 @@ api_libplait_la_SOURCES += \
 	api/settings/registry.h \
 	api/settings/scope.c \
 	api/settings/scope.h \
+	api/settings/sections.c \
 	api/settings/stack.c \
 	api/settings/syntax.c \
 	api/settings/text.c \

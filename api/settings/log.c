@@ -1,9 +1,12 @@
 #include "settings/log.h"
 
 #include "base/global.h"
+#include "common/clock.h"
 #include "common/fd.h"
+#include "common/json.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,15 +24,14 @@ void plait_log_set_sink(plait_log_fn *sink, void *context)
     pl_global_unlock(PL_GLOBAL_LOG);
 }
 
+static const char *const level_names[] = {"off", "error", "warning", "info", "debug"};
+
 /* One write, so that the lines of threads and workers do not mix, and no lock of stdio is needed.
  * A reader that has gone must not kill the program with SIGPIPE. */
-static void write_to_stderr(plait_log_level level, const char *message)
+static void write_line(const char *head, const char *rest)
 {
-    static const char *const names[] = {"off", "error", "warning", "info", "debug"};
-    char head[48];
-    snprintf(head, sizeof head, "plait[%ld]: %s: ", (long)getpid(), names[level]);
     const struct iovec parts[] = {
-        {head, strlen(head)}, {(char *)message, strlen(message)}, {(char *)"\n", 1}};
+        {(char *)head, strlen(head)}, {(char *)rest, strlen(rest)}, {(char *)"\n", 1}};
 
     sigset_t broken_pipe;
     sigset_t before;
@@ -44,41 +46,60 @@ static void write_to_stderr(plait_log_level level, const char *message)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static void emit(plait_log_level level, const char *message)
+void pl_log_text(plait_log_level level, const pl_log_subject *job, const pl_buffer *message)
 {
     /* A sink that calls Plait would otherwise be called again, without end. */
     static _Thread_local bool in_sink;
+    (void)job;
+    if (message->failed || message->size == 0)
+        return;
     pl_global_lock(PL_GLOBAL_LOG);
     plait_log_fn *sink = chosen_sink;
     void *context = chosen_context;
     pl_global_unlock(PL_GLOBAL_LOG);
-    if (sink == NULL) {
-        write_to_stderr(level, message);
-    } else if (!in_sink) {
+    pl_buffer line = {0};
+    pl_buffer_add_printable(&line, message->data, message->size);
+    if (!line.failed && sink == NULL) {
+        char head[48];
+        snprintf(head, sizeof head, "plait[%ld]: %s: ", (long)getpid(), level_names[level]);
+        write_line(head, line.data);
+    } else if (!line.failed && !in_sink) {
         in_sink = true;
-        sink(level, message, context);
+        sink(level, line.data, context);
         in_sink = false;
     }
+    pl_buffer_free(&line);
+}
+
+PLAIT_PRINTF(2, 0)
+static void log_formatted(plait_log_level level, const char *format, va_list arguments)
+{
+    pl_buffer message = {0};
+    pl_buffer_vprintf(&message, format, arguments);
+    pl_log_text(level, NULL, &message);
+    pl_buffer_free(&message);
 }
 
 void pl_log(plait_log_level level, const char *format, ...)
 {
     const int number = errno;
     if (level >= PLAIT_LOG_ERROR && pl_log_enabled(pl_scope_current(), level)) {
-        pl_buffer raw = {0};
-        pl_buffer line = {0};
         va_list arguments;
         va_start(arguments, format);
         errno = number;
-        pl_buffer_vprintf(&raw, format, arguments);
+        log_formatted(level, format, arguments);
         va_end(arguments);
-        if (!raw.failed && raw.size > 0)
-            pl_buffer_add_printable(&line, raw.data, raw.size);
-        if (!line.failed && line.size > 0)
-            emit(level, line.data);
-        pl_buffer_free(&raw);
-        pl_buffer_free(&line);
     }
+    errno = number;
+}
+
+void pl_warn(const char *format, ...)
+{
+    const int number = errno;
+    va_list arguments;
+    va_start(arguments, format);
+    log_formatted(PLAIT_LOG_WARNING, format, arguments);
+    va_end(arguments);
     errno = number;
 }
 

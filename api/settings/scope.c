@@ -46,17 +46,24 @@ static void resolve_all(plait_scope *scope)
         resolve(scope, (pl_core_setting)id);
 }
 
-static void inherit(plait_scope *scope, plait_scope *parent)
+void pl_scope_place(plait_scope *scope)
 {
     static _Atomic uint64_t placements;
+    scope->placement = atomic_fetch_add(&placements, 1) + 1;
+}
+
+static void inherit(plait_scope *scope, plait_scope *parent)
+{
     bool touched[PL_CORE_SETTINGS + 1] = {false};
     scope->parent = pl_scope_keep(parent);
     scope->placement = parent->placement;
+    scope->has_sections |= parent->has_sections;
     for (const pl_assignment *given = scope->assignments; given != NULL; given = given->next) {
         const pl_core_setting id = pl_registry_core_id(pl_registry_find(given->key));
         touched[id] = true;
-        if ((id == PL_SET_BACKEND || id == PL_SET_WORKERS) && !(given->flags & PL_ASSIGNMENT_WEAK))
-            scope->placement = atomic_fetch_add(&placements, 1) + 1;
+        if ((id == PL_SET_BACKEND || id == PL_SET_WORKERS) &&
+            !(given->flags & (PL_ASSIGNMENT_WEAK | PL_ASSIGNMENT_JOB)))
+            pl_scope_place(scope);
     }
     for (unsigned id = 0; id < PL_CORE_SETTINGS; id++) {
         scope->core[id] = parent->core[id];
@@ -95,6 +102,8 @@ plait_scope *pl_scope_new(plait_scope *parent, pl_assignment *assignments, const
     }
     atomic_init(&scope->references, 1);
     scope->assignments = assignments;
+    for (const pl_assignment *given = assignments; given != NULL; given = given->next)
+        scope->has_sections |= given->glob != NULL;
     if (parent != NULL && parent->error != NULL)
         scope->error = plait_error_keep(parent->error);
     pl_error_keep_first(&scope->error, error);

@@ -29,9 +29,11 @@ struct plait_scope {
     /* Differs from the enclosing scope's if this one sets `backend` or `workers` with `=`. That is
      * how an item asks for a nested map that does not run inline. */
     uint64_t placement;
+    bool has_sections; /* some [job "GLOB"] section is in force, so call pl_scope_push_job */
 
     /* The rest is for settings/ alone. */
     void *_Atomic cache[PL_CACHE_SLOTS]; /* the first stays NULL */
+    bool for_job;                        /* pl_scope_push_job made it */
     atomic_size_t references;
     plait_scope *parent;               /* NULL in a root, which is never freed */
     struct pl_assignment *assignments; /* strongest first */
@@ -56,6 +58,12 @@ plait_scope *pl_scope_keep(plait_scope *scope);
 
 /* plait_push. A scope that was not pushed lately gets the new error that `check` gives, if any. */
 int pl_scope_push(const char *settings, const plait_error *(*check)(const plait_scope *scope));
+/* Pushes the scope of a job with this label, which may be NULL. An error is left in the scope. */
+int pl_scope_push_job(const char *label);
+/* Calls `each` with every value that job sections may give to a setting, or take from it, in the
+ * jobs that start within `scope`, until it returns true. */
+void pl_scope_each_rival(const plait_scope *scope, pl_core_setting id,
+                         bool (*each)(const plait_value *value, void *context), void *context);
 /* Pops whatever the thread's context still has pushed. */
 void pl_scope_unwind(void);
 

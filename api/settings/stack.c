@@ -109,11 +109,12 @@ static void move_to_front(size_t from, recent latest)
     recents[0] = latest;
 }
 
-static plait_scope *recall(const plait_scope *parent, const char *text)
+static plait_scope *recall(const plait_scope *parent, const char *text, bool for_job)
 {
     for (size_t i = 0; mine.stack != NULL && i < RECENT; i++) {
         const recent found = mine.stack->recents[i];
-        if (found.scope != NULL && found.scope->parent == parent && strcmp(found.text, text) == 0) {
+        if (found.scope != NULL && found.scope->parent == parent &&
+            found.scope->for_job == for_job && strcmp(found.text, text) == 0) {
             move_to_front(i, found);
             return pl_scope_keep(found.scope);
         }
@@ -141,7 +142,7 @@ int pl_scope_push(const char *settings, const plait_error *(*check)(const plait_
     if (settings == NULL)
         return enter_invalid("plait_push: the settings are NULL");
     plait_scope *parent = pl_scope_current();
-    plait_scope *scope = recall(parent, settings);
+    plait_scope *scope = recall(parent, settings, false);
     if (scope != NULL)
         return enter(scope);
     pl_assignment *assignments = NULL;
@@ -155,6 +156,29 @@ int pl_scope_push(const char *settings, const plait_error *(*check)(const plait_
         remember(pl_self.context.scope, settings);
     return code;
 }
+
+int pl_scope_push_job(const char *label)
+{
+    plait_scope *parent = pl_scope_current();
+    /* Items inherit their job's sections, but a job that one of its callbacks starts does not. */
+    const pl_frame *frame = pl_self.context.frame;
+    if (parent->for_job && (frame == NULL || frame->scope != parent))
+        parent = parent->parent;
+    pl_buffer matches = {0};
+    if (label != NULL)
+        pl_sections_matching(parent, label, &matches);
+    plait_scope *scope = matches.failed      ? pl_scope_exhausted()
+                         : matches.size == 0 ? pl_scope_keep(parent)
+                                             : recall(parent, matches.data, true);
+    const bool known = scope != NULL;
+    const int code = enter(known ? scope : pl_scope_new_for_job(parent, label));
+    if (!known && code == PLAIT_OK)
+        remember(pl_self.context.scope, matches.data);
+    pl_buffer_free(&matches);
+    return code;
+}
+
+int plait_push_job(const char *label) __attribute__((alias("pl_scope_push_job")));
 
 int plait_scope_capture(plait_scope **scope)
 {

@@ -24,7 +24,7 @@ static const plait_error *parse_value(pl_assignment **list, pl_span key, unsigne
                                 PL_SPAN(key));
     else
         error = pl_assignment_add(list, key, quoted.size > 0 ? pl_span_of(quoted.data) : text,
-                                  "scope", flags);
+                                  PL_SCOPE_ORIGIN, flags);
     pl_buffer_free(&quoted);
     return error;
 }

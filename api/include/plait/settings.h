@@ -12,6 +12,11 @@ PLAIT_BEGIN_DECLS
 PLAIT_API int plait_push(const char *settings);
 PLAIT_API void plait_pop(void);
 
+/* Pushes what the config files' [job "GLOB"] sections give to a job with this label, or to one with
+ * none for NULL, until the matching plait_pop. That is for reading such a job's settings: jobs
+ * apply their own. A bad value fails as in plait_push. */
+PLAIT_API int plait_push_job(const char *label);
+
 static inline void plait_scope_end_(const int *pushed)
 {
     (void)pushed;
@@ -40,9 +45,10 @@ PLAIT_API unsigned plait_cpus(void);
 /* A setting's value. Its strings last as long as the scope that it was read in. */
 typedef struct plait_value {
     const char *text;
-    const char *origin; /* "default", "scope", a variable's name, or "FILE:LINE" */
-    int64_t integer;    /* of an integer, a size, a boolean, or a choice's position */
-    double seconds;     /* of a duration; PLAIT_FOREVER for "never" */
+    const char
+        *origin;     /* "default", "scope", a variable's name, or "FILE:LINE" and any job section */
+    int64_t integer; /* of an integer, a size, a boolean, or a choice's position */
+    double seconds;  /* of a duration; PLAIT_FOREVER for "never" */
 } plait_value;
 
 /* Reads a setting, such as "workers" or "fork.warm", in this thread's scope. Secrets are not
@@ -55,7 +61,8 @@ typedef struct plait_setting_info {
     const char *text; /* the value, with any secret or password replaced by "***" */
     const char *origin;
     const char *problem; /* why the value or the key is bad, or NULL */
-    /* These are NULL for a key in the environment or a file that nothing declares. */
+    /* These are NULL for a key in the environment or a file that nothing declares, and
+     * for a bad value in a job section. */
     const char *variable;
     const char *fallback; /* the default */
     const char *accepts;  /* in words */
@@ -65,7 +72,8 @@ typedef struct plait_setting_info {
 typedef void plait_setting_info_fn(const plait_setting_info *info, void *context);
 
 /* Tells `each` of the setting `name`. For NULL, it loads every plugin that it can find and tells
- * of all settings, then of unknown keys. In a bad scope it tells what it can, and then fails. */
+ * of all settings, then of unknown keys and of bad values in job sections. In a bad scope it tells
+ * what it can, and then fails. */
 PLAIT_API int plait_settings_list(const char *name, plait_setting_info_fn *each, void *context);
 
 PLAIT_END_DECLS
