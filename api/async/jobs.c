@@ -29,7 +29,7 @@ typedef struct job_work {
 } job_work;
 
 typedef struct rest {
-    plait_job job; /* without those fields, and without its token */
+    plait_job job; /* but for those fields, and its token */
     operation *operate;
 } rest;
 
@@ -119,25 +119,29 @@ static void *place(char **at, part piece)
     return start;
 }
 
-/* Takes the common fields out of `job`. */
-static job_work *new_work(plait_job *job, operation *operate)
+/* Whether a call sets any field that a job_work has no place for. */
+static bool has_rare_fields(const plait_job *job)
+{
+    _Static_assert(sizeof *job == offsetof(plait_job, window) + sizeof job->window,
+                   "a new field must be looked at here");
+    return (job->batch | job->first_index | job->seed | job->needs | job->retries | job->window) !=
+               0 ||
+           job->timeout != 0 || job->keep_going != 0 || job->unordered != 0 || job->label != NULL ||
+           job->on_progress != NULL || job->on_error != NULL || job->combine != NULL ||
+           job->source != NULL || job->sink != NULL;
+}
+
+static job_work *new_work(const plait_job *job, operation *operate)
 {
     const bool is_call = operate == NULL;
-    const plait_job given = *job;
-    job->fn = NULL;
-    job->in = job->arg = job->out = NULL;
-    job->cancel = NULL;
-    job->in_size = job->out_size = job->arg_size = 0;
-    static const plait_job nothing;
-    const bool has_rest = !is_call || memcmp(job, &nothing, sizeof nothing) != 0;
-    const bool small = is_call && given.out_size > 0 && given.out_size <= SMALL_RESULT;
+    const bool has_rest = !is_call || has_rare_fields(job);
+    const bool small = is_call && job->out_size > 0 && job->out_size <= SMALL_RESULT;
 
-    const part in = part_like(is_call ? given.in : NULL, given.in_size);
-    const part arg = part_like(is_call ? given.arg : NULL, given.arg_size);
-    const part out =
-        small ? (part){given.out_size, result_alignment(given.out_size)} : (part){0, 1};
+    const part in = part_like(is_call ? job->in : NULL, job->in_size);
+    const part arg = part_like(is_call ? job->arg : NULL, job->arg_size);
+    const part out = small ? (part){job->out_size, result_alignment(job->out_size)} : (part){0, 1};
     const part others = {has_rest ? sizeof(rest) : 0, 1};
-    const part label = {given.label != NULL ? strlen(given.label) + 1 : 0, 1};
+    const part label = {job->label != NULL ? strlen(job->label) + 1 : 0, 1};
     if (in.size > SIZE_MAX / 4 || arg.size > SIZE_MAX / 4)
         return NULL;
     job_work *work = pl_future_new(sizeof *work, room_for(in) + room_for(arg) + room_for(out) +
@@ -145,20 +149,20 @@ static job_work *new_work(plait_job *job, operation *operate)
     if (work == NULL)
         return NULL;
     char *at = work->copies;
-    work->fn = given.fn;
-    work->in_size = given.in_size;
-    work->out_size = given.out_size;
-    work->arg_size = given.arg_size;
-    work->out = small ? place(&at, out) : given.out;
-    work->in = in.size > 0 ? memcpy(place(&at, in), given.in, in.size) : is_call ? NULL : given.in;
-    work->arg = arg.size > 0 ? memcpy(place(&at, arg), given.arg, arg.size) : given.arg;
+    work->fn = job->fn;
+    work->in_size = job->in_size;
+    work->out_size = job->out_size;
+    work->arg_size = job->arg_size;
+    work->out = small ? place(&at, out) : job->out;
+    work->in = in.size > 0 ? memcpy(place(&at, in), job->in, in.size) : is_call ? NULL : job->in;
+    work->arg = arg.size > 0 ? memcpy(place(&at, arg), job->arg, arg.size) : job->arg;
     if (has_rest) {
         work->rest = place(&at, others);
         *work->rest = (rest){*job, operate};
         if (label.size > 0)
-            work->rest->job.label = memcpy(place(&at, label), given.label, label.size);
+            work->rest->job.label = memcpy(place(&at, label), job->label, label.size);
     }
-    work->future.cancel.parent = given.cancel;
+    work->future.cancel.parent = job->cancel;
     return work;
 }
 
@@ -198,21 +202,21 @@ static int start(plait_future **future, const plait_job *given, size_t size, ope
         *future = NULL;
     if (future == NULL || given == NULL)
         return pl_fail(PLAIT_EINVAL, "starting a job needs the job, and a place for its future");
-    plait_job job;
-    int code = pl_job_copy(&job, given, size);
-    if (code != PLAIT_OK)
-        return code;
+    plait_job resized;
+    if (size != sizeof resized && pl_job_copy(&resized, given, size) != PLAIT_OK)
+        return PLAIT_EINVAL;
+    const plait_job *job = size == sizeof resized ? given : &resized;
     const bool is_call = operate == NULL;
-    if (job.fn == NULL)
+    if (job->fn == NULL)
         return pl_fail(PLAIT_EINVAL, "the job has no fn");
-    if (is_call && (job.count != 0 || job.out != NULL || job.in_bytes != NULL ||
-                    job.out_bytes != NULL || job.status != NULL))
+    if (is_call && (job->count != 0 || job->out != NULL || job->in_bytes != NULL ||
+                    job->out_bytes != NULL || job->status != NULL))
         return pl_fail(PLAIT_EINVAL, "plait_submit makes one call and keeps its result in the "
                                      "future; leave count, out, in_bytes, out_bytes and status 0");
-    job_work *work = new_work(&job, operate);
+    job_work *work = new_work(job, operate);
     if (work == NULL)
         return pl_fail_memory();
-    code = queue_work(&work->future, is_call);
+    const int code = queue_work(&work->future, is_call);
     if (code == PLAIT_OK)
         *future = &work->future;
     else

@@ -15,7 +15,7 @@
 
 #include <string.h>
 
-enum { MOST_SLEEPERS = 4096 };
+enum { MOST_SLEEPERS = 4096, PREFETCHED = 6 * PL_CACHE_LINE };
 
 pl_work_queue *_Atomic pl_queues;
 static atomic_bool several_cpus;
@@ -152,6 +152,10 @@ static plait_future *begin_next(pl_work_queue *queue)
     if (work != NULL) {
         unlink_work(queue, work);
         queue->running++;
+        /* Another CPU wrote it, and would hand it over a line at a time. */
+        const char *next = (const char *)TAILQ_FIRST(&queue->others);
+        for (size_t at = 0; next != NULL && at < PREFETCHED; at += PL_CACHE_LINE)
+            __builtin_prefetch(next + at, 1);
     }
     return work;
 }
