@@ -262,7 +262,8 @@ int pl_queue_may_sleep(const plait_future *work)
 
 static void after_fork(void)
 {
-    sleepers = blind_sleepers = 0;
+    sleepers = 0;
+    blind_sleepers = 0;
 }
 
 /* True if no work has finished since the last look. */
