@@ -42,6 +42,7 @@ include api/trace/local.mk
 include api/wait/local.mk
 include api/lock/local.mk
 include api/store/local.mk
+include api/journal/local.mk
 include api/job/local.mk
 include api/team/local.mk
 include api/worker/local.mk

@@ -7,6 +7,7 @@ pkginclude_HEADERS = \
 	api/include/plait/cancel.h \
 	api/include/plait/error.h \
 	api/include/plait/future.h \
+	api/include/plait/journal.h \
 	api/include/plait/lock.h \
 	api/include/plait/log.h \
 	api/include/plait/map.h \

@@ -1,6 +1,6 @@
 bin_PROGRAMS += cli/plait
 cli_plait_SOURCES = cli/cli.h cli/main.c cli/output.c cli/listing.c cli/listing.h cli/backends.c \
-	cli/config.c cli/options.c
+	cli/config.c cli/journal.c cli/options.c
 cli_plait_LDADD = $(COMMON) api/libplait.la
 cli_plait_LDFLAGS = $(BIN_LDFLAGS)
 cli_plait_SOURCES += cli/lock.c cli/lock.h cli/lock_inspect.c cli/lock_run.c cli/lock_warden.c

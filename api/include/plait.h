@@ -10,6 +10,7 @@
 #include <plait/cancel.h>
 #include <plait/error.h>
 #include <plait/future.h>
+#include <plait/journal.h>
 #include <plait/lock.h>
 #include <plait/log.h>
 #include <plait/map.h>
