@@ -5,6 +5,7 @@
 
 #include "runtime.h"
 
+/* NOLINTBEGIN(misc-definitions-in-headers): one file of each program includes this */
 typedef struct subtree {
     uint64_t size;
     uint64_t sum;
@@ -73,5 +74,6 @@ void runtime_sort(uint32_t *keys, size_t count)
     key_range all = {keys, count};
     from_root(quicksort, &all);
 }
+/* NOLINTEND(misc-definitions-in-headers) */
 
 #endif

@@ -30,8 +30,8 @@ typedef struct reduction {
 } reduction;
 
 void runtime_reduce(const reduction *job);
-/* `sums` may be `left`. */
-void add_sums(uint64_t *sums, const uint64_t *left, const uint64_t *right, size_t size);
+/* `out` may be `left`. */
+void add_sums(uint64_t *out, const uint64_t *left, const uint64_t *right, size_t words);
 
 /* recursion.h has these, for a runtime that can split. */
 uint64_t runtime_fibonacci(unsigned number);
@@ -58,7 +58,7 @@ uint64_t runtime_submit(uint64_t first, size_t count);
 void runtime_stream(int batched, size_t window);
 /* 0 at the end. */
 int stream_read(uint64_t *value);
-void stream_write(uint64_t result);
+void stream_write(uint64_t value);
 
 static inline size_t runtime_part(size_t count, size_t parts)
 {

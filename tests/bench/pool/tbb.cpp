@@ -49,11 +49,13 @@ template <typename Loop> void with_partitioner(size_t count, Loop loop)
 }
 
 // It is split, and so has new sums, only when a range is stolen.
-struct adder {
+class adder
+{
     const reduction *job;
     std::vector<uint64_t> own;
     uint64_t *sums;
 
+  public:
     explicit adder(const reduction *whole) : job(whole), sums(whole->sums)
     {
         std::fill_n(sums, job->size, 0);
