@@ -4,6 +4,7 @@ check_PROGRAMS += tests/api/map/map.test
 TESTS += tests/api/map/map.test
 tests_api_map_map_test_SOURCES = \
 	tests/api/job/bar.c \
+	tests/api/job/fold.c \
 	tests/api/job/input.c \
 	tests/api/map/choice.c \
 	tests/api/map/same.c \
