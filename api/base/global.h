@@ -10,6 +10,7 @@ typedef enum pl_global {
     PL_GLOBAL_LOCKS,
     PL_GLOBAL_STORE,
     PL_GLOBAL_WAITS, /* the wait-for graph, and futures */
+    PL_GLOBAL_INNER,
     PL_GLOBAL_TRACE,
     PL_GLOBAL_TASKS,
     PL_GLOBAL_GATES,

@@ -20,6 +20,12 @@ static bool is_count(const pl_assignment *given)
     return pl_workers_parse(given->text, 1) != 0;
 }
 
+static bool is_inner_threads(const pl_assignment *given)
+{
+    return strcmp(given->text, "keep") == 0 || strcmp(given->text, "share") == 0 ||
+           (given->text[strspn(given->text, "0123456789")] == '\0' && is_count(given));
+}
+
 static bool is_not_empty(const pl_assignment *given)
 {
     return given->text[strspn(given->text, ", \t")] != '\0';
@@ -47,6 +53,7 @@ static const form *form_of(const pl_declared *declared)
     static const form count = {"auto, a number from 1 to 4096, -1 (all), -2 (all but one) and so "
                                "on, or a share such as 50%",
                                is_count, true};
+    static const form inner = {"keep, share, or a number from 1 to 4096", is_inner_threads, true};
     static const form backends = {"names of backends, separated by commas", is_not_empty, true};
     static const form backend = {"the name of a backend", is_not_empty, true};
     static const form observers = {"names of plugins, separated by commas", NULL, true};
@@ -54,11 +61,12 @@ static const form *form_of(const pl_declared *declared)
                               is_search_path, false};
     static const form directory = {"a directory (an absolute one, in a file)", is_directory, false};
     static const form *const forms[PL_CORE_SETTINGS + 1] = {
-        [PL_SET_WORKERS] = &count,        [PL_SET_BACKEND] = &backends,
-        [PL_SET_OBSERVERS] = &observers,  [PL_SET_PLUGIN_PATH] = &path,
-        [PL_SET_LOCK_WORKERS] = &backend, [PL_SET_LOCK_LOCAL] = &backend,
-        [PL_SET_LOCK_HOST] = &backend,    [PL_SET_LOCK_CLUSTER] = &backend,
-        [PL_SET_LOCK_DIR] = &directory,   [PL_SET_LOCK_CLUSTER_DIR] = &directory};
+        [PL_SET_INNER_THREADS] = &inner,       [PL_SET_WORKERS] = &count,
+        [PL_SET_BACKEND] = &backends,          [PL_SET_OBSERVERS] = &observers,
+        [PL_SET_PLUGIN_PATH] = &path,          [PL_SET_LOCK_WORKERS] = &backend,
+        [PL_SET_LOCK_LOCAL] = &backend,        [PL_SET_LOCK_HOST] = &backend,
+        [PL_SET_LOCK_CLUSTER] = &backend,      [PL_SET_LOCK_DIR] = &directory,
+        [PL_SET_LOCK_CLUSTER_DIR] = &directory};
     return forms[pl_registry_core_id(declared)];
 }
 
