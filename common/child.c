@@ -65,17 +65,21 @@ static bool await_descriptor(const pl_child *child, short events, double seconds
     return pl_poll(&(struct pollfd){.fd = child->fd, .events = events}, 1, seconds) > 0;
 }
 
-pid_t pl_child_fork(pl_child *child)
+static void adopt(pl_child *child, pid_t pid)
 {
-    const pid_t pid = fork();
-    if (pid <= 0)
-        return pid;
     *child = (pl_child){pid, pl_fd_lift((int)syscall(SYS_pidfd_open, pid, 0))};
     /* Linux 5.3 has the descriptors, but cannot wait on them. And a process that runs, but is not
      * our child, has taken over the pid. */
     if (child->fd >= 0 && !is_unreaped(child) &&
         (errno != ECHILD || !await_descriptor(child, POLLIN, 0)))
         pl_close(&child->fd);
+}
+
+pid_t pl_child_fork(pl_child *child)
+{
+    const pid_t pid = fork();
+    if (pid > 0)
+        adopt(child, pid);
     return pid;
 }
 
@@ -102,47 +106,132 @@ static bool is_ignored(int signal)
     return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-/* In the child, with every signal blocked. Returns only after a failure. */
-static void become(const pl_program *program, pid_t parent)
+static bool is_changed(const char *const *changes, const char *variable)
 {
-    if (!pl_child_tie(parent, program->orphan_signal) || !regroup(program->grouping) ||
-        (program->kept_fd != 0 && fcntl(program->kept_fd, F_SETFD, 0) != 0) ||
-        (program->output_fd != 0 && (dup2(program->output_fd, STDOUT_FILENO) < 0 ||
-                                     dup2(program->output_fd, STDERR_FILENO) < 0)))
-        return;
-    for (const char *const *at = program->environment; at != NULL && at[0] != NULL; at += 2)
-        if ((at[1] != NULL ? setenv(at[0], at[1], 1) : unsetenv(at[0])) != 0)
-            return;
-    /* A signal that is pending must not go to a handler of the parent's. */
-    for (int number = 1; number < NSIG; number++)
-        if (!is_ignored(number))
-            signal(number, number == SIGCHLD && program->ignores_sigchld ? SIG_IGN : SIG_DFL);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, program->mask != NULL ? program->mask : &none, NULL);
-    execvp(program->argv[0], program->argv);
+    for (; changes != NULL && changes[0] != NULL; changes += 2) {
+        const size_t size = strlen(changes[0]);
+        if (strncmp(variable, changes[0], size) == 0 && variable[size] == '=')
+            return true;
+    }
+    return false;
+}
+
+/* Ours with the changes, in one block; NULL without memory. */
+static char **environment_with(const char *const *changes)
+{
+    char **const ours = environ;
+    size_t inherited = 0;
+    while (ours != NULL && ours[inherited] != NULL)
+        inherited++;
+    size_t room = inherited + 1;
+    size_t text_size = 0;
+    for (const char *const *at = changes; at != NULL && at[0] != NULL; at += 2, room++)
+        text_size += strlen(at[0]) + (at[1] != NULL ? strlen(at[1]) : 0) + 2;
+    char **const all = malloc(room * sizeof *all + text_size);
+    if (all == NULL)
+        return NULL;
+    char **next = all;
+    for (size_t i = 0; i < inherited && ours[i] != NULL; i++)
+        if (!is_changed(changes, ours[i]))
+            *next++ = ours[i];
+    char *text = (char *)(all + room);
+    for (const char *const *at = changes; at != NULL && at[0] != NULL; at += 2) {
+        if (at[1] != NULL) {
+            *next++ = text;
+            text = stpcpy(stpcpy(stpcpy(text, at[0]), "="), at[1]) + 1;
+        }
+    }
+    *next = NULL;
+    return all;
+}
+
+static void close_at_exec(int fd, int own, void *context)
+{
+    (void)own, (void)context;
+    if (fd > STDERR_FILENO)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+}
+
+static bool put_at(int fd, int place)
+{
+    return fd == 0 || dup2(fd, place) >= 0;
+}
+
+static bool arrange_descriptors(const pl_program *program)
+{
+    if (program->only_fds != NULL && !pl_each_number("/proc/self/fd", close_at_exec, NULL))
+        return false;
+    for (const int *fd = program->only_fds; fd != NULL && *fd != 0; fd++)
+        if (fcntl(*fd, F_SETFD, 0) != 0)
+            return false;
+    return (program->kept_fd == 0 || fcntl(program->kept_fd, F_SETFD, 0) == 0) &&
+           put_at(program->input_fd, STDIN_FILENO) && put_at(program->output_fd, STDOUT_FILENO) &&
+           put_at(program->error_fd != 0 ? program->error_fd : program->output_fd, STDERR_FILENO);
+}
+
+typedef struct birth {
+    const pl_program *program;
+    char **environment;
+    pid_t parent;
+    int why[2];           /* a pipe for the errno value of a failure */
+    volatile bool shared; /* the child ran in our memory, so it has called exec or _exit by now */
+} birth;
+
+/* In the child, with every signal blocked. It may have our memory, and so must leave that alone. */
+static _Noreturn void become(birth *plan)
+{
+    const pl_program *program = plan->program;
+    plan->shared = true;
+    if (pl_child_tie(plan->parent, program->orphan_signal) && regroup(program->grouping) &&
+        arrange_descriptors(program)) {
+        /* A signal that is pending must not go to a handler of the parent's. */
+        for (int number = 1; number < NSIG; number++)
+            if (!is_ignored(number))
+                signal(number, number == SIGCHLD && program->ignores_sigchld ? SIG_IGN : SIG_DFL);
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, program->mask != NULL ? program->mask : &none, NULL);
+        execvpe(program->argv[0], program->argv, plan->environment);
+    }
+    _exit(pl_write_all(plan->why[1], &(int){errno}, sizeof(int)) ? 127 : 126);
+}
+
+/* posix_spawn cannot tie a child to its parent, and fork copies page tables and runs handlers. */
+__attribute__((noinline)) static pid_t start(birth *plan)
+{
+    const pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (pid == 0)
+        become(plan); // NOLINT(clang-analyzer-unix.Vfork)
+    return pid;
 }
 
 pl_spawned pl_child_spawn(pl_child *child, const pl_program *program)
 {
-    int why[2];
-    if (!pl_pipe(why, 0))
+    birth plan = {.program = program,
+                  .environment = environment_with(program->environment),
+                  .parent = getpid()};
+    if (plan.environment == NULL || !pl_pipe(plan.why, 0)) {
+        free(plan.environment);
         return PL_NO_PROCESS;
+    }
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const pid_t parent = getpid();
-    const pid_t pid = pl_child_fork(child);
-    if (pid == 0) {
-        become(program, parent);
-        _exit(pl_write_all(why[1], &(int){errno}, sizeof(int)) ? 127 : 126);
-    }
+    const pid_t pid = start(&plan);
     int number = errno;
+    if (pid > 0)
+        adopt(child, pid);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    close(why[1]);
-    const bool refused = pl_read_all(why[0], &number, sizeof number) > 0;
-    close(why[0]);
+    close(plan.why[1]);
+    /* Another thread's fork may hold the pipe open, so wait for it only under an emulator, whose
+     * vfork is a fork. */
+    const double patience = plan.shared || pid < 0 ? 0 : PL_LONGEST_WAIT;
+    const bool refused =
+        pl_poll(&(struct pollfd){.fd = plan.why[0], .events = POLLIN}, 1, patience) > 0 &&
+        pl_read_all(plan.why[0], &number, sizeof number) > 0;
+    close(plan.why[0]);
+    free(plan.environment);
     if (refused)
         pl_child_reap(child);
     errno = number;

@@ -28,20 +28,24 @@ typedef enum pl_grouping { PL_OUR_GROUP, PL_OWN_GROUP, PL_OWN_SESSION } pl_group
 
 typedef struct pl_program {
     char *const *argv;
-    /* Names and values in turn, to a NULL name. A NULL value removes the variable. The child calls
-     * setenv, so no other thread may be changing the environment. */
+    /* Names and values in turn, to a NULL name. A NULL value removes the variable. */
     const char *const *environment;
     pl_grouping grouping;
-    int orphan_signal;    /* for pl_child_tie */
-    int kept_fd;          /* stays open in it, unless 0 */
+    int orphan_signal; /* for pl_child_tie */
+    int kept_fd;       /* stays open in it, unless 0 */
+    /* If given, these stay open in it, up to a 0, and no other descriptor above 2 does. */
+    const int *only_fds;
+    int input_fd;         /* becomes its standard input, unless 0 */
     int output_fd;        /* becomes its standard output and error, unless 0 */
+    int error_fd;         /* becomes its standard error instead, unless 0 */
     const sigset_t *mask; /* NULL blocks no signal */
     bool ignores_sigchld; /* even if we do not */
 } pl_program;
 
 typedef enum pl_spawned { PL_SPAWNED, PL_NO_PROCESS, PL_NO_PROGRAM } pl_spawned;
 
-/* Runs a program from the PATH. After a failure errno says why, and there is no child. */
+/* Runs a program from the PATH, whatever other threads hold, in a time that does not depend on our
+ * size. After a failure errno says why, and there is no child. */
 pl_spawned pl_child_spawn(pl_child *child, const pl_program *program);
 
 /* Neither reaps it. The second waits until `deadline` on pl_now's clock. True if there is none. */

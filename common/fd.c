@@ -3,7 +3,10 @@
 #include "common/clock.h"
 
 #include <fcntl.h>
+#include <stdint.h>
+#include <string.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 void pl_close(int *fd)
@@ -88,4 +91,28 @@ void pl_bell_clear(int bell)
 {
     eventfd_t rings = 0;
     eventfd_read(bell, &rings);
+}
+
+bool pl_each_number(const char *path, void (*visit)(int number, int own, void *context),
+                    void *context)
+{
+    /* In the kernel's linux_dirent64. */
+    enum { LENGTH_AT = 16, NAME_AT = 19 };
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char entries[2048];
+    long size = -1;
+    while (fd >= 0 && (size = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0) {
+        uint16_t length = 0;
+        for (const char *entry = entries; entry < entries + size; entry += length) {
+            memcpy(&length, entry + LENGTH_AT, sizeof length);
+            const char *digit = entry + NAME_AT;
+            int number = 0;
+            for (; *digit >= '0' && *digit <= '9'; digit++)
+                number = number * 10 + (*digit - '0');
+            if (*digit == '\0')
+                visit(number, fd, context);
+        }
+    }
+    pl_close(&fd);
+    return size == 0;
 }

@@ -30,6 +30,11 @@ bool pl_write_all(int fd, const void *bytes, size_t size);
 /* Reads up to size - 1 bytes of a small file, and adds a NUL. Returns their number, or -1. */
 ssize_t pl_read_file(const char *path, char *text, size_t size);
 
+/* Calls `visit` for each entry of a directory whose name is a number, as in /proc and
+ * /proc/self/fd. `own` is the descriptor that it reads the directory by. It is signal-safe. */
+bool pl_each_number(const char *path, void (*visit)(int number, int own, void *context),
+                    void *context);
+
 /* poll(2) with a timeout in seconds; an interruption gives 0. */
 int pl_poll(struct pollfd *fds, size_t count, double timeout);
 

@@ -8,4 +8,8 @@
  * and heap. It takes the loader's lock, as dlopen does. */
 bool pl_program_is_static(void);
 
+/* Whether the program, or a library other than the one that asks, links to a symbol of that name.
+ * True where the one that asks is part of the program, since then it cannot be told. */
+bool pl_symbol_is_used(const char *name);
+
 #endif

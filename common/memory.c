@@ -27,8 +27,3 @@ void pl_pages_prepare(void *start, size_t size)
 {
     advise(start, size, MADV_POPULATE_WRITE);
 }
-
-void pl_pages_drop(void *start, size_t size)
-{
-    advise(start, size, MADV_DONTNEED);
-}

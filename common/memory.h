@@ -13,8 +13,7 @@ static inline void *pl_malloc_aligned(size_t size)
     return posix_memalign(&memory, PL_CACHE_LINE, size) == 0 ? memory : NULL;
 }
 
-/* These pages are about to be written; this process will not read these again. */
+/* These pages are about to be written. */
 void pl_pages_prepare(void *start, size_t size);
-void pl_pages_drop(void *start, size_t size);
 
 #endif

@@ -1,11 +1,13 @@
 #include "common/process.h"
 
 #include "common/clock.h"
+#include "common/fd.h"
 #include "common/thread.h"
 
 #include <errno.h>
 #include <stdint.h>
 #include <stdio_ext.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
@@ -58,6 +60,71 @@ void pl_with_sound_frame(const siginfo_t *info, void *context, void (*body)(void
     }
     body();
     *machine = saved;
+}
+
+/* Without snprintf, which is not signal-safe. */
+static bool read_process_file(pid_t pid, const char *name, char *text, size_t size)
+{
+    char digits[16] = "";
+    char *first = digits + sizeof digits - 1;
+    for (; pid > 0; pid /= 10)
+        *--first = (char)('0' + pid % 10);
+    char path[48];
+    stpcpy(stpcpy(stpcpy(stpcpy(path, "/proc/"), first), "/"), name);
+    return pl_read_file(path, text, size) > 0;
+}
+
+char pl_process_state(pid_t pid)
+{
+    char text[128];
+    const char *name_end =
+        read_process_file(pid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    if (name_end == NULL || name_end[1] != ' ')
+        return '\0';
+    return name_end[2];
+}
+
+uint64_t pl_signals_blocked(void)
+{
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    uint64_t bits = 0;
+    for (int signal = 1; signal < NSIG; signal++)
+        bits |= sigismember(&mask, signal) == 1 ? pl_signal_bit(signal) : 0;
+    return bits;
+}
+
+uint64_t pl_signals_caught(void)
+{
+    uint64_t bits = 0;
+    struct sigaction action;
+    for (int signal = 1; signal < NSIG; signal++)
+        if (sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+            action.sa_handler != SIG_IGN)
+            bits |= pl_signal_bit(signal);
+    return bits;
+}
+
+static uint64_t hex_after(const char *text, const char *label)
+{
+    static const char digits[] = "0123456789abcdef";
+    const char *at = strstr(text, label);
+    if (at == NULL)
+        return 0;
+    uint64_t bits = 0;
+    at += strlen(label);
+    for (const char *digit; *at != '\0' && (digit = strchr(digits, *at)) != NULL; at++)
+        bits = bits << 4 | (uint64_t)(digit - digits);
+    return bits;
+}
+
+uint64_t pl_signals_taken_by(pid_t pid)
+{
+    char text[8192];
+    if (!read_process_file(pid, "status", text, sizeof text))
+        return 0;
+    return hex_after(text, "\nSigBlk:\t") | hex_after(text, "\nSigIgn:\t") |
+           hex_after(text, "\nSigCgt:\t");
 }
 
 void pl_if_unwritten(FILE *stream, void (*visit)(FILE *stream))

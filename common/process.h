@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 /* A kernel timer that sends `signal` to the calling thread; -1 with errno set on failure. Setting
@@ -16,6 +17,22 @@ int pl_alarm_new_realtime(int *signal);
 /* In a signal handler, given its arguments: runs `body`, which unwinds the stack. A call through a
  * bad pointer leaves a frame that cannot be unwound, so that one is set aside meanwhile. */
 void pl_with_sound_frame(const siginfo_t *info, void *context, void (*body)(void));
+
+/* The letter by which ps shows a process's state; 0 if there is no such process. */
+char pl_process_state(pid_t pid);
+
+/* Signals as the bits of a word. */
+static inline uint64_t pl_signal_bit(int signal)
+{
+    return signal >= 1 && signal <= 64 ? (uint64_t)1 << (signal - 1) : 0;
+}
+
+/* Those that this thread blocks. */
+uint64_t pl_signals_blocked(void);
+/* Those that this process has handlers for. */
+uint64_t pl_signals_caught(void);
+/* Those that a process catches or ignores, or blocks on its main thread. It is signal-safe. */
+uint64_t pl_signals_taken_by(pid_t pid);
 
 /* Calls `visit`, with the stream locked, if it holds unwritten output and no other thread has it.
  */

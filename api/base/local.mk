@@ -8,6 +8,8 @@ api_libplait_la_SOURCES += \
 	api/base/error.h \
 	api/base/global.c \
 	api/base/global.h \
+	api/base/shared.c \
+	api/base/shared.h \
 	api/base/thread.c \
 	api/base/thread.h \
 	api/base/version.c

@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/thread.h"
 #include "deal/transport.h"
+#include "keeper/keeper.h"
 #include "loader/loader.h"
 #include "settings/log.h"
 #include "team/gate.h"
@@ -57,4 +58,5 @@ const plait_host pl_host = {
     .forks = &pl_forks,
     .join = pl_gate_join,
     .transport = &transport_host,
+    .keeper = &pl_keeper,
 };

@@ -60,12 +60,37 @@ static int copy_parts(pl_plugin *self)
                            END_OF(plait_transport, close), "plait_transport");
         plugin->transport = &self->transport;
     }
+    if (code == PLAIT_OK && plugin->launcher != NULL) {
+        code = copy_struct(&self->launcher, sizeof self->launcher, plugin->launcher,
+                           END_OF(plait_launcher, start), "plait_launcher");
+        plugin->launcher = &self->launcher;
+    }
     if (code == PLAIT_OK && plugin->lock != NULL) {
         code = copy_struct(&self->lock, sizeof self->lock, plugin->lock,
                            END_OF(plait_lock_backend, release), "plait_lock_backend");
         plugin->lock = &self->lock;
     }
     return code;
+}
+
+/* The keeper carries a launcher's jobs, so to the rest of the core it is a transport. */
+static int complete_launcher(pl_plugin *self)
+{
+    plait_plugin *plugin = &self->plugin;
+    if (plugin->team != NULL || plugin->transport != NULL)
+        return pl_fail(
+            PLAIT_EBACKEND,
+            "it has both a launcher and a team or transport; a plugin may have only one");
+    if (self->launcher.start == NULL)
+        return pl_fail(PLAIT_EBACKEND, "its launcher lacks start");
+    if (plugin->capabilities != 0)
+        return pl_fail(PLAIT_EBACKEND,
+                       "it claims capabilities, but a launcher's follow from its flags");
+    self->transport = *pl_host.keeper->transport;
+    plugin->transport = &self->transport;
+    plugin->capabilities =
+        PLAIT_CAP_ISOLATION | ((self->launcher.flags & PLAIT_LAUNCH_LOCAL) ? 0 : PLAIT_CAP_REMOTE);
+    return PLAIT_OK;
 }
 
 static const char *flaw_of(const plait_plugin *plugin)
@@ -154,6 +179,8 @@ int pl_plugin_admit(pl_plugin *plugin, plait_plugin_init_fn *init, const char *n
         code = check_name(ours->name, name);
     if (code == PLAIT_OK)
         code = copy_parts(plugin);
+    if (code == PLAIT_OK && ours->launcher != NULL)
+        code = complete_launcher(plugin);
     if (code != PLAIT_OK)
         return code;
     const char *flaw = flaw_of(ours);

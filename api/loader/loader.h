@@ -5,11 +5,12 @@
 #include "settings/scope.h"
 
 /* A loaded plugin, which lives for good. The structs are our own full-sized copies, and
- * `plugin.transport` and `plugin.lock` point at the ones here, or are NULL. */
+ * the pointers in `plugin` point at the ones here, or are NULL. */
 typedef struct pl_plugin {
     plait_plugin plugin;
     plait_transport transport;
     plait_lock_backend lock;
+    plait_launcher launcher;
     const char *path;                   /* NULL if it is built in, or was registered */
     const struct pl_declared *declared; /* its settings */
     size_t declared_count;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "deal/transport.h"
+#include "keeper/launch.h"
 
 #include <string.h>
 
@@ -57,6 +58,8 @@ static inline const char *shortfall(const pl_job *job, const plait_plugin *backe
         return job->spec.arg != NULL && job->spec.arg_size == 0
                    ? "needs a self-contained job: give `arg` an `arg_size`"
                    : "needs a self-contained job: register its function with PLAIT_TASK";
+    if (backend->launcher != NULL)
+        return pl_launch_shortfall(job->spec.fn);
     /* Its workers could all end up waiting for each other. */
     if (job->frame.parent != NULL && backend->transport->is_worker != NULL &&
         backend->transport->is_worker())

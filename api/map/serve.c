@@ -1,15 +1,20 @@
 /* Programs that serve as another's workers. */
 #include "base/error.h"
+#include "keeper/keeper.h"
 #include "map/plan.h"
 #include "settings/log.h"
 
 #include <stdlib.h>
 
-/* `*transport` is that of the first listed backend which says that this process is its worker. */
+/* `*transport` is the keeper's if a launcher started this process, or else that of the first
+ * listed backend which says that it is its worker. */
 static int find_employer(const plait_transport **transport)
 {
+    static const plait_transport launched = {.serve = pl_keeper_serve};
+    *transport = pl_keeper_is_worker() ? &launched : NULL;
+    if (*transport != NULL)
+        return PLAIT_OK;
     const pl_plan *plan = pl_plan_of(pl_scope_current());
-    *transport = NULL;
     if (plan == NULL)
         return plait_last_error()->code;
     for (size_t i = 0; *transport == NULL && i < plan->backends.count; i++) {

@@ -71,6 +71,8 @@ void pl_scope_place(plait_scope *scope);
 
 /* Made by the first call of a process, and the same in those that are forked from it later. */
 uint64_t pl_family_key(void);
+/* In a fresh process that is to count as such a fork. */
+void pl_family_join(uint64_t key);
 /* Has plait_cpus read the quota and the allocation again. */
 void pl_cpus_forget(void);
 

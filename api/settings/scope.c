@@ -19,13 +19,19 @@ static kept_root *kept_roots;
 static plait_scope defaults;
 static plait_scope exhausted;
 
+static _Atomic uint64_t family_key;
+
 uint64_t pl_family_key(void)
 {
-    static _Atomic uint64_t key;
     uint64_t none = 0;
-    if (atomic_load(&key) == 0)
-        atomic_compare_exchange_strong(&key, &none, pl_random() | 1);
-    return atomic_load(&key);
+    if (atomic_load(&family_key) == 0)
+        atomic_compare_exchange_strong(&family_key, &none, pl_random() | 1);
+    return atomic_load(&family_key);
+}
+
+void pl_family_join(uint64_t key)
+{
+    atomic_store(&family_key, key);
 }
 
 /* A bad value leaves the default in its place, so that the numbers are always safe to use. */

@@ -11,7 +11,7 @@
 /* Kept free below the records, for the reply's head and the record of a death. */
 #define MARGIN ((size_t)4096)
 
-_Static_assert(offsetof(pl_desk, bytes) <= 4096, "transports zero only so much of a used desk");
+_Static_assert(offsetof(pl_desk, sides) <= PL_DESK_HEAD, "transports zero only so much");
 _Static_assert(sizeof(pl_wire_reply) + sizeof(pl_wire_record) + PL_TRACE_MAX <= MARGIN, "margin");
 
 /* Moves the draft to the heap, with room for `more` bytes of records. */
@@ -47,7 +47,7 @@ bool pl_draft_begin(pl_draft *draft, uint64_t ticket, size_t calls, size_t out_s
     desk->start = pl_now();
     atomic_store(&desk->ticket, ticket);
 
-    draft->results = desk->bytes + desk->results_at;
+    draft->results = pl_desk_bytes(desk) + desk->results_at;
     draft->results_size = results_size;
     draft->records_size = 0;
     draft->room = desk->results_at - MARGIN;
@@ -130,8 +130,10 @@ static pl_reply_record death(const pl_desk *desk, size_t call, int status)
 int pl_desk_salvage(void *desk, uint64_t ticket, int status, plait_bytes *reply)
 {
     pl_desk *ours = desk;
+    pl_descendants_end(&ours->descent);
     if (ticket == 0 || ours->ticket != ticket)
         return 0;
+    char *const bytes = pl_desk_bytes(ours);
     const size_t results_at = ours->results_at;
     pl_draft draft = {.desk = ours, .records_size = ours->records_size};
     size_t done = pl_min(pl_excess(ours->cursor.next, 1), ours->last_safe);
@@ -140,14 +142,14 @@ int pl_desk_salvage(void *desk, uint64_t ticket, int status, plait_bytes *reply)
         draft.records_size > results_at - MARGIN ||
         __builtin_mul_overflow(done, ours->out_step, &results_size) ||
         results_size > PL_DESK_BYTES - results_at) {
-        draft.results = ours->bytes + PL_DESK_BYTES;
+        draft.results = bytes + PL_DESK_BYTES;
         done = results_size = draft.records_size = 0;
     } else {
-        draft.results = ours->bytes + results_at;
+        draft.results = bytes + results_at;
         const size_t start = results_at - draft.records_size - sizeof(pl_wire_reply);
         const size_t size = ours->reply_size;
         if (size > 0 && size <= PL_DESK_BYTES - start) {
-            *reply = (plait_bytes){ours->bytes + start, size};
+            *reply = (plait_bytes){bytes + start, size};
             return 1;
         }
         if (ours->cursor.next == 0)

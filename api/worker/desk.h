@@ -5,6 +5,7 @@
 #define PL_DESK_H
 
 #include "job/executor.h"
+#include "worker/descendants.h"
 #include "worker/guard.h"
 #include "worker/wire.h"
 
@@ -20,9 +21,22 @@ typedef struct pl_desk {
     size_t results_at;
     size_t out_step;
     double start;
+    bool running;
+    double timeout; /* the job's, while a chunk runs */
+    pl_signal_plan signals;
+    pl_descent descent;
+    unsigned side; /* a worker may turn to the other while its reply is being read on this one */
     pl_last_words words;
-    _Alignas(PL_CACHE_LINE) char bytes[PL_DESK_BYTES];
+    _Alignas(PL_CACHE_LINE) char sides[2][PL_DESK_BYTES];
 } pl_desk;
+
+/* A used desk is as good as new once so many of its first bytes are zeroed. */
+#define PL_DESK_HEAD 4096
+
+static inline char *pl_desk_bytes(pl_desk *desk)
+{
+    return desk->sides[desk->side % 2];
+}
 
 /* A reply that is being written: on the desk, or on the heap if it has outgrown that. */
 typedef struct pl_draft {

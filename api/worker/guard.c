@@ -22,6 +22,7 @@
 static struct {
     pl_last_words *words;
     pid_t pid; /* a child that an item forks has our handlers, but is no worker */
+    pl_signal_plan signals;
     int timeout_alarm;
     int kill_alarm;
     atomic_bool dying;
@@ -95,24 +96,45 @@ static void on_timeout(int signal, siginfo_t *info, void *context)
     raise(SIGKILL);
 }
 
-/* A terminal signals the whole group, and what follows is for the parent to decide. This is not
- * SIG_IGN, which the programs that an item starts would inherit. */
-static void on_terminal_signal(int signal, siginfo_t *info, void *context)
+static bool is_from_terminal(int signal)
 {
-    (void)context;
-    if (!in_worker() || (info->si_code <= 0 && info->si_pid == guard.pid))
-        die_by(signal);
+    return signal == SIGINT || signal == SIGQUIT || signal == SIGHUP || signal == SIGTSTP;
 }
 
-static void on_broken_pipe(int signal, siginfo_t *info, void *context)
+/* Whether the signal may have gone to the whole group, and the program does not die of it. */
+static bool is_left_to_program(int signal, const siginfo_t *info)
 {
-    (void)signal, (void)info, (void)context;
+    const bool sent = info->si_code == SI_USER || info->si_code == SI_QUEUE;
+    if (!sent && !(info->si_code > 0 && is_from_terminal(signal)))
+        return false;
+    /* SIGINT even if it is not caught: the parent may be taking it with sigwait. */
+    if ((guard.signals.taken & pl_signal_bit(signal)) != 0 ||
+        (signal == SIGINT && info->si_pid != guard.pid))
+        return true;
+    return guard.signals.program != 0 &&
+           (pl_signals_taken_by(guard.signals.program) & pl_signal_bit(signal)) != 0;
+}
+
+/* This is not SIG_IGN, which the programs that an item starts would inherit. A broken pipe counts
+ * as sent, so an item gets EPIPE where the program would. */
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+    (void)context;
+    const int number = errno;
+    if (!in_worker() || !is_left_to_program(signal, info))
+        die_by(signal);
+    errno = number;
 }
 
 static bool is_fault(int signal)
 {
     return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
            signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+static bool is_harmless(int signal)
+{
+    return signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH;
 }
 
 static void replace_handler(int signal)
@@ -125,13 +147,15 @@ static void replace_handler(int signal)
     if (sigaction(signal, NULL, &old) != 0 || old.sa_handler == SIG_IGN)
         return;
     const bool caught = old.sa_handler != SIG_DFL;
-    /* SIGINT even if it is not caught: the parent may be taking it with sigwait. */
-    if (signal == SIGINT || (caught && (signal == SIGQUIT || signal == SIGHUP)))
-        handle(signal, on_terminal_signal);
-    else if (caught && signal == SIGPIPE) /* the program expects EPIPE */
-        handle(signal, on_broken_pipe);
-    else if (caught)
-        restore_default(signal);
+    guard.signals.taken |= caught ? pl_signal_bit(signal) : 0;
+    const bool taken = (guard.signals.taken & pl_signal_bit(signal)) != 0;
+    /* With a handler, a worker that touched the terminal from the background would spin. */
+    if (is_harmless(signal) || signal == SIGTTIN || signal == SIGTTOU) {
+        if (caught)
+            restore_default(signal);
+    } else if (taken || signal == SIGINT || (guard.signals.program != 0 && signal != SIGTSTP)) {
+        handle(signal, on_signal);
+    }
 }
 
 /* The rest of exit runs against the clock, since it may need a lock that the fork left held. */
@@ -182,9 +206,10 @@ static void take_over_output(void)
     setvbuf(stdout, lines, _IOLBF, sizeof lines);
 }
 
-int pl_guard_begin(pl_last_words *words)
+int pl_guard_begin(pl_last_words *words, pl_signal_plan signals)
 {
     guard.words = words;
+    guard.signals = signals;
     guard.pid = getpid();
     guard.timeout_alarm = guard.kill_alarm = -1;
     atomic_store(&guard.dying, false);

@@ -5,6 +5,7 @@
 #include "trace/trace.h"
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* Lies in memory that outlives the worker; zeroed at first. */
 typedef struct pl_last_words {
@@ -16,12 +17,19 @@ typedef struct pl_last_words {
     unsigned char trace[PL_TRACE_MAX];
 } pl_last_words;
 
+/* What the starter of a worker tells it of the program's signals; zero if it tells nothing. */
+typedef struct pl_signal_plan {
+    uint64_t taken; /* those that the program blocks or catches, as far as the worker cannot see */
+    /* If not 0, the program's pid: the worker outlasts a job, so it asks when a signal comes. */
+    pid_t program;
+} pl_signal_plan;
+
 /* In the caller, before workers are forked: flushes standard output, and loads what they need. */
 void pl_guard_prepare(void);
 
-/* Once, in the worker, on the thread that runs items. From then on the worker leaves Ctrl-C to its
- * parent, and must be made to die with it. */
-int pl_guard_begin(pl_last_words *words);
+/* Once, in the worker, on the thread that runs items. From then on the worker leaves Ctrl-C, and
+ * other signals that the program takes, to its parent, and must be made to die with that. */
+int pl_guard_begin(pl_last_words *words, pl_signal_plan signals);
 
 /* Kills this process after `seconds`, with a trace if it can, unless disarmed first. Arming fails
  * without pl_guard_begin. */

@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "job/executor.h"
 #include "lock/jobs.h"
+#include "worker/descendants.h"
 #include "worker/float.h"
 #include "worker/guard.h"
 
@@ -16,6 +17,7 @@ static int call_against_the_clock(const plait_call *call)
     const plait_loaded *loaded = (const plait_loaded *)((const pl_executor *)call->internal)->job;
     int value = pl_guard_arm(loaded->job.spec.timeout);
     if (value == PLAIT_OK) {
+        pl_descendants_begin_call();
         value = loaded->fn(call);
         pl_guard_disarm();
     }

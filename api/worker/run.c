@@ -3,6 +3,7 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
+#include "common/clock.h"
 #include "common/memory.h"
 #include "lock/jobs.h"
 #include "store/worker.h"
@@ -14,6 +15,8 @@
 
 #define ITEM_ALIGNMENT ((size_t)16)
 #define KEPT_BUFFER ((size_t)8 << 20)
+/* No process can be started in less. */
+#define BRIEF_SECONDS 20e-6
 
 typedef struct chunk_run {
     pl_executor executor;
@@ -87,10 +90,6 @@ static int find_inherited(plait_loaded *loaded, pl_block *block)
         return pl_wire_malformed("chunk");
     block->in = all->in != NULL ? all->in + before * job->spec.in_size : NULL;
     block->in_bytes = all->in_bytes != NULL ? all->in_bytes + before : NULL;
-    /* While we share these pages, the caller must copy each before it can write a result there. */
-    if (!loaded->dropped_out && !job->in_place && all->out != NULL)
-        pl_pages_drop(all->out, all->count * job->spec.out_size);
-    loaded->dropped_out = true;
     return PLAIT_OK;
 }
 
@@ -172,13 +171,34 @@ static void poll_worker(pl_executor *executor)
     worker->poll(worker);
 }
 
+/* Where a stretch of calls began. */
+typedef struct stretch {
+    double start;
+    size_t at;
+} stretch;
+
+/* Tells the programs that the coming calls start from those of earlier ones. Calls that take long
+ * enough to start one are made one at a time. */
+static void begin_stretch(pl_cursor *cursor, stretch *last, size_t at)
+{
+    const double now = pl_now();
+    const double seconds = now - last->start;
+    if (at == 0 || seconds >= BRIEF_SECONDS)
+        pl_descendants_begin_call();
+    if (seconds >= BRIEF_SECONDS * (double)(at - last->at))
+        atomic_store_explicit(&cursor->limit, at + 1, memory_order_relaxed);
+    *last = (stretch){now, at};
+}
+
 /* Makes calls until the chunk ends or is cut short; false if a failure could not be recorded. */
 static bool run_calls(chunk_run *run, const pl_block *block, size_t end, double budget, size_t *at)
 {
     pl_executor *executor = &run->executor;
     pl_desk *desk = run->draft.desk;
     pl_pace pace = {.start = desk->start, .budget = budget};
+    stretch last = {.start = desk->start};
     while ((*at == 0 || *run->draft.heap == NULL) && pl_pace_next(&pace, &desk->cursor, *at, end)) {
+        begin_stretch(&desk->cursor, &last, *at);
         if (executor->poll != NULL)
             executor->poll(executor);
         const size_t limit = desk->cursor.limit;
@@ -220,10 +240,43 @@ static bool run_chunk(chunk_run *run, const pl_block *block, const pl_wire_chunk
     executor->first_attempt = head->attempt;
     executor->keep = keep_passed;
     executor->poll = worker->poll != NULL ? poll_worker : NULL;
+    run->draft.desk->running = true;
+    run->draft.desk->timeout = job->spec.timeout;
     const bool whole = run_calls(run, block, end, head->budget, done);
+    pl_descendants_release();
     pl_executor_leave(executor);
     worker->items += pl_items_before(job, block, *done);
     return whole;
+}
+
+typedef struct chunk_call {
+    chunk_run *run;
+    const pl_block *block;
+    const pl_wire_chunk *head;
+    size_t done;
+    bool whole;
+} chunk_call;
+
+static void call_chunk(void *argument)
+{
+    chunk_call *call = argument;
+    call->whole = run_chunk(call->run, call->block, call->head, &call->done);
+}
+
+/* A worker that was started without knowing the job may have too small a stack for it. */
+static int run_on_stack(chunk_call *call)
+{
+    static PL_THREAD_LOCAL size_t have;
+    const plait_loaded *loaded = call->run->loaded;
+    const size_t wanted = (size_t)loaded->job.frame.scope->core[PL_SET_STACK_SIZE].integer;
+    if (have == 0 && !loaded->inherited)
+        have = pl_thread_stack_size();
+    /* Guard pages and thread-local data come out of what a thread was asked to have. */
+    if (loaded->inherited || have >= wanted - wanted / 16)
+        call_chunk(call);
+    else if (!pl_call_on_stack(wanted, call_chunk, call))
+        return pl_fail(PLAIT_ENOMEM, "a worker has no memory for a stack of `stack_size`");
+    return call->whole ? PLAIT_OK : pl_fail_memory();
 }
 
 /* Only an isolated worker's streams are the library's to flush. */
@@ -245,16 +298,19 @@ int pl_worker_run(plait_loaded *loaded, plait_worker *worker, plait_bytes chunk,
     *run.draft.heap = NULL;
 
     pl_block block = {0};
-    size_t done = 0;
+    chunk_call call = {.run = &run, .block = &block, .head = &view.head};
     const pid_t pid = getpid();
     code = prepare(&run, loaded, &view, &block);
-    if (code == PLAIT_OK && !run_chunk(&run, &block, &view.head, &done))
-        code = pl_fail_memory();
+    if (code == PLAIT_OK)
+        code = run_on_stack(&call);
+    const size_t done = call.done;
     /* An item forked, and its child returned too. */
     if (getpid() != pid)
         _exit(EXIT_FAILURE);
     if (isolated)
         pl_guard_flush();
+    run.draft.desk->timeout = 0;
+    run.draft.desk->running = false;
     *reply =
         code != PLAIT_OK
             ? refuse(&run.draft, view.head.ticket)
@@ -266,7 +322,9 @@ int pl_worker_run(plait_loaded *loaded, plait_worker *worker, plait_bytes chunk,
 int pl_worker_begin(void *desk)
 {
     isolated = true;
-    return pl_guard_begin(&((pl_desk *)desk)->words);
+    pl_desk *ours = desk;
+    pl_descendants_begin(&ours->descent);
+    return pl_guard_begin(&ours->words, ours->signals);
 }
 
 void pl_worker_end(void)

@@ -8,7 +8,6 @@ struct plait_loaded {
     pl_job job;
     const plait_error *refusal; /* why it cannot run, or NULL */
     bool inherited;
-    bool dropped_out; /* this process has let go of its copy of the caller's `out` */
     /* One past an item that failed here, or 0. It is kept out of the desk's stop mark, which cannot
      * fall: if the reply is lost, the caller must be able to have the later items run. */
     size_t stop;

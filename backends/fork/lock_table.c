@@ -1,11 +1,9 @@
 #include "lock_table.h"
 
-#include "common/errors.h"
 #include "common/hash.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #define SHORT_SLOTS 16384U
@@ -63,15 +61,15 @@ bool lock_table_may_block(void)
 bool lock_table_init(const plait_host *given)
 {
     host = given;
-    void *memory = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED) {
-        host->fail(PLAIT_ENOMEM, "cannot map the table of locks: %s", pl_strerror(errno));
+    void *memory = NULL;
+    int fresh = 0;
+    if (host->keeper->memory("fork", sizeof *table, &memory, &fresh) != PLAIT_OK)
         return false;
-    }
     table = memory;
-    table->pid_namespace = pid_namespace();
-    pl_mutex_init_robust(&table->mutex);
+    if (fresh) {
+        table->pid_namespace = pid_namespace();
+        pl_mutex_init_robust(&table->mutex);
+    }
     lock_slots = table->slots;
     return true;
 }

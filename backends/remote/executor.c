@@ -266,7 +266,7 @@ static int work(executor *self)
     }
 }
 
-void remote_execute(remote_worker *worker)
+int remote_execute(remote_worker *worker, int code)
 {
     executor self = {.worker = worker,
                      .hosted = {.size = sizeof self.hosted, .desk = worker->desk}};
@@ -277,7 +277,6 @@ void remote_execute(remote_worker *worker)
     remote_conn_init(&self.conn, &worker->config, BLOCK_SECONDS);
     self.conn.reached = true;
 
-    int code = remote_host->transport->worker_begin(worker->desk);
     if (code == PLAIT_OK)
         code = work(&self);
     if (code != PLAIT_OK) {
@@ -287,6 +286,5 @@ void remote_execute(remote_worker *worker)
     }
     remote_conn_free(&self.conn);
     unload(&self);
-    remote_host->transport->worker_end();
-    _exit(code == PLAIT_OK ? EXIT_SUCCESS : EXIT_FAILURE);
+    return code;
 }

@@ -4,7 +4,6 @@
 
 #include "common/clock.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -26,9 +25,9 @@ static bool same_chunk(const remote_chunk *a, const remote_chunk *b)
 static void stop_executor(const remote_heart *heart)
 {
     remote_shared *shared = heart->worker->shared;
-    if (shared->running && heart->executor.pid != 0) {
+    if (shared->running && heart->executor != NULL) {
         shared->stopped = true;
-        pl_child_signal(&heart->executor, SIGKILL);
+        remote_host->keeper->process_kill(heart->executor);
     }
 }
 
@@ -48,6 +47,9 @@ static void beat(remote_heart *heart)
     const remote_worker *worker = heart->worker;
     const remote_times *times = &worker->config.times;
     remote_shared *shared = worker->shared;
+    /* The server hands chunks even to an executor that is stopped. Its death sends a signal. */
+    if (heart->executor != NULL)
+        remote_host->keeper->process_ended(heart->executor, 1);
     remote_shared_lock(shared);
     const remote_chunk held = shared->running ? shared->held : (remote_chunk){0};
     const uint64_t chunks = shared->chunks;

@@ -1,9 +1,9 @@
 /* plait_serve: keeps an executor running until the worker is told to leave. */
 #include "worker.h"
 
+#include "common/child.h"
 #include "common/errors.h"
 #include "common/fd.h"
-#include "common/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +14,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { IDLE_DEATHS_MAX = 10, DESK_HEAD = 4096 };
+enum { IDLE_DEATHS_MAX = 10 };
 
 static const int signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGCHLD};
 #define SIGNAL_COUNT (sizeof signals / sizeof *signals)
@@ -98,33 +98,30 @@ static void tell_supervisor(const char *letter)
         fcntl((int)fd, F_SETFD, FD_CLOEXEC);
 }
 
-static _Noreturn void become_executor(monitor *self)
+/* In the executor. */
+static void leave_monitor(void *context)
 {
-    if (!pl_child_tie(self->worker.monitor, SIGKILL))
-        _exit(EXIT_FAILURE);
+    monitor *self = context;
     remote_conn_free(&self->heart.conn);
     /* Programs that items start are no workers. */
     unsetenv(REMOTE_WORKER_VARIABLE);
     unsetenv(REMOTE_READY_VARIABLE);
     restore_signals(self);
     pl_close(&wake);
-    remote_execute(&self->worker);
+}
+
+static int execute(int code, void *context)
+{
+    return remote_execute(&((monitor *)context)->worker, code);
 }
 
 static int start_executor(monitor *self)
 {
-    memset(self->worker.desk, 0, DESK_HEAD);
     self->chunks = self->worker.shared->chunks;
     fflush(stdout);
     fflush(stderr);
-    /* Until the child has given up our handlers, it must not run them. */
-    sigset_t before;
-    pl_block_signals(&before);
-    const pid_t pid = pl_child_fork(&self->heart.executor);
-    if (pid == 0)
-        become_executor(self);
-    const int code = pid < 0 ? fail_system("fork") : PLAIT_OK;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    const int code = remote_host->keeper->process_start(&self->heart.executor, self->worker.desk,
+                                                        leave_monitor, execute, self);
     free(self->salvaged);
     self->salvaged = NULL;
     self->worker.answer = (remote_answer){0};
@@ -157,7 +154,8 @@ static void salvage(monitor *self, int status)
 static int handle_exit(monitor *self)
 {
     remote_shared *shared = self->worker.shared;
-    const int status = pl_child_reap(&self->heart.executor);
+    const int status = remote_host->keeper->process_reap(self->heart.executor);
+    self->heart.executor = NULL;
     if (shared->code != PLAIT_OK)
         return remote_host->fail(shared->code, "%.*s", (int)sizeof shared->error, shared->error);
     const bool had_chunk = shared->held.entry[0] != '\0';
@@ -188,7 +186,7 @@ static bool must_interrupt(remote_shared *shared)
 /* Returns PLAIT_AGAIN until the worker is to leave. */
 static int supervise(monitor *self)
 {
-    int code = self->heart.executor.pid == 0 ? start_executor(self) : PLAIT_OK;
+    int code = self->heart.executor == NULL ? start_executor(self) : PLAIT_OK;
     if (code == PLAIT_OK)
         code = remote_heart_run(&self->heart, wake);
     pl_bell_clear(wake);
@@ -197,7 +195,8 @@ static int supervise(monitor *self)
     if (atomic_load(&told_to_drain) && !atomic_exchange(&self->worker.shared->draining, true) &&
         write(self->worker.drain[1], "", 1) != 1)
         return fail_system("tell its executor to drain");
-    return pl_child_ended(&self->heart.executor) ? handle_exit(self) : PLAIT_AGAIN;
+    return remote_host->keeper->process_ended(self->heart.executor, 0) ? handle_exit(self)
+                                                                       : PLAIT_AGAIN;
 }
 
 static int prepare(remote_worker *worker)
@@ -234,8 +233,9 @@ static int serve(monitor *self)
         do
             code = supervise(self);
         while (code == PLAIT_AGAIN);
-        pl_child_signal(&self->heart.executor, SIGKILL);
-        pl_child_reap(&self->heart.executor);
+        remote_host->keeper->process_kill(self->heart.executor);
+        remote_host->keeper->process_reap(self->heart.executor);
+        self->heart.executor = NULL;
         remote_heart_leave(&self->heart);
         restore_signals(self);
     }

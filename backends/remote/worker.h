@@ -4,7 +4,6 @@
 #ifndef REMOTE_WORKER_H
 #define REMOTE_WORKER_H
 
-#include "common/child.h"
 #include "conn.h"
 #include "pool.h"
 
@@ -83,14 +82,14 @@ remote_note *remote_shared_note(remote_shared *shared, uint64_t caller, uint64_t
 void remote_answer_with(remote_worker *worker, remote_kind kind, int code, const char *format, ...)
     PLAIT_PRINTF(4, 5);
 
-/* executor.c: in the child. */
-_Noreturn void remote_execute(remote_worker *worker);
+/* executor.c: in the child, where `code` says how its start went. */
+int remote_execute(remote_worker *worker, int code);
 
 /* heartbeat.c: the monitor's talk with the server. */
 typedef struct remote_heart {
     remote_worker *worker;
     remote_conn conn;
-    pl_child executor;
+    plait_process *executor; /* or NULL */
     bool described;
     double beat_at;
     char cursor[REMOTE_ENTRY_MAX];

@@ -2,15 +2,15 @@ if HAVE_CRITERION
 check_PROGRAMS += tests/backends/fork/fork.test
 TESTS += tests/backends/fork/fork.test
 tests_backends_fork_fork_test_SOURCES = \
-	backends/fork/ring.c \
+	api/keeper/ring.c \
+	tests/api/keeper/ring.c \
 	tests/backends/fork/crashes.c \
 	tests/backends/fork/host.c \
-	tests/backends/fork/ring.c \
 	tests/backends/fork/sizes.c \
 	tests/backends/fork/warm.c \
 	tests/backends/fork/workers.c \
 	tests/common/child.c
-tests_backends_fork_fork_test_CFLAGS = $(TEST_CFLAGS)
+tests_backends_fork_fork_test_CFLAGS = $(TEST_CFLAGS) -I$(top_srcdir)/api
 tests_backends_fork_fork_test_LDADD = $(TEST_LDADD) $(COMMON)
 tests_backends_fork_fork_test_LDFLAGS = $(TEST_LDFLAGS)
 endif

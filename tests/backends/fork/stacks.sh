@@ -7,7 +7,7 @@ getconf GNU_LIBC_VERSION >/dev/null 2>&1 || skip "this C library is not glibc"
 check=("$TOP_BUILDDIR/cli/plait" check --filter isolation/stacks fork)
 
 release=$(getconf GNU_LIBC_VERSION)
-if grep -qF "\"${release#glibc }\"" "$TOP_SRCDIR/backends/fork/stacks.c"; then
+if grep -qF "\"${release#glibc }\"" "$TOP_SRCDIR/api/keeper/stacks.c"; then
     "${check[@]}" >report
     grep -q '^ok  *isolation/stacks' report || fail "on $release: $(<report)"
 fi

@@ -1,10 +1,12 @@
-#include "forker.h"
+#include "keeper/forker.h"
 
+#include "base/error.h"
 #include "common/clock.h"
 #include "common/mutex.h"
+#include "common/thread.h"
 
 /* False if the time ran out first. */
-static bool await_errand(forker *self, double seconds)
+static bool await_errand(pl_forker *self, double seconds)
 {
     const double end = pl_now() + seconds;
     pthread_mutex_lock(&self->mutex);
@@ -15,7 +17,7 @@ static bool await_errand(forker *self, double seconds)
     return given;
 }
 
-static void set_errand(forker *self, forker_errand *errand)
+static void set_errand(pl_forker *self, pl_forker_errand *errand)
 {
     pthread_mutex_lock(&self->mutex);
     self->errand = errand;
@@ -25,7 +27,7 @@ static void set_errand(forker *self, forker_errand *errand)
 
 static void *serve(void *argument)
 {
-    forker *self = argument;
+    pl_forker *self = argument;
     for (;;) {
         const double seconds = self->tick != NULL ? self->tick(self->context) : PLAIT_FOREVER;
         if (seconds < 0) {
@@ -34,39 +36,42 @@ static void *serve(void *argument)
         }
         if (!await_errand(self, seconds))
             continue;
-        self->errand(self->context);
+        self->errand(self->argument);
         if (self->last)
             return NULL;
         set_errand(self, NULL);
     }
 }
 
-int forker_run(forker *self, forker_errand *errand)
+int pl_forker_run(pl_forker *self, pl_forker_errand *errand, void *argument)
 {
     if (!self->started) {
         self->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
         pl_cond_init(&self->changed);
     }
     pthread_mutex_lock(&self->mutex);
-    const int code = self->started ? PLAIT_OK : fork_host->thread_start(&self->thread, serve, self);
-    if (code == PLAIT_OK) {
+    const int number =
+        self->started ? 0 : pl_thread_spawn(&self->thread, self->stack_size, serve, self);
+    if (number == 0) {
         self->started = true;
         self->errand = errand;
+        self->argument = argument;
         pthread_cond_broadcast(&self->changed);
         while (self->errand != NULL)
             pthread_cond_wait(&self->changed, &self->mutex);
     }
     pthread_mutex_unlock(&self->mutex);
-    return code;
+    return number == 0 ? PLAIT_OK : pl_fail_errno(number, "cannot start a thread");
 }
 
-void forker_end(forker *self, forker_errand *errand)
+void pl_forker_end(pl_forker *self, pl_forker_errand *errand, void *argument)
 {
     if (!self->started || pthread_equal(self->thread, pthread_self())) {
-        errand(self->context);
+        errand(argument);
         return;
     }
     self->last = true;
+    self->argument = argument;
     set_errand(self, errand);
     pthread_join(self->thread, NULL);
 }

@@ -1,5 +1,5 @@
 /* The ring alone, with both of its ends in one process. */
-#include "backends/fork/ring.h"
+#include "keeper/ring.h"
 
 #include <criterion/criterion.h>
 
@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static ring_side sides[2];
-static _Alignas(RING_ALIGNMENT) char data[RING_SIZE];
-static ring writer = {.mine = &sides[0], .theirs = &sides[1], .data = data, .bell = -1};
-static ring reader = {.mine = &sides[1], .theirs = &sides[0], .data = data, .bell = -1};
+static pl_ring_side sides[2];
+static _Alignas(PL_RING_ALIGNMENT) char data[PL_RING_SIZE];
+static pl_ring writer = {.mine = &sides[0], .theirs = &sides[1], .data = data, .bell = -1};
+static pl_ring reader = {.mine = &sides[1], .theirs = &sides[0], .data = data, .bell = -1};
 
 TestSuite(ring, .timeout = 120);
 
@@ -40,54 +40,55 @@ Test(ring, carries_a_message_past_4_gib)
     reader.assembly = repeating(size);
     reader.capacity = size;
 
-    const ring_message sent = {1, {source, 100}, {source + 100, size - 100}};
-    ring_message got = {0};
-    ring_result put = RING_PART;
-    ring_result result = RING_PART;
-    while (result == RING_PART) {
-        if (put != RING_WHOLE)
-            put = ring_put(&writer, &sent);
-        result = ring_get(&reader, &got);
+    const pl_ring_message sent = {1, {source, 100}, {source + 100, size - 100}};
+    pl_ring_message got = {0};
+    pl_ring_result put = PL_RING_PART;
+    pl_ring_result result = PL_RING_PART;
+    while (result == PL_RING_PART) {
+        if (put != PL_RING_WHOLE)
+            put = pl_ring_put(&writer, &sent);
+        result = pl_ring_get(&reader, &got);
     }
-    cr_assert(put == RING_WHOLE && result == RING_WHOLE);
+    cr_assert(put == PL_RING_WHOLE && result == PL_RING_WHOLE);
     cr_assert_eq(got.head.size, size);
     cr_assert_eq(memcmp(got.head.data, source, PERIOD), 0);
 }
 
 Test(ring, keeps_order_however_full_it_gets)
 {
-    static char bytes[RING_SIZE / 2];
+    static char bytes[PL_RING_SIZE / 2];
     uint32_t sent = 1;
     uint32_t received = 1;
 #define SIZE_OF(number) (1 + (number)*2654435761U % (sizeof bytes >> (number) % 16))
     for (size_t round = 0; round < 200; round++) {
         for (size_t i = 0; i < round % 40; i++) {
             bytes[SIZE_OF(sent) - 1] = (char)sent;
-            if (ring_put(&writer, &(ring_message){sent, {bytes, SIZE_OF(sent)}, {0}}) != RING_WHOLE)
+            if (pl_ring_put(&writer, &(pl_ring_message){sent, {bytes, SIZE_OF(sent)}, {0}}) !=
+                PL_RING_WHOLE)
                 break;
             sent++;
         }
         for (size_t i = 0; received < sent && (i < round % 20 || round == 199); i++, received++) {
-            ring_message got;
-            ring_result result = RING_PART;
-            while (result == RING_PART)
-                result = ring_get(&reader, &got);
-            cr_assert(result == RING_WHOLE && got.kind == received &&
+            pl_ring_message got;
+            pl_ring_result result = PL_RING_PART;
+            while (result == PL_RING_PART)
+                result = pl_ring_get(&reader, &got);
+            cr_assert(result == PL_RING_WHOLE && got.kind == received &&
                       got.head.size == SIZE_OF(received) &&
                       ((const char *)got.head.data)[got.head.size - 1] == (char)received);
-            ring_release(&reader);
+            pl_ring_release(&reader);
         }
     }
-    cr_assert_gt(writer.position, 10 * RING_SIZE);
+    cr_assert_gt(writer.position, 10 * PL_RING_SIZE);
 }
 
 Test(ring, refuses_what_was_written_over)
 {
-    ring_message message = {1, {"text", 4}, {0}};
-    cr_assert_eq(ring_put(&writer, &message), RING_WHOLE);
-    sides[0].position += RING_SIZE;
-    cr_assert_eq(ring_get(&reader, &message), RING_DAMAGED);
-    sides[0].position -= RING_SIZE;
-    memset(data, 0x7f, RING_ALIGNMENT);
-    cr_assert_eq(ring_get(&reader, &message), RING_DAMAGED);
+    pl_ring_message message = {1, {"text", 4}, {0}};
+    cr_assert_eq(pl_ring_put(&writer, &message), PL_RING_WHOLE);
+    sides[0].position += PL_RING_SIZE;
+    cr_assert_eq(pl_ring_get(&reader, &message), PL_RING_DAMAGED);
+    sides[0].position -= PL_RING_SIZE;
+    memset(data, 0x7f, PL_RING_ALIGNMENT);
+    cr_assert_eq(pl_ring_get(&reader, &message), PL_RING_DAMAGED);
 }

@@ -1,8 +1,9 @@
 /* No call empties glibc's list of spare stacks. It tells debuggers where its two lists of live
  * stacks are, and the spare ones' comes next. */
-#include "stacks.h"
+#include "keeper/stacks.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -42,7 +43,7 @@ static bool is_tested_release(void)
     return false;
 }
 
-void stacks_init(void)
+static void find_spare(void)
 {
     if (!is_tested_release())
         return;
@@ -58,13 +59,19 @@ void stacks_init(void)
         spare = (list_link *)(void *)(*globals + user->offset) + 1;
 }
 
+void pl_stacks_init(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_spare);
+}
+
 static bool is_mapped(const list_link *node)
 {
     const uintptr_t page = (uintptr_t)node & ~((uintptr_t)getpagesize() - 1);
     return (uintptr_t)node % _Alignof(list_link) == 0 && msync((void *)page, 1, MS_ASYNC) == 0;
 }
 
-void stacks_preserve(void)
+void pl_stacks_preserve(void)
 {
     if (spare == NULL || spare->next == spare)
         return;

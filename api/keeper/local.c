@@ -1,0 +1,127 @@
+#include "keeper/local.h"
+
+#include "base/error.h"
+#include "common/hash.h"
+#include "deal/transport.h"
+#include "keeper/warm.h"
+#include "keeper/worker_set.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* Beyond the job's timeout, for its workers to destroy their objects. */
+#define ENDING_SECONDS 2.0
+
+typedef struct local_group {
+    pl_group group;
+    pl_worker_set set;
+    pl_launcher launcher;
+    const plait_cancel *cancel; /* the job's, while that waits for the workers to end */
+} local_group;
+
+uint64_t pl_arg_digest(plait_bytes arg)
+{
+    const uint64_t digest = pl_hash(0, arg.size > 0 ? arg.data : "", arg.size);
+    return digest + (digest == 0);
+}
+
+static pl_worker_set *set_of(const plait_session *session)
+{
+    return &((local_group *)session->state)->set;
+}
+
+/* A worker whose messages take long to copy is given its next chunk ahead of time. Others are not:
+ * a chunk that waits behind a slow item is of no use to an idle worker. */
+static int deliver(void *context, const plait_chunk *chunk, plait_bytes reply)
+{
+    plait_session *session = context;
+    session->depth =
+        chunk->head.size + chunk->body.size + reply.size >= PL_BULKY ? PL_MOST_SENT : 1;
+    return pl_deliver(session, chunk->worker, reply);
+}
+
+static int send_chunk(plait_session *session, const plait_chunk *chunk)
+{
+    return pl_worker_set_send(set_of(session), chunk);
+}
+
+static int wait_session(plait_session *session)
+{
+    pl_worker_set *set = set_of(session);
+    size_t count = 0;
+    double timeout = 0;
+    const int code = pl_worker_set_prepare(set, &count, &timeout);
+    if (code != PLAIT_OK)
+        return code;
+    if (pl_dealer_poll(session, set->fds + PL_OWNER_FDS, count - PL_OWNER_FDS, timeout) < 0)
+        return plait_last_error()->code;
+    return pl_worker_set_collect(set);
+}
+
+static void notify(plait_session *session, uint64_t stop_mark)
+{
+    pl_worker_set_note(set_of(session), stop_mark);
+}
+
+static void dismiss(pl_group *group, double patience)
+{
+    local_group *self = (local_group *)group;
+    pl_worker_set_stop(&self->set, patience, self->cancel);
+    pl_launcher_free(&self->launcher);
+    free(self);
+}
+
+static void close_session(plait_session *session)
+{
+    local_group *self = session->state;
+    const plait_job *spec = &((const pl_session *)session)->job->spec;
+    pl_worker_set_end(&self->set);
+    if (self->group.idle >= 0) {
+        pl_warm_park(&self->group);
+        return;
+    }
+    self->cancel = spec->cancel;
+    dismiss(&self->group, spec->timeout > 0 ? spec->timeout + ENDING_SECONDS : PLAIT_FOREVER);
+}
+
+static const pl_group_kind kind = {send_chunk, wait_session, notify, close_session, dismiss, NULL};
+
+static int make_group(local_group *self, const plait_keeping *keeping, const pl_plugin *plugin,
+                      const pl_task_name *task)
+{
+    const pl_worker_terms terms = {(uint64_t)pl_scope_current()->core[PL_SET_STACK_SIZE].integer,
+                                   keeping->max_items, keeping->max_memory};
+    const int code = pl_worker_set_init(&self->set, &self->group.forker,
+                                        plugin != NULL ? &self->launcher : NULL, &terms);
+    return code == PLAIT_OK && plugin != NULL ? pl_launcher_init(&self->launcher, plugin, task)
+                                              : code;
+}
+
+int pl_local_open(plait_session *session, const plait_keeping *keeping, const pl_plugin *plugin,
+                  const pl_task_name *task, uint64_t key)
+{
+    const uint64_t epoch = plugin == NULL ? session->epoch + 1 : 0;
+    local_group *self = keeping->warm ? (local_group *)pl_warm_take(key, epoch) : NULL;
+    int code = PLAIT_OK;
+    if (self == NULL) {
+        self = calloc(1, sizeof *self);
+        if (self == NULL)
+            return pl_fail_errno(ENOMEM, "cannot make room for workers");
+        pl_group_init(&self->group, &kind, keeping, key, epoch);
+        code = make_group(self, keeping, plugin, task);
+    }
+    session->state = self;
+    const pl_order order = {.inherited = session->inherit ? session : NULL,
+                            .job = session->job,
+                            .arg = session->arg,
+                            .arg_digest = session->inherit ? 1 : pl_arg_digest(session->arg),
+                            .timeout = ((const pl_session *)session)->job->spec.timeout,
+                            .workers = session->workers,
+                            .deliver = deliver,
+                            .context = session};
+    if (code == PLAIT_OK)
+        code = pl_worker_set_begin(&self->set, &order);
+    if (code != PLAIT_OK)
+        close_session(session);
+    return code;
+}
