@@ -108,19 +108,24 @@ static void print_one(const plait_setting_info *info, void *context)
 static int run(int argc, char **argv)
 {
     report self = {0};
-    if (cli_listing_parse(&self.listing, argc, argv, 2) != CLI_OK)
+    const char *label = NULL;
+    const cli_option options[] = {
+        {"json", .flag = &self.listing.json}, {"job", .value = &label}, {0}};
+    cli_words words = {0};
+    if (cli_parse(argc, argv, options, &words) != CLI_OK)
         return CLI_USAGE;
-    const char *verb = self.listing.words[0];
-    const char *key = self.listing.words[1];
-    if (verb != NULL && (strcmp(verb, "get") != 0 || key == NULL))
+    if (words.count > 2)
+        return cli_usage("unexpected argument \"%s\"; see `plait config --help`", words.at[2]);
+    const char *key = words.count == 2 ? words.at[1] : NULL;
+    if (words.count > 0 && (strcmp(words.at[0], "get") != 0 || key == NULL))
         return cli_usage("expected `plait config` or `plait config get KEY`");
 
-    if (plait_push("") != PLAIT_OK)
+    if (plait_push_job(label) != PLAIT_OK)
         self.known = plait_error_keep(plait_last_error());
-    plait_pop();
     if (key == NULL)
         cli_listing_begin(&self.listing);
     const int code = plait_settings_list(key, key != NULL ? print_one : print_row, &self);
+    plait_pop();
     plait_error_free(self.known);
     const int status = cli_listing_end(&self.listing);
     if (code != PLAIT_OK)
@@ -131,15 +136,16 @@ static int run(int argc, char **argv)
 static const cli_command config = {
     .name = "config",
     .summary = "Show the settings and where each came from",
-    .help = "Usage: plait config [--json]\n"
-            "       plait config get KEY [--json]\n"
+    .help = "Usage: plait config [--job LABEL] [--json]\n"
+            "       plait config get KEY [--job LABEL] [--json]\n"
             "\n"
             "Shows the value, origin and purpose of each setting, or the bare value of one.\n"
             "Secrets and passwords appear as ***. It warns of unknown keys and of backends\n"
             "that cannot be loaded, and fails on a bad value. See plait.conf(5).\n"
             "\n"
-            "  --json   print objects with name, value, origin, error, variable, default,\n"
-            "           accepts and help\n",
+            "  --job LABEL  show what a job with this label gets from [job \"GLOB\"] sections\n"
+            "  --json       print objects with name, value, origin, error, variable,\n"
+            "               default, accepts and help\n",
     .run = run,
 };
 CLI_COMMAND(config);
