@@ -7,6 +7,10 @@
 
 /* A job may start on a count of workers that is this old, and so without a trip of its own. */
 #define COUNT_SECONDS 0.1
+/* How often a job that has ended says so again, while workers still hold its chunks. */
+#define REPEAT_SECONDS 0.1
+/* How long the server gets to read our last commands, before we hang up. */
+#define PARTING_SECONDS 0.1
 
 static void tell_workers(remote_job *job, remote_kind kind)
 {
@@ -33,6 +37,14 @@ static int dispatch(remote_job *job, remote_tag tag, const redisReply *reply)
         remote_upload_confirmed(job);
         return PLAIT_OK;
     }
+    if (tag.kind == REMOTE_TAG_PROGRESS) {
+        remote_progress_answered(job, reply);
+        return PLAIT_OK;
+    }
+    if (tag.kind == REMOTE_TAG_ROOM) {
+        remote_warn_if_refused(job, reply, "old args stay until remote.expiry");
+        return PLAIT_OK;
+    }
     job->asking--;
     return tag.kind == REMOTE_TAG_AUDIT ? remote_audit_answered(job, reply)
                                         : remote_survey_answered(job, reply);
@@ -49,6 +61,8 @@ static int recover(remote_job *job, remote_conn *conn)
     } else {
         job->upload.active = false;
         job->asking = 0;
+        job->progress.asking = false;
+        job->progress.due = 0;
         job->alone_since = 0;
     }
     /* Nothing is posted until an audit passes, or refusals would use up a chunk's postings. */
@@ -86,6 +100,9 @@ static int serve(remote_job *job, remote_conn *conn, short revents)
 static int turn(remote_job *job, double deadline)
 {
     remote_client *client = job->client;
+    /* Before the audit, so that an arg which that finds is known to be in use. */
+    if (!job->closing)
+        remote_progress_tell(job);
     int code = remote_audit_ask(job);
     if (code == PLAIT_OK && !job->closing)
         code = remote_pending_post(job);
@@ -98,6 +115,8 @@ static int turn(remote_job *job, double deadline)
 
     if (job->asking == 0)
         deadline = pl_sooner(deadline, job->ask_at);
+    if (!job->closing && !job->progress.asking)
+        deadline = pl_sooner(deadline, job->progress.due);
     struct pollfd fds[2];
     fds[0] = remote_conn_watch(&client->commands, &deadline);
     fds[1] = remote_conn_watch(&client->waits, &deadline);
@@ -128,8 +147,8 @@ static void reuse_pool(remote_job *job)
         REMOTE_FIT_EXACT)
         remote_pool_free(pool);
     job->searching = pool->count == 0;
-    job->ready =
-        pool->count > 0 && job->upload.stored && remote_host->now() < pool->seen + COUNT_SECONDS;
+    job->ready = pool->count > 0 && job->upload.stored && job->client->rivals == 0 &&
+                 remote_host->now() < pool->seen + COUNT_SECONDS;
     job->ask_at = job->ready ? pool->seen + 2 * COUNT_SECONDS : 0;
 }
 
@@ -151,6 +170,7 @@ static int begin(remote_job *job)
     job->session->chunk_seconds = config.times.chunk_time;
 
     reuse_pool(job);
+    remote_progress_begin(job);
     while (!job->ready)
         if ((code = turn(job, PLAIT_FOREVER)) != PLAIT_OK)
             return code;
@@ -164,12 +184,26 @@ static int begin(remote_job *job)
     return PLAIT_OK;
 }
 
+static void part(remote_conn *conn)
+{
+    const double deadline = remote_host->now() + PARTING_SECONDS;
+    remote_tag tag;
+    for (redisReply *reply; (reply = remote_conn_await(conn, &tag, deadline, -1)) != NULL;)
+        remote_reply_free(reply);
+}
+
 static void end(remote_job *job, bool tidy)
 {
-    if (tidy)
-        remote_client_give(job->client);
+    remote_client *client = job->client;
+    const bool parts = job->progress.recorded && !job->hopeless && client->commands.fd >= 0;
+    if (parts)
+        remote_progress_end(job);
+    if (parts && !tidy)
+        part(&client->commands);
+    if (tidy && client->commands.code == PLAIT_OK && client->waits.code == PLAIT_OK)
+        remote_client_give(client);
     else
-        remote_client_free(job->client);
+        remote_client_free(client);
     free(job->first_workers);
     free(job->pending);
     free(job);
@@ -234,12 +268,18 @@ static bool withdraw(remote_job *job)
     remote_upload_abandon(job);
     tell_workers(job, REMOTE_STOP);
     const double deadline = remote_host->now() + job->client->config.times.timeout;
-    while (!is_withdrawn(job))
+    for (double repeat_at = remote_host->now() + REPEAT_SECONDS; !is_withdrawn(job);) {
+        /* A worker that lagged may have missed it among the notes of other jobs. */
+        if (job->count > 0 && job->asking == 0 && remote_host->now() >= repeat_at) {
+            tell_workers(job, REMOTE_STOP);
+            repeat_at = remote_host->now() + REPEAT_SECONDS;
+        }
         if (remote_host->now() >= deadline || turn(job, deadline) != PLAIT_OK) {
             remote_host->log(PLAIT_LOG_WARNING, "workers on %s may still run items of an ended job",
                              job->client->config.server.url.shown);
             return false;
         }
+    }
     return true;
 }
 
@@ -247,6 +287,5 @@ void remote_close(plait_session *session)
 {
     remote_job *job = session->state;
     const bool finished = job->count == 0 && !job->strays && !job->upload.active;
-    const bool tidy = !job->hopeless && (finished || withdraw(job));
-    end(job, tidy && job->client->commands.code == PLAIT_OK && job->client->waits.code == PLAIT_OK);
+    end(job, !job->hopeless && (finished || withdraw(job)));
 }

@@ -27,6 +27,8 @@ typedef struct remote_client {
     uint64_t serial; /* numbers its sessions, and each posting of a chunk */
     remote_pool pool;
     bool read_many;
+    size_t rivals; /* other jobs that wanted the pool, when it last heard */
+    bool warned;   /* of a command that the server refuses, and jobs can do without */
 
     /* For locks: what was learned of the server on connection number `known`. */
     unsigned known;

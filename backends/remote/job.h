@@ -8,6 +8,7 @@
 
 #include "client.h"
 #include "digest.h"
+#include "share.h"
 
 /* A server that loses one chunk or arg this many times is taken to be unable to hold it. */
 enum { REMOTE_POSTINGS_MAX = 20 };
@@ -16,6 +17,8 @@ enum { REMOTE_POSTINGS_MAX = 20 };
 enum {
     REMOTE_TAG_SURVEY = 1,
     REMOTE_TAG_AUDIT,
+    REMOTE_TAG_PROGRESS,
+    REMOTE_TAG_ROOM,
     REMOTE_TAG_POST,
     REMOTE_TAG_SEGMENT,
     REMOTE_TAG_INBOX
@@ -47,6 +50,21 @@ typedef struct remote_upload {
     uint64_t confirmed;
 } remote_upload;
 
+typedef struct remote_checkpoint {
+    double at;
+    size_t done;
+} remote_checkpoint;
+
+typedef struct remote_progress {
+    double started;
+    double due;
+    uint64_t pool; /* that it last named */
+    bool asking;
+    bool recorded;
+    remote_checkpoint older; /* the rate counts from here */
+    remote_checkpoint newer;
+} remote_progress;
+
 typedef struct remote_job {
     plait_session *session;
     remote_client *client;
@@ -59,6 +77,8 @@ typedef struct remote_job {
     uint64_t received; /* entries read from the inbox */
     uint64_t note;
     remote_upload upload;
+    remote_progress progress;
+    remote_share share;
 
     uint64_t *first_workers; /* those present at the start, by number */
     size_t first_count;
@@ -100,10 +120,22 @@ int remote_audit_answered(remote_job *job, const redisReply *reply);
 /* After a sign that the server has restarted, or was cut off. */
 void remote_audit_unsettle(remote_job *job);
 
+/* progress.c */
+void remote_progress_begin(remote_job *job);
+void remote_progress_tell(remote_job *job);
+void remote_progress_answered(remote_job *job, const redisReply *reply);
+/* Sends the last word, and does not wait for its reply. */
+void remote_progress_end(remote_job *job);
+/* For the reply of a script that uses lua/optional.lua: logs a refusal, with what is lost by it. */
+void remote_warn_if_refused(remote_job *job, const redisReply *reply, const char *loss);
+
 /* survey.c */
 int remote_survey_answered(remote_job *job, const redisReply *reply);
 
 /* upload.c */
+enum { REMOTE_UPLOAD_NAME_MAX = REMOTE_DIGEST_TEXT_MAX + 24 };
+/* "DIGEST:SIZE", or "" for an arg that goes inside chunks. */
+void remote_upload_name(const remote_job *job, char name[REMOTE_UPLOAD_NAME_MAX]);
 int remote_upload_begin(remote_job *job);
 void remote_upload_send(remote_job *job);
 void remote_upload_confirmed(remote_job *job);

@@ -32,10 +32,13 @@ modules_plait_remote_la_SOURCES = \
 	backends/remote/plugin.c \
 	backends/remote/pool.c \
 	backends/remote/pool.h \
+	backends/remote/progress.c \
 	backends/remote/reply.c \
 	backends/remote/reply.h \
 	backends/remote/report.c \
 	backends/remote/scripts.h \
+	backends/remote/share.c \
+	backends/remote/share.h \
 	backends/remote/shared.c \
 	backends/remote/survey.c \
 	backends/remote/tls.c \
@@ -53,8 +56,10 @@ modules_plait_remote_la_LIBADD = $(COMMON) $(REMOTE_LIBS)
 endif
 
 # The server's scripts become the arrays remote_NAME_script. Every call sends one, so comments go.
-REMOTE_LUA_NAMES = acquire append audit beat evict leave owner release renew status survey
-REMOTE_LUA = $(patsubst %,backends/remote/lua/%.lua,$(REMOTE_LUA_NAMES) forget lock pools prelude revive)
+REMOTE_LUA_NAMES = acquire append audit beat evict finish leave make_room owner progress release \
+	renew status survey
+REMOTE_LUA = $(patsubst %,backends/remote/lua/%.lua,$(REMOTE_LUA_NAMES) \
+	delivered forget lock optional pools prelude revive)
 EXTRA_DIST += $(REMOTE_LUA) .luacheckrc
 CLEANFILES += backends/remote/embedded.c
 backends/remote/embedded.c: $(REMOTE_LUA)

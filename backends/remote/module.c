@@ -14,6 +14,14 @@ void remote_poll_until(struct pollfd *fds, size_t count, double deadline)
     pl_poll(fds, count, pl_sooner(deadline - remote_host->now(), 60));
 }
 
+size_t remote_label_size(const char *label)
+{
+    size_t size = label != NULL ? strnlen(label, REMOTE_LABEL_MAX - 1) : 0;
+    while (size > REMOTE_LABEL_MAX - 4 && (label[size] & 0xc0) == 0x80)
+        size--;
+    return size;
+}
+
 bool remote_parse_id(const char *text, uint64_t *id)
 {
     if (text == NULL || strspn(text, "0123456789abcdef") != REMOTE_ID_MAX - 1 ||

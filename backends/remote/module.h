@@ -15,8 +15,12 @@
 
 /* Callers, workers, pools and claims are named by 64 bits, written like this in keys. */
 #define REMOTE_ID "%016" PRIx64
-/* The room for such a name, for a key, and for a stream entry's id. */
+/* A job is named by its caller and its session. */
+#define REMOTE_JOB REMOTE_ID ":%" PRIx64
+/* The room for a name of 64 bits, for a key, and for a stream entry's id. */
 enum { REMOTE_ID_MAX = 17, REMOTE_KEY_MAX = 192, REMOTE_ENTRY_MAX = 48 };
+/* The room for as much of a label as the server keeps. */
+enum { REMOTE_LABEL_MAX = 256 };
 
 extern const plait_host *remote_host;
 extern const plait_lock_backend remote_lock_backend;
@@ -56,6 +60,9 @@ static inline uint64_t remote_new_id(void)
 {
     return pl_random() | 1;
 }
+
+/* How many bytes of a label, which may be NULL, fit in that room without a character being cut. */
+size_t remote_label_size(const char *label);
 
 bool remote_parse_id(const char *text, uint64_t *id);
 

@@ -96,11 +96,18 @@ static int post(remote_job *job, remote_pending *pending)
 
 int remote_pending_post(remote_job *job)
 {
+    if (!job->ready || !job->upload.stored)
+        return PLAIT_OK;
+    size_t room = remote_share_chunks(&job->share);
+    if (room < job->count)
+        for (size_t i = 0; room > 0 && i < job->count; i++)
+            room -= job->pending[i].stage != REMOTE_UNSENT;
     int code = PLAIT_OK;
-    if (job->ready && job->upload.stored)
-        for (size_t i = 0; code == PLAIT_OK && i < job->count; i++)
-            if (job->pending[i].stage == REMOTE_UNSENT)
-                code = post(job, &job->pending[i]);
+    for (size_t i = 0; code == PLAIT_OK && room > 0 && i < job->count; i++)
+        if (job->pending[i].stage == REMOTE_UNSENT) {
+            code = post(job, &job->pending[i]);
+            room--;
+        }
     return code;
 }
 
@@ -172,6 +179,7 @@ static int accept_message(remote_job *job, remote_pending *pending, const remote
                message->body.size < sizeof why ? message->body.size : sizeof why - 1);
     switch (message->kind) {
     case REMOTE_REPLY:
+        job->upload.attempts = 0;
         remote_pending_remove(job, pending);
         return remote_host->transport->deliver(job->session, worker, message->body);
     case REMOTE_RETURNED:

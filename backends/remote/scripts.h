@@ -8,22 +8,29 @@
  *   queue:P:W          stream      chunks for worker W alone
  *   notes:P            stream      the latest notes and stops of callers
  *   worker:W           hash        what `plait status` shows
+ *   jobs               sorted set  running jobs, by when they are forgotten
+ *   job:C:S            hash        what `plait status` shows of caller C's session S
+ *   wants:P            sorted set  the jobs that share the pool, by when they cease to count
  *   held:C:S:T         string      who runs ticket T of caller C's session S
  *   inbox:C            stream      replies; while it exists, the caller counts as alive
  *   arg:SHA256         hash        the segments of a large arg
+ *   args               sorted set  "SHA256:SIZE" of large args, by when they were last used
  *   lock:NAME          hash        the holder
  *   line:NAME          sorted set  waiting claims, in order of arrival
  *   waiters:NAME       hash        each one's deadline and bell
  *   bell:C             list        wakes a waiter
  *   token              string      the highest fencing token; the only key that never expires
  *
- * Times are the server's, in milliseconds. Chunks and replies never pass through Lua. */
+ * Times are the server's, in milliseconds. Chunks and replies never pass through Lua, except the
+ * one whose age `plait status` reads. The first release does not write jobs, job, wants and args.
+ */
 #ifndef REMOTE_SCRIPTS_H
 #define REMOTE_SCRIPTS_H
 
 /* Each is made from lua/NAME.lua, which describes its arguments and its result. */
 extern const char remote_survey_script[], remote_audit_script[], remote_append_script[],
     remote_beat_script[], remote_leave_script[], remote_status_script[];
+extern const char remote_progress_script[], remote_finish_script[], remote_make_room_script[];
 extern const char remote_acquire_script[], remote_renew_script[], remote_release_script[],
     remote_owner_script[], remote_evict_script[];
 

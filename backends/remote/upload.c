@@ -1,7 +1,17 @@
 /* Puts a large arg on the server in segments, unless its content is there already. */
 #include "job.h"
+#include "scripts.h"
+
+#include <stdio.h>
 
 enum { SEGMENTS_UNDER_WAY = 4 };
+
+void remote_upload_name(const remote_job *job, char name[REMOTE_UPLOAD_NAME_MAX])
+{
+    name[0] = '\0';
+    if (job->upload.name[0] != '\0')
+        snprintf(name, REMOTE_UPLOAD_NAME_MAX, "%s:%zu", job->upload.name, job->session->arg.size);
+}
 
 int remote_upload_begin(remote_job *job)
 {
@@ -28,6 +38,11 @@ int remote_upload_counted(remote_job *job, uint64_t segments)
                                  "maxmemory, and do not let it evict keys",
                                  job->client->config.server.url.shown, job->session->arg.size,
                                  REMOTE_POSTINGS_MAX);
+    char name[REMOTE_UPLOAD_NAME_MAX];
+    remote_upload_name(job, name);
+    remote_conn_send(&job->client->commands, (remote_tag){REMOTE_TAG_ROOM, job->number},
+                     "EVAL %s 1 %s %s %lld", remote_make_room_script, remote_job_root(job), name,
+                     remote_ms(job->client->config.times.expiry));
     upload->active = true;
     upload->sent = upload->confirmed = 0;
     return PLAIT_OK;
