@@ -26,29 +26,47 @@ static bool starts_programs(const plait_plugin *plugin)
            plugin->launcher == NULL && !(plugin->capabilities & PLAIT_CAP_INHERIT);
 }
 
+/* The backend that has the locks, or else the setting that names it. */
+typedef struct widest {
+    const char *name;
+    pl_core_setting setting;
+} widest;
+
+static int widen(const plait_scope *scope, void *context)
+{
+    widest *self = context;
+    pl_plugin_list list;
+    const int code = pl_plugin_load_list(scope, PL_SET_BACKEND, &list);
+    /* Another job's backend that does not load is an error for that job alone. */
+    if (code != PLAIT_OK)
+        return code == PLAIT_ENOMEM ? code : PLAIT_OK;
+    for (size_t i = 0; i < list.count && self->name == NULL; i++) {
+        const plait_plugin *plugin = &list.plugins[i]->plugin;
+        if (self->setting == PL_SET_LOCK_LOCAL && starts_programs(plugin))
+            self->setting = PL_SET_LOCK_HOST;
+        if (!(plugin->capabilities & PLAIT_CAP_REMOTE))
+            continue;
+        self->name = plugin->lock != NULL ? plugin->name : NULL;
+        self->setting = self->name != NULL ? PL_SET_BACKEND : PL_SET_LOCK_CLUSTER;
+    }
+    return PLAIT_OK;
+}
+
+/* Jobs that sections send to different backends must still exclude each other. */
 static int work_out(plait_scope *scope, void *zeroed)
 {
     choice *made = zeroed;
-    pl_core_setting setting = PL_SET_LOCK_WORKERS;
-    const char *name = NULL;
+    widest found = {.setting = is_auto(scope) ? PL_SET_LOCK_LOCAL : PL_SET_LOCK_WORKERS};
     if (is_auto(scope)) {
-        pl_plugin_list list;
-        const int code = pl_plugin_load_list(scope, PL_SET_BACKEND, &list);
+        pl_plugin_list own;
+        int code = pl_plugin_load_list(scope, PL_SET_BACKEND, &own);
+        if (code == PLAIT_OK)
+            code = pl_scope_each_rival(scope, PL_SET_BACKEND, widen, &found);
         if (code != PLAIT_OK)
             return code;
-        setting = PL_SET_LOCK_LOCAL;
-        for (size_t i = 0; i < list.count && name == NULL; i++) {
-            const plait_plugin *plugin = &list.plugins[i]->plugin;
-            if (setting == PL_SET_LOCK_LOCAL && starts_programs(plugin))
-                setting = PL_SET_LOCK_HOST;
-            if (!(plugin->capabilities & PLAIT_CAP_REMOTE))
-                continue;
-            name = plugin->lock != NULL ? plugin->name : NULL;
-            setting = name != NULL ? PL_SET_BACKEND : PL_SET_LOCK_CLUSTER;
-        }
     }
-    made->name = name != NULL ? name : scope->core[setting].text;
-    made->origin = scope->core[setting].origin;
+    made->name = found.name != NULL ? found.name : scope->core[found.setting].text;
+    made->origin = scope->core[found.setting].origin;
     return PLAIT_OK;
 }
 

@@ -74,6 +74,12 @@ static void run_planned(pl_job *job, unsigned most)
         end_reduction(job);
 }
 
+static inline void pop_if(const bool *pushed)
+{
+    if (*pushed)
+        plait_pop();
+}
+
 static int run(pl_kind kind, const plait_job *spec, size_t size)
 {
     static _Atomic uint64_t jobs_heard;
@@ -85,6 +91,12 @@ static int run(pl_kind kind, const plait_job *spec, size_t size)
     job.frame = (pl_frame){.parent = pl_self.context.frame,
                            .scope = pl_scope_current(),
                            .lineage = pl_self.context.lineage};
+    /* An error in the job's sections is its scope's, which planning reports. */
+    __attribute__((cleanup(pop_if))) const bool steered = job.frame.scope->has_sections;
+    if (steered) {
+        (void)pl_scope_push_job(job.spec.label);
+        job.frame.scope = pl_scope_current();
+    }
     job.float_mode = pl_float_mode();
     unsigned most = 1;
     code = pl_plan_job(&job, &most);

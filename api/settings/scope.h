@@ -60,10 +60,10 @@ plait_scope *pl_scope_keep(plait_scope *scope);
 int pl_scope_push(const char *settings, const plait_error *(*check)(const plait_scope *scope));
 /* Pushes the scope of a job with this label, which may be NULL. An error is left in the scope. */
 int pl_scope_push_job(const char *label);
-/* Calls `each` with every value that job sections may give to a setting, or take from it, in the
- * jobs that start within `scope`, until it returns true. */
-void pl_scope_each_rival(const plait_scope *scope, pl_core_setting id,
-                         bool (*each)(const plait_value *value, void *context), void *context);
+/* Calls `each`, until it fails, with a scope for every value that a setting may have in the jobs
+ * that start within `scope`. The scopes of those jobs give the same values, in the same order. */
+typedef int pl_rival_fn(const plait_scope *rival, void *context);
+int pl_scope_each_rival(plait_scope *scope, pl_core_setting id, pl_rival_fn *each, void *context);
 /* Pops whatever the thread's context still has pushed. */
 void pl_scope_unwind(void);
 

@@ -81,20 +81,31 @@ plait_scope *pl_scope_new_for_job(plait_scope *parent, const char *label)
     return scope;
 }
 
-void pl_scope_each_rival(const plait_scope *scope, pl_core_setting id,
-                         bool (*each)(const plait_value *value, void *context), void *context)
+int pl_scope_each_rival(plait_scope *scope, pl_core_setting id, pl_rival_fn *each, void *context)
 {
     const pl_declared *declared = &pl_core_declared[id];
     const pl_assignment *decides = pl_assignment_find(scope, declared);
     if (!scope->has_sections || (decides != NULL && !(decides->flags & PL_ASSIGNMENT_WEAK) &&
                                  strcmp(decides->origin, PL_SCOPE_ORIGIN) == 0))
-        return;
+        return each(scope, context);
     const plait_scope *plain = scope;
     while (decides != NULL && (decides->flags & PL_ASSIGNMENT_JOB) && plain->parent != NULL)
         decides = pl_assignment_find(plain = plain->parent, declared);
-    bool found = each(&plain->core[id], context);
-    for (walk sections = {.scope = scope}; !found && advance(&sections);)
-        if (pl_same_key(sections.at->key, declared->setting.key))
-            found = each(&(plait_value){.text = sections.at->text, .origin = sections.at->origin},
-                         context);
+    int code = each(plain, context);
+    for (walk sections = {.scope = scope}; code == PLAIT_OK && advance(&sections);) {
+        const pl_assignment *given = sections.at;
+        if (!pl_same_key(given->key, declared->setting.key))
+            continue;
+        pl_assignment *copy = NULL;
+        const plait_error *error =
+            pl_assignment_add(&copy, pl_span_of(given->key), pl_span_of(given->text), given->origin,
+                              PL_ASSIGNMENT_JOB);
+        plait_scope *rival = pl_scope_new(scope, copy, error);
+        if (rival->error == NULL)
+            code = each(rival, context);
+        else if (rival->error->code == PLAIT_ENOMEM)
+            code = pl_fail_memory();
+        plait_scope_free(rival);
+    }
+    return code;
 }
