@@ -23,21 +23,37 @@ static int parse_timeout(const char *text, lock_request *request)
     return CLI_OK;
 }
 
+static int parse_slots(const char *text, lock_request *request)
+{
+    const unsigned long slots = strtoul(text, NULL, 10);
+    if (text[strspn(text, "0123456789")] != '\0' || slots < 1 || slots > PLAIT_LOCK_SLOTS_MAX)
+        return cli_usage("--slots is a whole number from 1 to %u, not \"%s\"", PLAIT_LOCK_SLOTS_MAX,
+                         text);
+    request->slots = (unsigned)slots;
+    return CLI_OK;
+}
+
 static int run(int argc, char **argv)
 {
     lock_request request = {.reach = PLAIT_REACH_HOST, .timeout = PLAIT_FOREVER};
     const char *reach = NULL;
     const char *timeout = NULL;
+    const char *slots = NULL;
     bool status = false;
     bool force = false;
-    const cli_option options[] = {{"reach", .value = &reach},      {"timeout", .value = &timeout},
-                                  {"status", .flag = &status},     {"break", .flag = &force},
-                                  {"json", .flag = &request.json}, {0}};
+    const cli_option options[] = {
+        {"reach", .value = &reach},      {"timeout", .value = &timeout},
+        {"status", .flag = &status},     {"break", .flag = &force},
+        {"json", .flag = &request.json}, {"shared", .flag = &request.shared},
+        {"slots", .value = &slots},      {0}};
     cli_words words = {0};
     if (cli_parse(argc, argv, options, &words) != CLI_OK ||
         (reach != NULL && parse_reach(reach, &request) != CLI_OK) ||
+        (slots != NULL && parse_slots(slots, &request) != CLI_OK) ||
         (timeout != NULL && parse_timeout(timeout, &request) != CLI_OK))
         return CLI_USAGE;
+    if (request.shared && slots != NULL)
+        return cli_usage("give one of --shared and --slots");
     if (status && force)
         return cli_usage("give one of --status and --break, once");
     if (words.before_dashes > 1)
@@ -65,9 +81,10 @@ static int run(int argc, char **argv)
 static const cli_command lock_command = {
     "lock",
     "Run a command under a lock, or see who holds one",
-    "Usage: plait lock [--reach host|cluster] [--timeout SECONDS] NAME -- COMMAND...\n"
+    "Usage: plait lock [--reach host|cluster] [--shared | --slots N] [--timeout SECONDS]\n"
+    "                  NAME -- COMMAND...\n"
     "       plait lock [--reach host|cluster] --status [--json] NAME\n"
-    "       plait lock [--reach host|cluster] --break NAME\n"
+    "       plait lock [--reach host|cluster] [--slots N] --break NAME\n"
     "\n"
     "Runs COMMAND while holding the lock NAME, which is a path if it has a \"/\". COMMAND gets "
     "the\n"
@@ -75,6 +92,8 @@ static const cli_command lock_command = {
     "\n"
     "  --reach R    whom to exclude: this machine's processes (host, the default), or those of\n"
     "               other machines too (cluster)\n"
+    "  --shared     hold it as a reader, beside other readers\n"
+    "  --slots N    be one of at most N holders; COMMAND gets its slot in PLAIT_LOCK_SLOT\n"
     "  --timeout S  wait for at most S seconds; 0 only tries\n"
     "  --status     tell who holds the lock, at both reaches unless --reach names one\n"
     "  --break      free the lock by force, likewise\n"

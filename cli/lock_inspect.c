@@ -10,14 +10,33 @@
 typedef struct finding {
     const char *state; /* NULL after an error */
     char detail[OWNER_ROOM];
+    pl_buffer holders; /* each with its NUL */
+    bool shared;
 } finding;
 
 typedef void inspect_fn(plait_lock *lock, const lock_request *request, finding *found);
 
+static void note_holder(const char *who, int shared, void *context)
+{
+    finding *found = context;
+    if (found->holders.size == 0)
+        snprintf(found->detail, sizeof found->detail, "%s", who);
+    pl_buffer_add(&found->holders, who, strlen(who) + 1);
+    found->shared = shared;
+}
+
+/* The first for NULL, and NULL after the last. */
+static const char *next_holder(const finding *found, const char *who)
+{
+    const char *first = found->holders.data;
+    const size_t at = who != NULL ? (size_t)(who - first) + strlen(who) + 1 : 0;
+    return at < found->holders.size ? first + at : NULL;
+}
+
 static void look(plait_lock *lock, const lock_request *request, finding *found)
 {
     (void)request;
-    if (plait_lock_owner(lock, found->detail, sizeof found->detail) == PLAIT_OK)
+    if (plait_lock_holders(lock, note_holder, found) == PLAIT_OK)
         found->state = found->detail[0] != '\0' ? "held" : "free";
 }
 
@@ -48,13 +67,22 @@ static bool lacks_cluster_dir(const char *name)
            plait_plugins_list(value.text, note_files, &uses_files) == PLAIT_OK && uses_files;
 }
 
-static void print_line(const char *reach, const finding *found)
+static void print_line(const char *reach, const finding *found, const char *who)
 {
     printf("%s: %s", reach, found->state);
-    if (found->detail[0] != '\0')
+    if (who != NULL) {
         fputs(strcmp(found->state, "held") == 0 ? " by " : "; it was held by ", stdout);
-    cli_print_text(stdout, found->detail);
-    fputc('\n', stdout);
+        cli_print_text(stdout, who);
+    }
+    fputs(found->shared ? " (shared)\n" : "\n", stdout);
+}
+
+static void print_lines(const char *reach, const finding *found)
+{
+    const char *who = next_holder(found, NULL);
+    do
+        print_line(reach, found, who);
+    while (who != NULL && (who = next_holder(found, who)) != NULL);
 }
 
 static int each_reach(const lock_request *request, inspect_fn *inspect)
@@ -69,7 +97,7 @@ static int each_reach(const lock_request *request, inspect_fn *inspect)
     for (plait_reach reach = request->reach; reach <= last; reach++) {
         finding found = {0};
         plait_lock *lock = NULL;
-        const int code = plait_lock_open(&lock, request->name, reach);
+        const int code = lock_open(&lock, request, reach);
         if (code == PLAIT_OK)
             inspect(lock, request, &found);
         else if (code == PLAIT_ECONFIG && reach == PLAIT_REACH_CLUSTER && !request->reach_given &&
@@ -77,13 +105,21 @@ static int each_reach(const lock_request *request, inspect_fn *inspect)
             found.state = "unconfigured";
         if (found.state == NULL)
             status = cli_fail("%s: %s", names[reach], plait_last_error()->message);
+        else if (found.holders.failed)
+            status = cli_fail("%s: out of memory for the holders", names[reach]);
         else if (!request->json)
-            print_line(names[reach], &found);
+            print_lines(names[reach], &found);
         plait_lock_close(lock);
         pl_json_open(&json, names[reach], '{');
         pl_json_string(&json, "state", found.state != NULL ? found.state : "unknown");
         pl_json_string(&json, "owner", found.detail[0] != '\0' ? found.detail : NULL);
+        pl_json_number(&json, "shared", "%s", found.shared ? "true" : "false");
+        pl_json_open(&json, "holders", '[');
+        for (const char *who = NULL; (who = next_holder(&found, who)) != NULL;)
+            pl_json_string(&json, NULL, who);
+        pl_json_close(&json, ']');
         pl_json_close(&json, '}');
+        pl_buffer_free(&found.holders);
     }
     pl_json_close(&json, '}');
     if (request->json && cli_print_document(&json) != CLI_OK)

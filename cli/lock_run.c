@@ -74,6 +74,11 @@ static int run_command(plait_lock *lock, char **command, bool *lost)
 {
     char token[24];
     snprintf(token, sizeof token, "%" PRIu64, plait_lock_token(lock));
+    char slot[12];
+    snprintf(slot, sizeof slot, "%d", plait_lock_slot(lock));
+    /* A plain lock leaves alone the slot of an outer one. */
+    const char *const environment[] = {"PLAIT_LOCK_TOKEN", token,
+                                       slot[0] != '-' ? "PLAIT_LOCK_SLOT" : NULL, slot, NULL};
     sigset_t all;
     sigset_t mask;
     sigfillset(&all);
@@ -82,7 +87,7 @@ static int run_command(plait_lock *lock, char **command, bool *lost)
     if (interruption == 0) {
         const bool ignored = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
         pl_child warden;
-        const bool started = lock_warden_start(&warden, command, token, &mask, ignored);
+        const bool started = lock_warden_start(&warden, command, environment, &mask, ignored);
         /* Job control applies to us as it does to the command. */
         sigdelset(&all, SIGTSTP);
         sigdelset(&all, SIGTTIN);
@@ -100,7 +105,9 @@ static int hold_and_run(plait_lock *lock, const lock_request *request)
 {
     plait_lock_on_trouble(lock, on_trouble, NULL);
     catch_signals();
-    int code = plait_lock_acquire_cancellable(lock, request->timeout, cancel);
+    int code = request->shared
+                   ? plait_lock_acquire_shared_cancellable(lock, request->timeout, cancel)
+                   : plait_lock_acquire_cancellable(lock, request->timeout, cancel);
     if (code == PLAIT_ECANCELLED)
         return 128 + interruption;
     if (code != PLAIT_OK) {
@@ -120,7 +127,7 @@ int lock_run(const lock_request *request)
     PLAIT_SCOPE("log?=warning");
     plait_lock *lock = NULL;
     const bool ready = plait_cancel_new(&cancel) == PLAIT_OK &&
-                       plait_lock_open(&lock, request->name, request->reach) == PLAIT_OK;
+                       lock_open(&lock, request, request->reach) == PLAIT_OK;
     const int status =
         ready ? hold_and_run(lock, request) : cli_fail("%s", plait_last_error()->message);
     plait_lock_close(lock);

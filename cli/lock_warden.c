@@ -111,8 +111,8 @@ static int watch(warden *w, pid_t holder)
     return w->status;
 }
 
-bool lock_warden_start(pl_child *child, char **command, const char *token, const sigset_t *mask,
-                       bool ignores_sigchld)
+bool lock_warden_start(pl_child *child, char **command, const char *const *environment,
+                       const sigset_t *mask, bool ignores_sigchld)
 {
     const pid_t holder = getpid();
     const pid_t pid = pl_child_fork(child);
@@ -121,7 +121,7 @@ bool lock_warden_start(pl_child *child, char **command, const char *token, const
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     pl_child_tie(holder, ORPHANED);
     const pl_program program = {.argv = command,
-                                .environment = (const char *[]){"PLAIT_LOCK_TOKEN", token, NULL},
+                                .environment = environment,
                                 .orphan_signal = SIGKILL,
                                 .mask = mask,
                                 .ignores_sigchld = ignores_sigchld};

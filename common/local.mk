@@ -23,6 +23,7 @@ common_libcommon_la_SOURCES = \
 	common/futex.c \
 	common/futex.h \
 	common/glibc.c \
+	common/grants.c \
 	common/grants.h \
 	common/hash.c \
 	common/hash.h \

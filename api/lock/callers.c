@@ -1,9 +1,12 @@
 /* An export is three fields, then one for the key of each lock that is held:
  *
- *     the workers' backend; the caller's machine; the marks that it shares with its own callers */
+ *     the workers' backend; the caller's machine; the marks that it shares with its own callers
+ *
+ * After the key's last NUL comes the way in which it is held, in decimal, unless that is 0. */
 #include "lock/callers.h"
 
 #include "base/error.h"
+#include "base/shared.h"
 #include "lock/hold.h"
 #include "lock/jobs.h"
 
@@ -50,7 +53,8 @@ void pl_callers_mark(const pl_plugin *plugin)
     const size_t count = atomic_load(&mark_count);
     if (count < PL_MAX_LISTED && mark_of(plugin) == 0) {
         marks[count].plugin = plugin;
-        marks[count].mark = pl_random() | 1U;
+        const uint64_t shared = pl_shared_id(plugin->plugin.name);
+        marks[count].mark = shared != 0 ? shared : pl_random() | 1U;
         atomic_store(&mark_count, count + 1);
     }
     pl_global_unlock(PL_GLOBAL_LOCKS);
@@ -67,6 +71,30 @@ static callers *new_callers(const void *bytes, size_t size)
     if (made != NULL)
         made->keys = pl_reader_of((plait_bytes){memcpy(made->bytes, bytes, size), size});
     return made;
+}
+
+/* Reads the next lock, and returns its way. */
+static size_t read_key(pl_reader *keys, plait_bytes *key)
+{
+    *key = pl_read_field(keys);
+    const char *bytes = key->data;
+    size_t way = 0;
+    for (size_t unit = 1; key->size > 0 && bytes[key->size - 1] != '\0'; unit *= 10)
+        way += unit * (size_t)(bytes[--key->size] - '0');
+    return way;
+}
+
+static void add_key(pl_buffer *keys, const pl_held *held)
+{
+    const pl_lock_state *state = held->state;
+    pl_buffer field = {0};
+    pl_buffer_add(&field, state->key, state->key_size);
+    if (held->claim.shared)
+        pl_buffer_printf(&field, "%zu", pl_held_way(held));
+    keys->failed |= field.failed;
+    if (!field.failed)
+        pl_buffer_add_field(keys, field.data, field.size);
+    pl_buffer_free(&field);
 }
 
 /* Gives them a hold for each key. Frees them on failure. */
@@ -86,9 +114,10 @@ static int add_holds(callers *them, struct pl_callers **held)
     }
     keys = them->keys;
     for (size_t i = 0; i < count; i++) {
-        const plait_bytes key = pl_read_field(&keys);
+        plait_bytes key;
+        const size_t way = read_key(&keys, &key);
         holds[i] = (pl_hold){.next = i + 1 < count ? &holds[i + 1] : NULL,
-                             .resource = pl_lock_resource(key.data, key.size),
+                             .resource = pl_lock_way(pl_lock_resource(key.data, key.size), way),
                              .stamp = pl_fork_stamp(),
                              .kind = PL_HOLD_LOCK};
     }
@@ -116,19 +145,36 @@ const char *pl_callers_choice(const pl_frame *frame)
     return far != NULL && far->choice.size != 0 ? far->choice.data : NULL;
 }
 
-static bool holds(const callers *them, const pl_lock_state *state)
+typedef struct tally {
+    size_t writers;
+    size_t readers;
+    size_t slots;
+} tally;
+
+static tally count_holds(const pl_frame *frame, const pl_lock_state *state)
 {
-    for (pl_reader keys = them->keys; keys.left != 0;) {
-        const plait_bytes key = pl_read_field(&keys);
-        if (key.size == state->key_size && memcmp(key.data, state->key, key.size) == 0)
-            return true;
+    tally count = {0};
+    for (; frame != NULL; frame = frame->parent) {
+        if (frame->held == NULL)
+            continue;
+        for (pl_reader keys = callers_of(frame)->keys; keys.left != 0;) {
+            plait_bytes key;
+            const size_t way = read_key(&keys, &key);
+            if (key.size != state->key_size || memcmp(key.data, state->key, key.size) != 0)
+                continue;
+            count.writers += way == PL_WAY_EXCLUSIVE;
+            count.readers += way == PL_WAY_READER;
+            count.slots += way >= PL_WAY_FIRST_SLOT;
+        }
     }
-    return false;
+    return count;
 }
 
 static bool shares_mark(const callers *far, const pl_plugin *plugin)
 {
-    const uint64_t mark = mark_of(plugin);
+    const uint64_t own = mark_of(plugin);
+    /* A fresh worker has inherited no mark, but may have the plugin's memory. */
+    const uint64_t mark = own != 0 ? own : pl_shared_id(plugin->plugin.name);
     for (pl_reader theirs = pl_reader_of(far->marks); theirs.left >= sizeof mark;)
         if (pl_read_u64(&theirs) == mark)
             return true;
@@ -149,7 +195,7 @@ static bool reaches(const callers *far, const pl_lock_state *state, plait_reach 
     }
 }
 
-int pl_callers_allow(const pl_frame *frame, const plait_lock *lock)
+int pl_callers_allow(const pl_frame *frame, const plait_lock *lock, plait_lock_claim *claim)
 {
     const pl_lock_state *state = lock->state;
     const callers *far = find_far(frame);
@@ -158,9 +204,10 @@ int pl_callers_allow(const pl_frame *frame, const plait_lock *lock)
                        "lock \"%s\" is on backend \"%s\", which does not reach from this worker to "
                        "the job's caller; open it under the job's scope, with lock.workers=auto",
                        lock->label, state->plugin->plugin.name);
-    while (frame != NULL && (frame->held == NULL || !holds(callers_of(frame), state)))
-        frame = frame->parent;
-    if (frame != NULL)
+    const tally held = count_holds(frame, state);
+    claim->overtakes = held.readers + held.slots != 0;
+    if (held.writers != 0 || (claim->overtakes && !claim->shared) ||
+        (claim->slots != 0 && held.slots >= claim->slots))
         return pl_fail(PLAIT_EDEADLOCK,
                        "lock \"%s\" is held by the caller of this item, which waits for the item; "
                        "release it before the job, or do not take it in the item",
@@ -176,7 +223,7 @@ int pl_locks_snapshot(struct pl_callers **held)
         pl_held *own = pl_held_of(hold);
         own->fast_serial = 0; /* so that its release goes through pl_callers_forget */
         if (pl_held_granted(own))
-            pl_buffer_add_field(&keys, own->state->key, own->state->key_size);
+            add_key(&keys, own);
     }
     if (keys.size == 0 && !keys.failed)
         return PLAIT_OK;

@@ -4,8 +4,9 @@
 
 #include "lock/handle.h"
 
-/* Refuses a lock that a caller holds, or that would not exclude a caller. */
-int pl_callers_allow(const pl_frame *frame, const plait_lock *lock);
+/* Refuses a claim that callers are in the way of, or a lock that would not exclude them. A shared
+ * claim beside theirs is told to overtake. */
+int pl_callers_allow(const pl_frame *frame, const plait_lock *lock, plait_lock_claim *claim);
 
 /* The workers' backend that a caller in another process chose, or NULL. */
 const char *pl_callers_choice(const pl_frame *frame);

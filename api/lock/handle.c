@@ -5,7 +5,9 @@
 #include "lock/choose.h"
 #include "lock/name.h"
 #include "lock/owner.h"
+#include "lock/readers.h"
 #include "lock/retry.h"
+#include "lock/slots.h"
 #include "settings/log.h"
 
 #include <stdio.h>
@@ -55,7 +57,7 @@ void pl_handle_free(plait_lock *lock)
     free(lock);
 }
 
-int plait_lock_open(plait_lock **lock, const char *name, plait_reach reach)
+static int open_handle(plait_lock **lock, const char *name, plait_reach reach, unsigned slots)
 {
     if (lock == NULL)
         return pl_fail(PLAIT_EINVAL, "plait_lock_open: the place for the handle is NULL");
@@ -70,7 +72,8 @@ int plait_lock_open(plait_lock **lock, const char *name, plait_reach reach)
         return pl_fail_memory();
     memcpy(made->label, name, size);
     static _Atomic uint64_t opened;
-    made->serial = ++opened;
+    made->serial = 2 * ++opened;
+    made->slots = slots;
     made->reach = reach;
     code = bind_handle(made, scope);
     if (code == PLAIT_OK)
@@ -78,6 +81,20 @@ int plait_lock_open(plait_lock **lock, const char *name, plait_reach reach)
     else
         pl_handle_free(made);
     return code;
+}
+
+int plait_lock_open(plait_lock **lock, const char *name, plait_reach reach)
+{
+    return open_handle(lock, name, reach, 0);
+}
+
+int plait_lock_open_slots(plait_lock **lock, const char *name, plait_reach reach, unsigned slots)
+{
+    if (lock == NULL || (slots >= 1 && slots <= PLAIT_LOCK_SLOTS_MAX))
+        return open_handle(lock, name, reach, slots);
+    *lock = NULL;
+    return pl_fail(slots == 0 ? PLAIT_EINVAL : PLAIT_ELIMIT, "a lock has 1 to %u slots, not %u",
+                   PLAIT_LOCK_SLOTS_MAX, slots);
 }
 
 void plait_lock_on_trouble(plait_lock *lock, plait_lock_trouble_fn *fn, void *context)
@@ -122,12 +139,35 @@ int plait_lock_owner(plait_lock *lock, char *text, size_t size)
     return code;
 }
 
+int plait_lock_holders(plait_lock *lock, plait_lock_holder_fn *fn, void *context)
+{
+    if (fn == NULL)
+        return pl_fail(PLAIT_EINVAL, "plait_lock_holders: the function is NULL");
+    int code = usable(lock, "plait_lock_holders");
+    if (code != PLAIT_OK)
+        return code;
+    pl_retry retry = {.label = lock->label};
+    do
+        code = pl_owner_list(lock->state, fn, context);
+    while (pl_retry_again(&retry, &code));
+    return code;
+}
+
+static int evict(const plait_lock *lock)
+{
+    pl_lock_state *state = lock->state;
+    int code = state->backend.evict(state->backend_state, state->name);
+    if (code == PLAIT_OK && !pl_readers_native(state))
+        code = pl_readers_evict(state, lock->slots);
+    return code == PLAIT_OK ? pl_slots_evict(state, lock->slots) : code;
+}
+
 int plait_lock_break(plait_lock *lock)
 {
     int code = usable(lock, "plait_lock_break");
     if (code != PLAIT_OK)
         return code;
-    const pl_lock_state *state = lock->state;
+    pl_lock_state *state = lock->state;
     char owner[PLAIT_LOCK_TEXT_MAX];
     if (state->backend.evict == NULL) {
         code = read_owner(lock, owner);
@@ -143,7 +183,7 @@ int plait_lock_break(plait_lock *lock)
                        pl_owner_read(state, owner) == PLAIT_OK && owner[0] != '\0';
     pl_retry retry = {.label = lock->label};
     do
-        code = state->backend.evict(state->backend_state, state->name);
+        code = evict(lock);
     while (pl_retry_again(&retry, &code));
     if (code == PLAIT_OK && known)
         pl_log(PLAIT_LOG_WARNING, "lock \"%s\" was taken from %s by a forced break", lock->label,

@@ -5,10 +5,11 @@
 
 struct plait_lock {
     pl_lock_state *state;
-    uint64_t serial;   /* above 0, and no other handle's */
+    uint64_t serial;   /* even, above 0, and no other handle's */
     atomic_uint ready; /* the fork stamp in which it was last found usable */
     unsigned born;     /* the fork stamp in which it was opened */
     plait_reach reach;
+    unsigned slots;             /* 0 for a plain handle */
     const plait_error *refusal; /* why it has no backend, if it was opened with locking disabled */
     /* Set under PL_GLOBAL_LOCKS. */
     plait_lock_trouble_fn *on_trouble;

@@ -5,6 +5,7 @@
 #include "lock/callers.h"
 #include "lock/jobs.h"
 #include "lock/lease.h"
+#include "lock/readers.h"
 #include "lock/wait.h"
 #include "settings/log.h"
 
@@ -22,12 +23,25 @@ static void recycle(pl_held *held)
     spare = held;
 }
 
+static void keep_state(pl_held *held, pl_lock_state *state)
+{
+    if (held->kept == state)
+        return;
+    if (state != NULL)
+        pl_lock_state_keep(state);
+    if (held->kept != NULL)
+        pl_lock_state_drop(held->kept);
+    held->kept = state;
+    held->fast_serial = 0;
+}
+
 static void thread_ends(void)
 {
     pl_locks_abandon();
     while (spare != NULL) {
         pl_held *held = spare;
         spare = pl_held_of(held->hold.next);
+        keep_state(held, NULL);
         free(held);
     }
 }
@@ -100,8 +114,15 @@ static int count_up(const plait_lock *lock, bool granted)
 }
 
 /* To enter again on a lock that is known to be lost would be to enter without it. */
-static int reenter(const plait_lock *lock, const pl_held *grant)
+static int reenter(const plait_lock *lock, const pl_held *grant, bool shared)
 {
+    if (grant->claim.shared && !shared)
+        return pl_fail(PLAIT_EDEADLOCK,
+                       "lock \"%s\" cannot be taken exclusively by one who shares it, since that "
+                       "would wait for itself; release it first",
+                       lock->label);
+    if (grant->claim.shared && grant->claim.slots != lock->slots)
+        return pl_lock_disagree(lock, grant->claim.slots);
     const int code = grant->lease != NULL ? pl_lease_lost(grant->lease) : PLAIT_OK;
     return code == PLAIT_OK ? count_up(lock, true) : code;
 }
@@ -124,49 +145,80 @@ SLOW_PATH static int finish_acquire(const plait_lock *lock, pl_held *held, int c
         recycle(held);
         return code;
     }
-    if (held->state->quick) {
-        held->fast_serial = lock->serial;
-        atomic_store_explicit(&held->state->pinned, held->hold.stamp, memory_order_relaxed);
-    }
+    pl_lock_state *state = held->state;
+    if (pl_held_quick(held) && !held->claim.overtakes)
+        held->fast_serial = lock->serial + (uint64_t)held->claim.shared;
+    if (held->claim.shared)
+        atomic_store_explicit(&held->hold.resource, pl_lock_way(state->resource, pl_held_way(held)),
+                              memory_order_relaxed);
+    else if (state->quick)
+        atomic_store_explicit(&state->pinned, held->hold.stamp, memory_order_relaxed);
+    if (lock->slots != 0)
+        state->slots = lock->slots;
     return keep(held);
 }
 
-SLOW_PATH static int acquire(plait_lock *lock, double timeout, plait_cancel *cancel)
+static void fill_claim(pl_held *held, const plait_lock *lock, bool shared, double lease)
+{
+    pl_lock_state *state = lock->state;
+    plait_lock_claim *claim = &held->claim;
+    claim->lock = state->backend_state;
+    claim->name = state->name;
+    claim->who = pl_lock_who;
+    claim->lease = lease;
+    claim->shared = shared;
+    claim->overtakes = 0;
+    claim->slots = claim->other_slots = lock->slots;
+    held->form = lock->slots != 0 ? pl_slots_form(state, claim)
+                 : shared         ? pl_readers_form(state, claim)
+                                  : &state->backend;
+    keep_state(held, shared && pl_held_quick(held) ? state : NULL);
+}
+
+SLOW_PATH static int acquire(plait_lock *lock, bool shared, double timeout, plait_cancel *cancel)
 {
     const plait_scope *scope = pl_scope_current();
     if (lock == NULL)
         return pl_fail(PLAIT_EINVAL, "plait_lock_acquire: the lock is NULL");
     if (scope->error != NULL || !(timeout >= 0))
         return scope->error != NULL ? pl_fail_with(scope->error) : pl_check_timeout(timeout);
+    if (shared && lock->slots != 0)
+        return pl_fail(PLAIT_EINVAL,
+                       "plait_lock_acquire_shared: lock \"%s\" was opened with slots; take one "
+                       "with plait_lock_acquire",
+                       lock->label);
+    shared |= lock->slots != 0;
     pl_lock_state *state = lock->state;
     pl_hold **link = find(state, NULL, GRANT);
     if (scope->core[PL_SET_LOCK_ENABLED].integer == 0)
         return count_up(lock, link != NULL);
     if (link != NULL)
-        return reenter(lock, pl_held_of(*link));
+        return reenter(lock, pl_held_of(*link), shared);
 
     int code = pl_handle_ready(lock);
-    if (code == PLAIT_OK && pl_self.context.frame != NULL)
-        code = pl_callers_allow(pl_self.context.frame, lock);
     if (code != PLAIT_OK)
         return code;
     pl_held *held = new_held(lock, PL_HELD_GRANT);
     if (held == NULL)
         return pl_fail_memory();
-    held->claim.lock = state->backend_state;
-    held->claim.name = state->name;
-    held->claim.who = pl_lock_who;
-    held->claim.lease = scope->core[PL_SET_LOCK_LEASE].seconds;
+    fill_claim(held, lock, shared, scope->core[PL_SET_LOCK_LEASE].seconds);
     clear_claim(&held->claim, timeout);
-    code = state->quick && cancel == NULL ? state->backend.acquire(&held->claim, 0) : PL_UNTRIED;
+    if (pl_self.context.frame != NULL &&
+        (code = pl_callers_allow(pl_self.context.frame, lock, &held->claim)) != PLAIT_OK) {
+        recycle(held);
+        return code;
+    }
+    code =
+        pl_held_quick(held) && cancel == NULL ? held->form->acquire(&held->claim, 0) : PL_UNTRIED;
     return finish_acquire(lock, held, code, timeout, cancel);
 }
 
 /* Whether `acquire` would find nothing to refuse, to count or to fill in. That is so when a holder
  * with no locks, and no callers with any, asks again for the quick lock that it had last. */
-static inline bool takes_fast_path(const plait_lock *lock, const pl_held *held, double timeout)
+static inline bool takes_fast_path(const plait_lock *lock, const pl_held *held, bool shared,
+                                   double timeout)
 {
-    if (!likely(lock != NULL && held != NULL && held->fast_serial == lock->serial &&
+    if (!likely(lock != NULL && held != NULL && held->fast_serial == lock->serial + shared &&
                 held->hold.stamp == pl_fork_stamp() && pl_self.context.held == NULL && timeout > 0))
         return false;
     /* Written to need no jumps, which are most of the cost. */
@@ -180,23 +232,40 @@ static inline bool takes_fast_path(const plait_lock *lock, const pl_held *held, 
            likely(scope->core[PL_SET_LOCK_ENABLED].integer != 0);
 }
 
-int plait_lock_acquire(plait_lock *lock, double timeout)
+__attribute__((always_inline)) static inline int acquire_fast(plait_lock *lock, bool shared,
+                                                              double timeout)
 {
     pl_held *held = spare;
-    if (!likely(takes_fast_path(lock, held, timeout)))
-        return acquire(lock, timeout, NULL);
+    if (!likely(takes_fast_path(lock, held, shared, timeout)))
+        return acquire(lock, shared, timeout, NULL);
     spare = pl_held_of(held->hold.next);
     clear_claim(&held->claim, timeout);
     const int code = held->state->backend.acquire(&held->claim, 0);
     if (!likely((code | held->claim.takeover[0]) == 0))
         return finish_acquire(held->through, held, code, timeout, NULL);
-    atomic_store_explicit(&held->state->pinned, held->hold.stamp, memory_order_relaxed);
+    if (!shared)
+        atomic_store_explicit(&held->state->pinned, held->hold.stamp, memory_order_relaxed);
     return keep(held);
+}
+
+int plait_lock_acquire(plait_lock *lock, double timeout)
+{
+    return acquire_fast(lock, false, timeout);
+}
+
+int plait_lock_acquire_shared(plait_lock *lock, double timeout)
+{
+    return acquire_fast(lock, true, timeout);
 }
 
 int plait_lock_acquire_cancellable(plait_lock *lock, double timeout, plait_cancel *cancel)
 {
-    return acquire(lock, timeout, cancel);
+    return acquire(lock, false, timeout, cancel);
+}
+
+int plait_lock_acquire_shared_cancellable(plait_lock *lock, double timeout, plait_cancel *cancel)
+{
+    return acquire(lock, true, timeout, cancel);
 }
 
 /* Something else must keep the state alive. */
@@ -225,7 +294,7 @@ static int remove_held(pl_hold **link)
     }
     *link = held->hold.next;
     pl_callers_forget(held->hold.resource);
-    const int code = held->kind == PL_HELD_GRANT ? give_back(held, held->state->quick) : PLAIT_OK;
+    const int code = held->kind == PL_HELD_GRANT ? give_back(held, pl_held_quick(held)) : PLAIT_OK;
     held->count = 1;
     recycle(held);
     return code;
@@ -266,8 +335,9 @@ SLOW_PATH static int release_any(const plait_lock *lock)
 int plait_lock_release(plait_lock *lock)
 {
     pl_held *held = pl_held_of(pl_self.context.held);
-    if (!likely(lock != NULL && held != NULL && held->fast_serial == lock->serial &&
-                held->count == 1 && held->hold.stamp == pl_fork_stamp()))
+    if (!likely(lock != NULL && held != NULL &&
+                (held->fast_serial & ~UINT64_C(1)) == lock->serial && held->count == 1 &&
+                held->hold.stamp == pl_fork_stamp()))
         return release_any(lock);
     pl_self.context.held = held->hold.next;
     const int code = give_back(held, true);
@@ -291,6 +361,12 @@ uint64_t plait_lock_token(const plait_lock *lock)
     return grant != NULL ? grant->claim.token : 0;
 }
 
+int plait_lock_slot(const plait_lock *lock)
+{
+    const pl_held *grant = grant_of(lock);
+    return grant != NULL && grant->claim.slots != 0 ? (int)pl_slots_granted(&grant->claim) : -1;
+}
+
 const char *plait_lock_takeover(const plait_lock *lock)
 {
     const pl_held *grant = grant_of(lock);
@@ -310,6 +386,9 @@ void plait_lock_close(plait_lock *lock)
         return;
     for (pl_hold **link; (link = find(lock->state, lock, GRANT | ALIAS | DISABLED)) != NULL;)
         log_failure(remove_held(link));
+    for (pl_held *held = spare; held != NULL; held = pl_held_of(held->hold.next))
+        if (held->kept == lock->state)
+            keep_state(held, NULL);
     pl_handle_free(lock);
 }
 

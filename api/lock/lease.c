@@ -24,6 +24,7 @@ enum { FAILING, EXPIRED, LOST, TROUBLES };
 
 struct pl_lease {
     pl_lock_state *state;
+    const plait_lock_backend *form;
     plait_lock_claim *claim;
     plait_scope *scope;
     plait_lock_trouble_fn *on_trouble;
@@ -123,7 +124,7 @@ static void add_trouble(pl_lease *lease, size_t trouble, const plait_error *erro
 static void renew(pl_lease *lease)
 {
     const double began = pl_elapsed();
-    const int code = lease->state->backend.renew(lease->claim);
+    const int code = lease->form->renew(lease->claim);
     const char *why = plait_last_error()->message;
     enter();
     if (code == PLAIT_OK) {
@@ -231,16 +232,18 @@ static void keep_watch(void *unused)
     leave();
 }
 
-pl_lease *pl_lease_new(const plait_lock *lock, plait_lock_claim *claim)
+pl_lease *pl_lease_new(const plait_lock *lock, const plait_lock_backend *form,
+                       plait_lock_claim *claim)
 {
     pl_lease *lease = calloc(1, sizeof *lease);
     if (lease == NULL)
         return NULL;
     lease->state = lock->state;
+    lease->form = form;
     lease->claim = claim;
     lease->scope = pl_scope_keep(pl_scope_current());
+    pl_lock_state_keep(lease->state);
     enter();
-    lease->state->references++;
     lease->on_trouble = lock->on_trouble;
     lease->context = lock->context;
     leave();
@@ -271,7 +274,7 @@ int pl_lease_start(pl_lease *lease, double asked)
     lease->due = asked + lease->period;
     lease->expires = asked + lease->length;
     /* A grant with no time limit is watched only for the sake of a callback. */
-    if (lease->state->backend.renew == NULL || (!is_leased(lease) && lease->on_trouble == NULL))
+    if (lease->form->renew == NULL || (!is_leased(lease) && lease->on_trouble == NULL))
         return PLAIT_OK;
 
     if (pl_elapsed() > asked + lease->length / 2)
@@ -326,7 +329,7 @@ static bool await_claim(const pl_lease *lease, double end)
 
 int pl_lease_check(pl_lease *lease)
 {
-    if (lease->state->backend.renew == NULL)
+    if (lease->form->renew == NULL)
         return PLAIT_OK;
     int cancellability = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellability);
@@ -369,7 +372,7 @@ void pl_leases_surrender(void)
                          new_error(lease, PLAIT_ELOST, "was released", ", as the process exits"));
         leave();
         plait_scope *const scope = pl_scope_swap(lease->scope);
-        const plait_lock_backend *backend = &lease->state->backend;
+        const plait_lock_backend *backend = lease->form;
         if (backend->release(lease->claim) == PLAIT_AGAIN && backend->withdraw != NULL)
             backend->withdraw(lease->claim);
         pl_scope_swap(scope);

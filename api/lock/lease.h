@@ -9,7 +9,8 @@
 typedef struct pl_lease pl_lease;
 
 /* Made before the grant. It keeps the state alive. NULL without memory. */
-pl_lease *pl_lease_new(const plait_lock *lock, plait_lock_claim *claim);
+pl_lease *pl_lease_new(const plait_lock *lock, const plait_lock_backend *form,
+                       plait_lock_claim *claim);
 void pl_lease_free(pl_lease *lease);
 
 /* `asked` is when the call that got the grant began, on pl_elapsed's clock. */

@@ -14,10 +14,18 @@ api_libplait_la_SOURCES += \
 	api/lock/name.h \
 	api/lock/owner.c \
 	api/lock/owner.h \
+	api/lock/part.c \
+	api/lock/part.h \
 	api/lock/path.c \
 	api/lock/path.h \
+	api/lock/proxy.c \
+	api/lock/proxy.h \
+	api/lock/readers.c \
+	api/lock/readers.h \
 	api/lock/retry.c \
 	api/lock/retry.h \
+	api/lock/slots.c \
+	api/lock/slots.h \
 	api/lock/state.c \
 	api/lock/state.h \
 	api/lock/wait.c \

@@ -2,19 +2,69 @@
 
 #include "base/error.h"
 #include "lock/name.h"
+#include "lock/readers.h"
 #include "settings/log.h"
 
+#include <stdio.h>
 #include <string.h>
 
-int pl_owner_read(const pl_lock_state *state, char owner[PLAIT_LOCK_TEXT_MAX])
+typedef struct holders {
+    char owner[PLAIT_LOCK_TEXT_MAX];
+    pl_buffer readers; /* each with its NUL */
+    size_t count;      /* of readers */
+} holders;
+
+static void add_reader(const char *who, void *context)
 {
-    owner[0] = '\0';
+    holders *found = context;
+    pl_buffer_printf(&found->readers, "%.*s%c", (int)PLAIT_LOCK_TEXT_MAX - 1, who, 0);
+    found->count++;
+}
+
+/* The caller frees `readers`, whatever it returns. */
+static int find_holders(pl_lock_state *state, holders *found)
+{
     if (state->backend.owner == NULL)
         return pl_fail(PLAIT_EUNSUPPORTED, "backend \"%s\" cannot tell who holds a lock",
                        state->plugin->plugin.name);
-    const int code =
-        state->backend.owner(state->backend_state, state->name, owner, PLAIT_LOCK_TEXT_MAX);
-    owner[code == PLAIT_OK ? PLAIT_LOCK_TEXT_MAX - 1 : 0] = '\0';
+    int code =
+        state->backend.owner(state->backend_state, state->name, found->owner, sizeof found->owner);
+    found->owner[sizeof found->owner - 1] = '\0';
+    if (code == PLAIT_OK && (found->owner[0] != '\0' || pl_readers_native(state)))
+        code = pl_readers_list(state, add_reader, found);
+    return code == PLAIT_OK && found->readers.failed ? pl_fail_memory() : code;
+}
+
+int pl_owner_list(pl_lock_state *state, plait_lock_holder_fn *fn, void *context)
+{
+    holders found = {0};
+    const int code = find_holders(state, &found);
+    const bool shared = found.count != 0;
+    const size_t count = code != PLAIT_OK ? 0 : shared ? found.count : found.owner[0] != '\0';
+    const char *who = shared ? found.readers.data : found.owner;
+    for (size_t i = 0; i < count; i++, who += strlen(who) + 1) {
+        char clean[4 * PLAIT_LOCK_TEXT_MAX];
+        pl_owner_clean(clean, sizeof clean, who);
+        fn(clean, shared, context);
+    }
+    pl_buffer_free(&found.readers);
+    return code;
+}
+
+int pl_owner_read(pl_lock_state *state, char owner[PLAIT_LOCK_TEXT_MAX])
+{
+    holders found = {0};
+    const int code = find_holders(state, &found);
+    snprintf(owner, PLAIT_LOCK_TEXT_MAX, "%s", code == PLAIT_OK ? found.owner : "");
+    const char *who = found.readers.data;
+    int length = 0;
+    if (code == PLAIT_OK && found.count > 1)
+        length = snprintf(owner, PLAIT_LOCK_TEXT_MAX, "%zu holders: ", found.count);
+    for (size_t i = 0; code == PLAIT_OK && i < found.count && length < (int)PLAIT_LOCK_TEXT_MAX;
+         i++, who += strlen(who) + 1)
+        length += snprintf(owner + length, PLAIT_LOCK_TEXT_MAX - (size_t)length, "%s%s",
+                           i > 0 ? ", " : "", who);
+    pl_buffer_free(&found.readers);
     return code;
 }
 

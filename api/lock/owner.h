@@ -4,8 +4,10 @@
 
 #include "lock/handle.h"
 
-/* Asks the backend once. "" if the lock is free, or on failure. */
-int pl_owner_read(const pl_lock_state *state, char owner[PLAIT_LOCK_TEXT_MAX]);
+/* These two ask the backend once. The second puts all holders in a line, which is "" if the lock is
+ * free, or on failure. */
+int pl_owner_list(pl_lock_state *state, plait_lock_holder_fn *fn, void *context);
+int pl_owner_read(pl_lock_state *state, char owner[PLAIT_LOCK_TEXT_MAX]);
 
 /* Copies another process's words so that they are safe to print, cut to fit. They may overlap. */
 void pl_owner_clean(char *text, size_t size, const char *words);

@@ -16,9 +16,14 @@ typedef struct pl_lock_state {
      * a reference. */
     atomic_uint pinned;
 
+    atomic_uint slots;        /* how many there were, when a thread here last got one */
+    atomic_size_t references; /* it leaves and reaches 0 only under PL_GLOBAL_LOCKS */
+
     /* Under PL_GLOBAL_LOCKS. */
     struct pl_lock_state *next;
-    size_t references;
+    /* The states that were derived from this one, each with a reference. */
+    struct pl_lock_state *parts, *next_part;
+    bool is_part;
     unsigned opened; /* the fork stamp of `backend_state` */
 
     plait_scope *scope; /* in which the backend opens it */
@@ -33,8 +38,18 @@ static inline uint64_t pl_lock_resource(const void *key, size_t size)
     return pl_hash(0, key, size) | 1U;
 }
 
+/* The ways to hold a lock or keep it from others. Each is a resource of its own. */
+enum { PL_WAY_EXCLUSIVE, PL_WAY_WAITING_WRITER, PL_WAY_READER, PL_WAY_FIRST_SLOT };
+
+static inline uint64_t pl_lock_way(uint64_t resource, size_t way)
+{
+    return resource + 2 * way;
+}
+
 /* Finds or makes a state, and gives a reference. */
 int pl_lock_state_get(pl_lock_state **state, const pl_plugin *plugin, const char *name);
+/* The lock whose name is that of `whole` and `suffix`. It lasts as long as `whole`. */
+int pl_lock_state_derive(pl_lock_state **state, pl_lock_state *whole, const char *suffix);
 void pl_lock_state_keep(pl_lock_state *state);
 void pl_lock_state_drop(pl_lock_state *state);
 

@@ -7,10 +7,12 @@
 #include "lock/lease.h"
 #include "lock/owner.h"
 #include "lock/path.h"
+#include "lock/readers.h"
 #include "lock/retry.h"
 #include "settings/log.h"
 #include "wait/graph.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* A backend's wait cannot be interrupted, so it is cut into slices. */
@@ -18,11 +20,16 @@
 #define CANCELLABLE_SLICE 0.05
 /* How long passing faults are still retried after the deadline, so that a try survives them. */
 #define GRACE 1.0
+/* When a writer begins to keep out readers of the general form. Most waits end sooner. */
+#define BAR_AFTER 0.1
 #define MOST_MKDIRS 3U
 
 typedef struct waiter {
     const plait_lock *lock;
+    const plait_lock_backend *form;
     plait_lock_claim *claim;
+    bool must_bar; /* readers will not give way unless it holds `bar` */
+    pl_part bar;
     plait_cancel *cancel;
     plait_scope *scope;
     double timeout;
@@ -68,6 +75,8 @@ static int timed_out(const waiter *w)
 static double next_slice(const waiter *w, double now)
 {
     double slice = pl_sooner(w->deadline - now, w->cancel != NULL ? CANCELLABLE_SLICE : SLICE);
+    if (w->must_bar && w->bar.form == NULL)
+        slice = pl_sooner(slice, BAR_AFTER);
     /* A lease is counted from the start of the call that got it. */
     if (w->lock->state->backend.flags & PLAIT_LOCK_LEASED)
         slice = pl_sooner(slice, w->claim->lease / 3);
@@ -88,7 +97,7 @@ static int ask(waiter *w, double slice)
             return pl_fail(PLAIT_ECANCELLED, "the wait for lock \"%s\" was cancelled",
                            w->lock->label);
         w->asked = pl_elapsed();
-        int code = state->backend.acquire(w->claim, slice);
+        int code = w->form->acquire(w->claim, slice);
         if (code != PLAIT_ENOTFOUND || !(state->backend.flags & PLAIT_LOCK_FILES) ||
             made == MOST_MKDIRS)
             return code;
@@ -114,6 +123,8 @@ static int persist_until(waiter *w, int code, double until)
             if (now >= until)
                 return PL_UNTRIED;
             report(w, now);
+            if (w->must_bar && now >= w->start + BAR_AFTER)
+                pl_readers_bar(w->lock->state, &w->bar, w->claim->lease);
             /* It came back early, so it is a backend that cannot block. */
             if (now < began + slice * 0.9)
                 pause_until(w, pl_sooner(now + pl_retry_next_pause(&w->polls), w->deadline));
@@ -133,6 +144,16 @@ static bool persist_a_while(void *argument)
     return w->code != PL_UNTRIED;
 }
 
+/* Each way of holding the lock is a need, in their order, unless the claim is not in its way. */
+static uint64_t need(const void *argument, size_t way)
+{
+    const waiter *w = argument;
+    const bool needed = way == PL_WAY_WAITING_WRITER ? w->claim->shared && !w->claim->overtakes
+                        : way == PL_WAY_READER       ? !w->claim->shared
+                                                     : true;
+    return needed ? pl_lock_way(w->lock->state->resource, way) : 0;
+}
+
 /* Most waits are short, and stay out of the graph and its mutex. */
 static int persist(waiter *w, int code)
 {
@@ -140,10 +161,20 @@ static int persist(waiter *w, int code)
     code = persist_until(w, code, w->start + PL_STALL_TIME);
     if (code != PL_UNTRIED)
         return code;
+    const pl_lock_state *state = w->lock->state;
+    const bool shared = w->claim->shared;
+    const pl_hold bar = {.resource = pl_lock_way(state->resource, PL_WAY_WAITING_WRITER),
+                         .stamp = pl_fork_stamp(),
+                         .kind = PL_HOLD_LOCK};
+    /* A writer needs every slot, and others any one. */
+    const size_t count = PL_WAY_FIRST_SLOT + (size_t)(shared ? w->claim->slots : state->slots);
     pl_wait wait = {.kind = PL_HOLD_LOCK,
                     .endless = w->timeout >= PLAIT_FOREVER && w->cancel == NULL,
-                    .count = 1,
-                    .needs = &w->lock->state->resource};
+                    .bar = shared ? NULL : &bar,
+                    .count = count,
+                    .required = shared ? PL_WAY_FIRST_SLOT : count,
+                    .needs = w,
+                    .need = need};
     code = pl_wait_run(&wait, w->start, persist_a_while, w);
     if (code != PLAIT_EDEADLOCK)
         return code == PLAIT_OK ? w->code : code;
@@ -167,24 +198,34 @@ static void tell_observers(const waiter *w, int code)
     pl_error_restore(saved);
 }
 
-static void withdraw(const pl_lock_state *state, plait_lock_claim *claim)
+static const char *use_of(char *text, size_t size, unsigned slots)
 {
-    if (state->backend.withdraw == NULL)
-        return;
-    const plait_error *saved = pl_error_save();
-    state->backend.withdraw(claim);
-    pl_error_restore(saved);
+    snprintf(text, size, "with %u slot%s", slots, slots == 1 ? "" : "s");
+    return slots != 0 ? text : "for reading";
+}
+
+int pl_lock_disagree(const plait_lock *lock, unsigned theirs)
+{
+    char held[32];
+    char asked[32];
+    return pl_fail(PLAIT_EINVAL,
+                   "lock \"%s\" is held %s, and cannot be taken %s meanwhile; its users must "
+                   "agree on the number of slots",
+                   lock->label, use_of(held, sizeof held, theirs),
+                   use_of(asked, sizeof asked, lock->slots));
 }
 
 static int get_grant(waiter *w, pl_held *held, int code)
 {
-    pl_lock_state *state = held->state;
     pl_lease *lease = NULL;
-    if (!state->quick && (lease = pl_lease_new(w->lock, w->claim)) == NULL)
+    if (!pl_held_quick(held) && (lease = pl_lease_new(w->lock, w->form, w->claim)) == NULL)
         return pl_fail_memory();
     code = persist(w, code);
+    pl_part_drop(&w->bar, code);
+    if (code == PLAIT_EINVAL && w->claim->other_slots != w->claim->slots)
+        code = pl_lock_disagree(w->lock, w->claim->other_slots);
     if (code != PLAIT_OK) {
-        withdraw(state, w->claim);
+        pl_claim_withdraw(w->form, w->claim);
         pl_lease_free(lease);
         return code;
     }
@@ -205,6 +246,8 @@ int pl_lock_wait(const plait_lock *lock, pl_held *held, int code, double timeout
                  plait_cancel *cancel)
 {
     waiter w = {.lock = lock, .claim = &held->claim, .cancel = cancel, .timeout = timeout};
+    w.form = held->form;
+    w.must_bar = !held->claim.shared && !pl_readers_native(held->state);
     w.scope = pl_scope_current();
     w.start = pl_now();
     w.deadline = w.start + timeout;
@@ -223,25 +266,12 @@ int pl_lock_wait(const plait_lock *lock, pl_held *held, int code, double timeout
 
 int pl_lock_let_go(pl_held *held, int code)
 {
-    const pl_lock_state *state = held->state;
     pl_lease *lease = held->lease;
     held->lease = NULL;
     int cancellability = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellability);
-    if (lease == NULL || pl_lease_stop(lease)) {
-        pl_retry retry = {.label = state->name};
-        if (code == PL_UNTRIED)
-            code = state->backend.release(&held->claim);
-        bool alive = code == PLAIT_AGAIN;
-        while (pl_retry_again(&retry, &code)) {
-            code = state->backend.release(&held->claim);
-            alive = code == PLAIT_AGAIN;
-        }
-        if (alive)
-            withdraw(state, &held->claim);
-    } else {
-        code = PLAIT_OK;
-    }
+    code = lease == NULL || pl_lease_stop(lease) ? pl_claim_release(held->form, &held->claim, code)
+                                                 : PLAIT_OK;
     if (lease != NULL && pl_lease_lost(lease) != PLAIT_OK)
         code = PLAIT_ELOST;
     pl_lease_free(lease);

@@ -114,10 +114,10 @@ static bool may_end(const pl_wait *wait)
         const pl_wait_edge *edge = next_edge(resource, NULL);
         while (edge != NULL && !edge->holder->stuck)
             edge = next_edge(resource, edge);
-        if (resource != 0 && edge == NULL)
-            return true;
+        if (i < wait->required ? edge != NULL : resource != 0 && edge == NULL)
+            return i >= wait->required;
     }
-    return false;
+    return wait->required != 0 && wait->required == wait->count;
 }
 
 /* A wait that is only behind a circle is not refused, since one in the circle will be. */
@@ -140,12 +140,13 @@ static bool closes_circle(pl_wait *root)
 
 int pl_wait_enter(pl_wait *wait)
 {
-    const size_t most = list_holds(PL_HOLD_WORK, NULL);
+    const size_t most = list_holds(PL_HOLD_WORK, NULL) + (wait->bar != NULL);
     const bool few = most <= sizeof wait->few_edges / sizeof *wait->few_edges;
     wait->edges = few ? wait->few_edges : calloc(most, sizeof *wait->edges);
     if (wait->edges == NULL)
         return pl_fail_memory();
-    wait->edge_count = list_holds(PL_HOLD_WORK, wait->edges);
+    wait->edge_count =
+        add_holds(wait->bar, PL_HOLD_WORK, wait->edges, list_holds(PL_HOLD_WORK, wait->edges));
     wait->stamp = pl_fork_stamp();
     for (size_t i = 0; i < wait->edge_count; i++) {
         pl_wait_edge *edge = &wait->edges[i];

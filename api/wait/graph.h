@@ -3,8 +3,7 @@
  * A thread enters it only when it blocks. It then keeps from others every pl_hold of its context
  * and of the frames above it, so a thread that runs a part of another's job needs only that job's
  * frame. A resource may have several holders, and is unavailable while any of them is stuck. A wait
- * ends with any one of its needs. So N slots are N resources, and a lock with readers is two: one
- * that all hold and writers need, and one that writers hold and readers need. */
+ * ends when it has all its required needs, and any one of the rest. */
 #ifndef PL_WAIT_GRAPH_H
 #define PL_WAIT_GRAPH_H
 
@@ -20,11 +19,13 @@ typedef struct pl_wait_edge {
     LIST_ENTRY(pl_wait_edge) link;
 } pl_wait_edge;
 
-/* Starts zeroed, but for the first five fields. */
+/* Starts zeroed, but for the first seven fields. */
 typedef struct pl_wait {
-    pl_hold_kind kind; /* of what it needs */
-    bool endless;      /* only the end of a need can end it */
+    pl_hold_kind kind;  /* of what it needs */
+    bool endless;       /* only the end of a need can end it */
+    const pl_hold *bar; /* optional: what it keeps from others just by waiting */
     size_t count;
+    size_t required;   /* how many of the needs, from the first */
     const void *needs; /* `count` resources, as uint64_t unless there is a `need` */
     /* For needs that change during the wait. It is called under PL_GLOBAL_WAITS; 0 is no need. */
     uint64_t (*need)(const void *needs, size_t index);

@@ -68,7 +68,9 @@ dir_outcome dir_arbiter_look(dir_parent *parent, dir_arbiter_state *state, dir_b
                                  "%s%s should hold the lock's state, but has other files; move it "
                                  "away, or choose another name",
                                  lock->directory, lock->arbiter);
-    } else if (seen.count[DIR_ENTRY_WORK] + seen.count[DIR_ENTRY_TRASH] > 0) {
+    } else if (seen.count[DIR_ENTRY_WORK] + seen.count[DIR_ENTRY_TRASH] +
+                   seen.count[DIR_ENTRY_SHARE] + seen.count[DIR_ENTRY_WRITER] >
+               0) {
         *state = DIR_ARBITER_NO_BATON;
     }
     return DIR_DONE;
@@ -196,6 +198,9 @@ static void sweep_entry(const char *name, void *context)
         self->error = dir_work_remove(self->parent, &baton);
     else if (kind == DIR_ENTRY_TRASH)
         delete_work(self->parent, path.text);
+    else if (kind == DIR_ENTRY_SHARE ||
+             (kind == DIR_ENTRY_WRITER && self->generation == DIR_ALL_WORK))
+        dir_parent_unlink(self->parent, path.text);
     else if (kind == DIR_ENTRY_BATON && self->generation != DIR_ALL_WORK)
         dir_parent_unlink(self->parent, path.text); /* a copy, as from a backup */
 }

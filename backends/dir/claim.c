@@ -1,6 +1,8 @@
-/* Takes, renews and gives up a lock. A waiter leaves nothing on disk between its tries. */
+/* Takes, renews and gives up a lock. Between its tries, a waiter leaves nothing on disk but a
+ * mark that asks readers to give way. */
 #include "module.h"
 
+#include "common/futex.h"
 #include "common/hash.h"
 
 #include <stdio.h>
@@ -9,6 +11,13 @@
 #define LONGEST_LEASE 1e12 /* seconds; beyond this it is never */
 #define BREAK_TRIES 100    /* a try fails only when another process gets ahead */
 #define BREAK_LEASE 5.0
+/* The first reader and the last have the baton to themselves for a moment, which another reader's
+ * try waits out. It knows them by the top of their nonce. */
+#define READER_NONCE UINT64_C(0x5ead)
+#define READER_SHIFT 48
+#define TRY_PATIENCE 1.0
+#define PATIENCE 0.01
+#define PAUSE 0.0002
 
 typedef struct claim_state {
     dir_baton mine;
@@ -17,6 +26,11 @@ typedef struct claim_state {
     bool unsure;              /* a failed heartbeat may have renamed the baton */
     bool vacated;             /* we took our own record away, so the grant lasted to its end */
     bool force;
+    bool reading; /* `share` is granted */
+    dir_share share;
+    dir_mark mark;
+    dir_baton obstacle; /* the baton that kept the latest try out, or a free one */
+    bool outrun;        /* the latest try found the lock free */
     double foreign_timeout;
     const char *who;
     char takeover[PLAIT_LOCK_TEXT_MAX];
@@ -65,13 +79,7 @@ static dir_outcome heartbeat(dir_parent *parent, claim_state *self)
         return outcome;
     self->mine = next;
     outcome = dir_visible_check(parent, &next, &seen);
-    if (outcome != DIR_DONE)
-        return outcome;
-    /* Theano watches the line, not the baton. */
-    const dir_path file = dir_work_path(parent, &next, DIR_WORK_RECORD);
-    dir_record_set_beat(&seen.record, next.beat);
-    return dir_parent_outcome(parent, dir_parent_write(parent, file.text, &seen.record, false),
-                              "write", file.text);
+    return outcome == DIR_DONE ? dir_visible_beat(parent, &next, &seen, next.beat) : outcome;
 }
 
 static void vacate(dir_parent *parent, claim_state *self)
@@ -106,7 +114,9 @@ static void note_takeover(const dir_parent *parent, claim_state *self, const dir
     char who[PLAIT_LOCK_TEXT_MAX - 64];
     char *text = self->takeover;
     const size_t size = sizeof self->takeover;
-    if (survey->baton.state == DIR_BATON_HELD) {
+    if (dir_baton_is_group(&survey->baton)) {
+        text[0] = '\0'; /* readers leave nothing to repair */
+    } else if (survey->baton.state == DIR_BATON_HELD) {
         dir_survey_holder(parent, &survey->baton, who, sizeof who);
         if (survey->baton_verdict == DIR_DEAD)
             snprintf(text, size, "%s died", who);
@@ -133,13 +143,16 @@ static dir_outcome may_replace(dir_parent *parent, const claim_state *self,
 }
 
 /* DIR_DONE with a survey whose baton we may try to take. */
-static dir_outcome prepare_to_take(dir_parent *parent, const claim_state *self, dir_survey *survey)
+static dir_outcome prepare_to_take(dir_parent *parent, claim_state *self, dir_survey *survey)
 {
     for (bool created = false;; created = true) {
         if (dir_survey_all(parent, survey, self->foreign_timeout) != DIR_DONE)
             return DIR_FAILED;
-        if (survey->baton_verdict == DIR_BUSY && !self->force)
+        if (survey->baton_verdict == DIR_BUSY && !self->force) {
+            self->obstacle = survey->baton;
             return DIR_RACED;
+        }
+        self->outrun = survey->visible_verdict != DIR_BUSY;
         dir_outcome outcome = may_replace(parent, self, survey);
         if (outcome != DIR_DONE || survey->arbiter == DIR_ARBITER_READY)
             return outcome;
@@ -184,6 +197,8 @@ static dir_outcome take(dir_parent *parent, claim_state *self)
 {
     dir_survey survey;
     bool emptied = false;
+    self->obstacle = (dir_baton){.state = DIR_BATON_FREE};
+    self->outrun = false;
     dir_outcome outcome = prepare_to_take(parent, self, &survey);
     if (outcome == DIR_DONE)
         outcome = take_baton(parent, self, &survey);
@@ -201,6 +216,45 @@ static dir_outcome take(dir_parent *parent, claim_state *self)
         return outcome;
     outcome = dir_visible_publish(parent, &self->mine, emptied);
     return outcome == DIR_DONE ? heartbeat(parent, self) : outcome;
+}
+
+static dir_outcome take_to_write(dir_parent *parent, claim_state *self,
+                                 const plait_lock_claim *claim)
+{
+    const dir_outcome outcome = take(parent, self);
+    if (outcome == DIR_DONE)
+        dir_mark_remove(parent, &self->mark);
+    else if (self->mark.written != 0 || (dir_baton_is_group(&self->obstacle) && !claim->once))
+        dir_mark_renew(parent, &self->mark, &self->mine);
+    return outcome;
+}
+
+static dir_outcome take_to_read(dir_parent *parent, claim_state *self, plait_lock_claim *claim)
+{
+    self->mine.nonce = READER_NONCE << READER_SHIFT | pl_random() >> (64 - READER_SHIFT);
+    dir_outcome outcome = claim->overtakes ? DIR_DONE : dir_marks_heed(parent);
+    if (outcome != DIR_DONE)
+        return outcome;
+    for (const double end = dir_host->now() + (claim->once ? TRY_PATIENCE : PATIENCE);;) {
+        const dir_baton *other = &self->obstacle;
+        outcome = take(parent, self);
+        if (outcome == DIR_DONE) {
+            outcome = dir_readers_found(parent, &self->share, &self->mine, claim->slots, self->who);
+            self->begun = outcome != DIR_DONE;
+        } else if (outcome == DIR_RACED && dir_baton_is_group(other)) {
+            claim->other_slots = (unsigned)(other->holder.pid - DIR_GROUP_PID);
+            if (claim->other_slots != claim->slots)
+                return DIR_RACED;
+            outcome = dir_readers_join(parent, &self->share, &self->mine, other, self->who);
+        } else if (!self->outrun && other->nonce >> READER_SHIFT != READER_NONCE) {
+            return outcome;
+        }
+        self->reading = outcome == DIR_DONE;
+        if (outcome != DIR_RACED || dir_host->now() > end)
+            return outcome;
+        give_up(parent, self);
+        pl_sleep(PAUSE);
+    }
 }
 
 int dir_acquire(plait_lock_claim *claim, double timeout)
@@ -223,13 +277,16 @@ int dir_acquire(plait_lock_claim *claim, double timeout)
     if (!dir_parent_open(&parent, claim->lock))
         return dir_parent_close(&parent, PLAIT_OK);
     give_up(&parent, self);
-    if (parent.code != PLAIT_OK || take(&parent, self) != DIR_DONE) {
+    if (parent.code != PLAIT_OK ||
+        (claim->shared ? take_to_read(&parent, self, claim)
+                       : take_to_write(&parent, self, claim)) != DIR_DONE) {
         give_up(&parent, self);
-        return dir_parent_close(&parent, PLAIT_ETIMEOUT);
+        const bool disagrees = claim->shared && claim->other_slots != claim->slots;
+        return dir_parent_close(&parent, disagrees ? PLAIT_EINVAL : PLAIT_ETIMEOUT);
     }
     parent.code = PLAIT_OK;
     self->leave_as = DIR_BATON_FREE;
-    claim->token = self->mine.generation;
+    claim->token = self->reading ? self->share.own.generation : self->mine.generation;
     snprintf(claim->takeover, sizeof claim->takeover, "%s", self->takeover);
     return dir_parent_close(&parent, PLAIT_OK);
 }
@@ -252,8 +309,10 @@ static bool open_held(dir_parent *parent, dir_lock *lock)
 
 int dir_renew(plait_lock_claim *claim)
 {
+    claim_state *self = claim->state;
     dir_parent parent;
-    if (open_held(&parent, claim->lock) && heartbeat(&parent, claim->state) == DIR_RACED)
+    if (open_held(&parent, claim->lock) && (self->reading ? dir_readers_beat(&parent, &self->share)
+                                                          : heartbeat(&parent, self)) == DIR_RACED)
         report_loss(&parent);
     return dir_parent_close(&parent, PLAIT_OK);
 }
@@ -262,7 +321,11 @@ int dir_release(plait_lock_claim *claim)
 {
     claim_state *self = claim->state;
     dir_parent parent;
-    if (open_held(&parent, claim->lock)) {
+    const bool opened = open_held(&parent, claim->lock);
+    if (opened && self->reading) {
+        if (dir_readers_leave(&parent, &self->share) == DIR_RACED)
+            report_loss(&parent);
+    } else if (opened) {
         vacate(&parent, self);
         if (parent.code == PLAIT_OK) {
             self->leave_as = self->vacated ? DIR_BATON_FREE : DIR_BATON_LEFT;
@@ -283,10 +346,14 @@ int dir_release(plait_lock_claim *claim)
 void dir_withdraw(plait_lock_claim *claim)
 {
     claim_state *self = claim->state;
-    if (self != NULL && self->begun) {
+    if (self != NULL && (self->begun || self->reading || self->mark.written != 0)) {
         dir_parent parent;
-        if (dir_parent_open(&parent, claim->lock))
+        if (dir_parent_open(&parent, claim->lock)) {
             give_up(&parent, self);
+            dir_mark_remove(&parent, &self->mark);
+            if (self->reading)
+                dir_readers_leave(&parent, &self->share);
+        }
         parent.code = PLAIT_OK;
         dir_parent_close(&parent, PLAIT_OK);
     }

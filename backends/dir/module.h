@@ -29,6 +29,7 @@ typedef struct dir_lock {
     pthread_mutex_t mutex;
     dir_watch baton;
     dir_watch visible;
+    dir_watch marks;
     char directory[];
 } dir_lock;
 
@@ -131,7 +132,54 @@ dir_outcome dir_visible_evict(dir_parent *parent, const dir_baton *mine, const d
 dir_outcome dir_visible_publish(dir_parent *parent, const dir_baton *mine, bool emptied);
 /* DIR_RACED unless it shows this grant. */
 dir_outcome dir_visible_check(dir_parent *parent, const dir_baton *mine, dir_visible *seen);
+/* Rewrites the record that was seen. Theano watches the line, not the baton. */
+dir_outcome dir_visible_beat(dir_parent *parent, const dir_baton *mine, dir_visible *seen,
+                             uint64_t beat);
 dir_outcome dir_visible_vacate(dir_parent *parent, const dir_baton *mine);
+
+/* Whether `fingerprint` has stayed the same for `limit` seconds. `before` was read ahead of the
+ * fingerprint, so a pause of this process does not count as the holder's silence. */
+static inline bool dir_watch_stayed(dir_lock *lock, dir_watch *watch, uint64_t fingerprint,
+                                    double before, double limit)
+{
+    pthread_mutex_lock(&lock->mutex);
+    if (watch->fingerprint != fingerprint || watch->since == 0)
+        *watch = (dir_watch){fingerprint, dir_host->now()};
+    const bool long_enough = before - watch->since >= limit;
+    pthread_mutex_unlock(&lock->mutex);
+    return long_enough;
+}
+
+/* readers.c: a grant that readers hold together, and writers that wait for it. */
+
+typedef struct dir_share {
+    dir_baton own;  /* names its file, and has its token */
+    uint64_t since; /* the first reader's generation */
+    bool lasted;    /* until it began to leave */
+} dir_share;
+
+/* Turns the grant `mine` into one that others can join. */
+dir_outcome dir_readers_found(dir_parent *parent, dir_share *share, const dir_baton *mine,
+                              unsigned slots, const char *who);
+dir_outcome dir_readers_join(dir_parent *parent, dir_share *share, const dir_baton *mine,
+                             const dir_baton *group, const char *who);
+/* These two give DIR_RACED if the share was lost. */
+dir_outcome dir_readers_beat(dir_parent *parent, const dir_share *share);
+dir_outcome dir_readers_leave(dir_parent *parent, dir_share *share);
+/* Those that are not known to be dead. */
+dir_outcome dir_readers_count(dir_parent *parent, const dir_baton *group, size_t *count);
+int dir_readers(void *lock, const char *name, plait_lock_reader_fn *each, void *context);
+
+/* A waiting writer's. Starts zeroed. */
+typedef struct dir_mark {
+    dir_baton name;
+    double written; /* 0 if it is not on disk */
+} dir_mark;
+
+void dir_mark_renew(const dir_parent *parent, dir_mark *mark, const dir_baton *mine);
+void dir_mark_remove(const dir_parent *parent, dir_mark *mark);
+/* DIR_RACED if a reader should give way. */
+dir_outcome dir_marks_heed(dir_parent *parent);
 
 /* survey.c: who has the lock, and whether it may be taken from them. */
 

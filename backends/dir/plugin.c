@@ -67,7 +67,7 @@ static const plait_setting settings[] = {
 static const plait_lock_backend backend = {
     .size = sizeof backend,
     .extent = PLAIT_LOCK_CLUSTER,
-    .flags = PLAIT_LOCK_FILES | PLAIT_LOCK_LEASED,
+    .flags = PLAIT_LOCK_FILES | PLAIT_LOCK_LEASED | PLAIT_LOCK_SHARED,
     .acquire = dir_acquire,
     .release = dir_release,
     .withdraw = dir_withdraw,
@@ -76,6 +76,7 @@ static const plait_lock_backend backend = {
     .close = close_lock,
     .owner = dir_owner,
     .evict = dir_evict,
+    .readers = dir_readers,
 };
 
 static const plait_plugin plugin = {

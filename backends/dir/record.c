@@ -71,6 +71,19 @@ dir_name dir_work_name(const dir_baton *baton, dir_entry kind)
     return name;
 }
 
+static const char *mark_prefix(dir_entry kind)
+{
+    return kind == DIR_ENTRY_SHARE ? "share." : "writer.";
+}
+
+dir_name dir_mark_name(const dir_baton *baton, dir_entry kind)
+{
+    dir_name name;
+    snprintf(name.text, sizeof name.text, "%s%.130s", mark_prefix(kind),
+             dir_baton_name(baton).text);
+    return name;
+}
+
 static bool parse_baton(const char *at, dir_baton *baton)
 {
     if (!take(&at, VERSION) || !take_hex(&at, 1, &baton->series, ".") ||
@@ -107,6 +120,12 @@ dir_entry dir_entry_parse(const char *name, dir_baton *baton)
         return DIR_ENTRY_WORK;
     if (parse_work(name, DIR_ENTRY_TRASH, baton))
         return DIR_ENTRY_TRASH;
+    for (dir_entry kind = DIR_ENTRY_SHARE; kind <= DIR_ENTRY_WRITER; kind++) {
+        const char *at = name;
+        if (take(&at, mark_prefix(kind)) && parse_baton(at, baton) &&
+            baton->holder.pid <= INT32_MAX && strcmp(dir_mark_name(baton, kind).text, name) == 0)
+            return kind;
+    }
     const size_t digits = name[0] == 'v' ? strspn(name + 1, "0123456789") : 0;
     if (digits > 0 && name[1 + digits] == '.' && !take(&name, VERSION))
         return DIR_ENTRY_NEWER;

@@ -38,17 +38,31 @@ typedef struct dir_baton {
     dir_process holder;
 } dir_baton;
 
+/* The baton of readers has no domain. Its pid is this plus their number of slots, which is no
+ * process's, and its start is the first reader's generation. */
+#define DIR_GROUP_PID 0x40000000U
+
+static inline bool dir_baton_is_group(const dir_baton *baton)
+{
+    return baton->state == DIR_BATON_HELD && baton->holder.domain == 0 &&
+           baton->holder.pid >= DIR_GROUP_PID;
+}
+
 typedef enum dir_entry {
     DIR_ENTRY_BATON,
     DIR_ENTRY_WORK,
     DIR_ENTRY_TRASH,
-    DIR_ENTRY_NEWER, /* of a later version of the format */
+    DIR_ENTRY_SHARE,
+    DIR_ENTRY_WRITER, /* that waits for readers */
+    DIR_ENTRY_NEWER,  /* of a later version of the format */
     DIR_ENTRY_OTHER
 } dir_entry;
 
 dir_name dir_baton_name(const dir_baton *baton);
 /* `kind` is DIR_ENTRY_WORK or DIR_ENTRY_TRASH. */
 dir_name dir_work_name(const dir_baton *baton, dir_entry kind);
+/* `kind` is DIR_ENTRY_SHARE or DIR_ENTRY_WRITER. */
+dir_name dir_mark_name(const dir_baton *baton, dir_entry kind);
 /* Classifies a name in the arbiter, and fills in as much of `baton` as it tells. */
 dir_entry dir_entry_parse(const char *name, dir_baton *baton);
 bool dir_baton_is_later(const dir_baton *baton, const dir_baton *than);

@@ -7,19 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Whether `fingerprint` has stayed the same for `limit` seconds. `before` was read ahead of the
- * fingerprint, so a pause of this process does not count as the holder's silence. */
-static bool stayed(dir_lock *lock, dir_watch *watch, uint64_t fingerprint, double before,
-                   double limit)
-{
-    pthread_mutex_lock(&lock->mutex);
-    if (watch->fingerprint != fingerprint || watch->since == 0)
-        *watch = (dir_watch){fingerprint, dir_host->now()};
-    const bool long_enough = before - watch->since >= limit;
-    pthread_mutex_unlock(&lock->mutex);
-    return long_enough;
-}
-
 static dir_verdict judge_baton(dir_lock *lock, dir_survey *survey, double before,
                                double foreign_timeout)
 {
@@ -29,8 +16,8 @@ static dir_verdict judge_baton(dir_lock *lock, dir_survey *survey, double before
     const double lease = baton->lease_ms != 0 ? (double)baton->lease_ms / 1e3 : PLAIT_FOREVER;
     survey->baton_limit = held ? lease : foreign_timeout;
     const bool silent =
-        stayed(lock, &lock->baton, pl_hash(survey->arbiter, name.text, strlen(name.text)), before,
-               survey->baton_limit);
+        dir_watch_stayed(lock, &lock->baton, pl_hash(survey->arbiter, name.text, strlen(name.text)),
+                         before, survey->baton_limit);
     if (!held && survey->arbiter != DIR_ARBITER_NO_BATON)
         return DIR_VACANT;
     if (held && dir_process_is_dead(&lock->self, &baton->holder))
@@ -53,8 +40,8 @@ dir_outcome dir_survey_visible(dir_parent *parent, dir_survey *survey, double fo
     const double before = dir_host->now();
     if (dir_visible_look(parent, &survey->visible) != DIR_DONE)
         return DIR_FAILED;
-    const bool silent =
-        stayed(lock, &lock->visible, survey->visible.fingerprint, before, foreign_timeout);
+    const bool silent = dir_watch_stayed(lock, &lock->visible, survey->visible.fingerprint, before,
+                                         foreign_timeout);
     if (survey->visible.state == DIR_VISIBLE_ABSENT || follows_baton(survey))
         survey->visible_verdict = DIR_VACANT;
     else
@@ -68,13 +55,23 @@ dir_outcome dir_survey_all(dir_parent *parent, dir_survey *survey, double foreig
     if (dir_arbiter_look(parent, &survey->arbiter, &survey->baton) != DIR_DONE)
         return DIR_FAILED;
     survey->baton_verdict = judge_baton(parent->lock, survey, before, foreign_timeout);
+    if (dir_baton_is_group(&survey->baton)) {
+        size_t readers = 0;
+        if (dir_readers_count(parent, &survey->baton, &readers) != DIR_DONE)
+            return DIR_FAILED;
+        if (readers == 0)
+            survey->baton_verdict = DIR_DEAD;
+    }
     return dir_survey_visible(parent, survey, foreign_timeout);
 }
 
 void dir_survey_holder(const dir_parent *parent, const dir_baton *baton, char *text, size_t size)
 {
     dir_record record;
-    if (dir_parent_read(parent, dir_work_path(parent, baton, DIR_WORK_RECORD).text, &record) == 0)
+    if (dir_baton_is_group(baton))
+        snprintf(text, size, "its readers");
+    else if (dir_parent_read(parent, dir_work_path(parent, baton, DIR_WORK_RECORD).text, &record) ==
+             0)
         dir_record_describe(&record, text, size);
     else
         snprintf(text, size, "pid %" PRIu64, baton->holder.pid);

@@ -209,3 +209,12 @@ dir_outcome dir_visible_vacate(dir_parent *parent, const dir_baton *mine)
     return seen.obstacle != NULL ? evict_file(parent, &evicted, &seen)
                                  : evict_record(parent, &evicted, &seen, &immovable);
 }
+
+dir_outcome dir_visible_beat(dir_parent *parent, const dir_baton *mine, dir_visible *seen,
+                             uint64_t beat)
+{
+    const dir_path file = dir_work_path(parent, mine, DIR_WORK_RECORD);
+    dir_record_set_beat(&seen->record, beat);
+    return dir_parent_outcome(parent, dir_parent_write(parent, file.text, &seen->record, false),
+                              "write", file.text);
+}

@@ -7,4 +7,5 @@ modules_plait_flock_la_SOURCES = \
 	backends/flock/module.h \
 	backends/flock/owner.c \
 	backends/flock/plugin.c \
+	backends/flock/readers.c \
 	backends/flock/record.c

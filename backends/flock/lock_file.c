@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -29,6 +30,7 @@ struct lock_file {
     bool wanted;
     bool reusable;
     bool helped; /* a helper is in flock, or about to be */
+    int mode;    /* what the helper asks for: LOCK_EX or LOCK_SH */
     int failure; /* the helper's errno */
     pthread_cond_t helper_done;
     char path[];
@@ -40,6 +42,7 @@ static pl_fork_bar opening;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static lock_file *open_files;
 static size_t unwanted;
+static atomic_size_t left_behind; /* those of them with a helper */
 static bool watching;
 
 static void before_fork(void)
@@ -64,6 +67,7 @@ static void in_child(void)
         free(file);
     }
     unwanted = 0;
+    left_behind = 0;
     watching = true;
     after_fork();
 }
@@ -81,26 +85,33 @@ bool lock_files_init(void)
     return watching;
 }
 
-/* Under `mutex`. */
-static lock_file *find_idle(const char *path, bool with_helper)
+static int mode_for(bool shared)
+{
+    return shared ? LOCK_SH : LOCK_EX;
+}
+
+/* Under `mutex`. It has a helper of that mode, or for 0 none. */
+static lock_file *find_idle(const char *path, int helper)
 {
     lock_file *file = unwanted != 0 ? open_files : NULL;
-    while (file != NULL && (file->wanted || !file->reusable || file->helped != with_helper ||
-                            strcmp(file->path, path) != 0))
+    while (file != NULL &&
+           (file->wanted || !file->reusable || (file->helped ? file->mode : 0) != helper ||
+            strcmp(file->path, path) != 0))
         file = file->next;
     return file;
 }
 
-lock_file *lock_file_adopt(const char *path)
+lock_file *lock_file_adopt(const char *path, bool shared)
 {
     pthread_mutex_lock(&mutex);
     /* A helper comes first: left alone, it would take the lock from under our try. */
-    lock_file *file = find_idle(path, true);
+    lock_file *file = find_idle(path, mode_for(shared));
     if (file == NULL)
-        file = find_idle(path, false);
+        file = find_idle(path, 0);
     if (file != NULL) {
         file->wanted = true;
         unwanted--;
+        left_behind -= file->helped;
     }
     pthread_mutex_unlock(&mutex);
     return file;
@@ -185,6 +196,7 @@ static void destroy(lock_file *file)
 
 void lock_file_close(lock_file *file, bool reusable)
 {
+    readers_unmark(&file->record);
     pthread_mutex_lock(&mutex);
     if (!file->helped && (!reusable || unwanted >= MOST_IDLE)) {
         destroy(file);
@@ -194,13 +206,14 @@ void lock_file_close(lock_file *file, bool reusable)
     file->wanted = false;
     file->reusable = reusable;
     unwanted++;
+    left_behind += file->helped;
     pthread_mutex_unlock(&mutex);
 }
 
 void lock_files_forget(const char *path)
 {
     pthread_mutex_lock(&mutex);
-    for (lock_file *file; (file = find_idle(path, false)) != NULL; pthread_mutex_lock(&mutex)) {
+    for (lock_file *file; (file = find_idle(path, 0)) != NULL; pthread_mutex_lock(&mutex)) {
         unwanted--;
         destroy(file);
     }
@@ -210,7 +223,7 @@ void lock_files_forget(const char *path)
 static void *help(void *argument)
 {
     lock_file *file = argument;
-    const int failure = flock(file->fd, LOCK_EX) == 0 ? 0 : errno;
+    const int failure = flock(file->fd, file->mode) == 0 ? 0 : errno;
     pthread_mutex_lock(&mutex);
     file->helped = false;
     file->failure = failure;
@@ -218,18 +231,22 @@ static void *help(void *argument)
         pthread_cond_signal(&file->helper_done);
         pthread_mutex_unlock(&mutex);
     } else {
+        flock(file->fd, LOCK_UN);
         unwanted--;
+        left_behind--;
         destroy(file);
     }
     return NULL;
 }
 
 /* Returns the helper's errno. Without a thread it returns at once, and the host polls. */
-static int await_helper(lock_file *file, double timeout)
+static int await_helper(lock_file *file, int mode, double timeout)
 {
     const double end = pl_now() + timeout;
     pthread_mutex_lock(&mutex);
     const bool start = !file->helped;
+    if (start)
+        file->mode = mode;
     file->helped = true;
     file->failure = 0;
     pthread_mutex_unlock(&mutex);
@@ -249,17 +266,38 @@ static int await_helper(lock_file *file, double timeout)
     return failure;
 }
 
-static int try_lock(const lock_file *file)
+static int try_lock(const lock_file *file, int mode)
 {
-    return flock(file->fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+    return flock(file->fd, mode | LOCK_NB) == 0 ? 0 : errno;
 }
 
-int lock_file_lock(lock_file *file, double timeout)
+/* A helper that was left behind in the other mode may have the lock just now, or get it at any
+ * moment, but only once. */
+static int try_past_helpers(const lock_file *file, int mode)
 {
-    int number = try_lock(file);
+    pthread_mutex_lock(&mutex);
+    int number = try_lock(file, mode);
+    for (int round = 0; round < 2 && number == EWOULDBLOCK; round++) {
+        for (const lock_file *idle = open_files; idle != NULL; idle = idle->next)
+            if (idle->helped && !idle->wanted && strcmp(idle->path, file->path) == 0)
+                flock(idle->fd, LOCK_UN);
+        number = try_lock(file, mode);
+    }
+    pthread_mutex_unlock(&mutex);
+    return number;
+}
+
+int lock_file_lock(lock_file *file, bool shared, double timeout)
+{
+    const int mode = mode_for(shared);
+    int number = left_behind != 0 ? try_past_helpers(file, mode) : try_lock(file, mode);
     /* The lock may have been released since the helper got it, so only our own call counts. */
-    if (number == EWOULDBLOCK && timeout > 0 && (number = await_helper(file, timeout)) == 0)
-        number = try_lock(file);
+    if (number == EWOULDBLOCK && timeout > 0) {
+        if (!shared)
+            readers_bar(&file->record, file->path);
+        if ((number = await_helper(file, mode, timeout)) == 0)
+            number = try_lock(file, mode);
+    }
     if (number == 0 || number == EWOULDBLOCK)
         return number == 0 ? PLAIT_OK : PLAIT_ETIMEOUT;
     if (number == ENOSYS || number == ENOLCK || number == EOPNOTSUPP)

@@ -29,9 +29,9 @@ bool lock_files_init(void);
 /* A new one. Without `create`, a missing file gives PLAIT_OK and NULL. */
 int lock_file_open(lock_file **made, const char *path, bool create);
 /* An idle one, or NULL. */
-lock_file *lock_file_adopt(const char *path);
+lock_file *lock_file_adopt(const char *path, bool shared);
 /* PLAIT_ETIMEOUT, with no error set, if the lock is another's. */
-int lock_file_lock(lock_file *file, double timeout);
+int lock_file_lock(lock_file *file, bool shared, double timeout);
 /* PLAIT_ELOST, with no error set, if the path no longer names the file. */
 int lock_file_verify(const lock_file *file);
 /* The open record that goes with it. */
@@ -54,17 +54,35 @@ typedef struct record {
 typedef struct record_file {
     _Atomic int fd; /* 0 while it is closed */
     double opened;
+    bool marked; /* it has a lock of readers.c */
 } record_file;
 
-/* With the lock held. The first fills in the claim's token and takeover. */
+/* Opens it, unless that was done a moment ago. */
+int record_open(record_file *file, const char *lock_path);
+/* A descriptor, or -1. */
+int record_open_to_read(const char *lock_path);
+/* With the lock held, and no other in the record. It fills in the claim's token and takeover. */
+int record_advance(const record_file *file, plait_lock_claim *claim);
+/* For a writer. The first opens it and advances it. */
 int record_begin(record_file *file, plait_lock_claim *claim);
 void record_end(const record_file *file);
 void record_close(record_file *file);
 /* False if there is none that can be read. */
 bool record_peek(const char *lock_path, record *found);
 
+/* readers.c: what the kernel's shared lock does not tell. */
+
+/* With the shared lock held. It answers as `acquire` does. */
+int readers_enter(record_file *file, plait_lock_claim *claim);
+/* For a waiting writer: if Plait's readers hold the lock, keeps new ones out. */
+void readers_bar(record_file *file, const char *lock_path);
+/* Undoes either. */
+void readers_unmark(record_file *file);
+void readers_list(const char *lock_path, void (*each)(long pid, void *context), void *context);
+
 /* owner.c */
 
 int flock_owner(void *lock, const char *name, char *text, size_t size);
+int flock_readers(void *lock, const char *name, plait_lock_reader_fn *each, void *context);
 
 #endif

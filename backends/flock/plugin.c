@@ -34,21 +34,26 @@ static void lock_close(void *lock)
 
 static int take(plait_lock_claim *claim, double timeout)
 {
-    lock_file *file = claim->state != NULL ? claim->state : lock_file_adopt(claim->name);
+    lock_file *file =
+        claim->state != NULL ? claim->state : lock_file_adopt(claim->name, claim->shared);
     int code = file != NULL ? PLAIT_OK : lock_file_open(&file, claim->name, true);
     if (code != PLAIT_OK)
         return code;
-    code = lock_file_lock(file, timeout);
+    code = lock_file_lock(file, claim->shared, timeout);
     /* A lock on a file that has lost its name excludes nobody, and is not worth waiting for. */
     if (code == PLAIT_OK || code == PLAIT_ETIMEOUT) {
         const int named = lock_file_verify(file);
         code = named != PLAIT_OK ? named : code;
     }
-    if (code == PLAIT_OK)
-        code = record_begin(lock_file_record(file), claim);
-    claim->state = code == PLAIT_OK || code == PLAIT_ETIMEOUT ? file : NULL;
+    const bool waits = code == PLAIT_ETIMEOUT;
+    record_file *side = lock_file_record(file);
+    if (code == PLAIT_OK) {
+        readers_unmark(side);
+        code = claim->shared ? readers_enter(side, claim) : record_begin(side, claim);
+    }
+    claim->state = code == PLAIT_OK || waits ? file : NULL;
     if (claim->state == NULL)
-        lock_file_close(file, false);
+        lock_file_close(file, code == PLAIT_ETIMEOUT);
     return code;
 }
 
@@ -83,7 +88,7 @@ static int lock_release(plait_lock_claim *claim)
 {
     /* After a loss, the record is the successor's. */
     const bool lost = lock_renew(claim) == PLAIT_ELOST;
-    if (!lost)
+    if (!lost && !claim->shared)
         record_end(lock_file_record(claim->state));
     lock_file_close(claim->state, !lost);
     return lost ? PLAIT_ELOST : PLAIT_OK;
@@ -94,7 +99,7 @@ const plait_plugin *plait_plugin_init(const plait_host *host)
     static const plait_lock_backend lock = {
         .size = sizeof lock,
         .extent = PLAIT_LOCK_HOST,
-        .flags = PLAIT_LOCK_FILES,
+        .flags = PLAIT_LOCK_FILES | PLAIT_LOCK_SHARED,
         .acquire = lock_acquire,
         .release = lock_release,
         .withdraw = lock_withdraw,
@@ -102,6 +107,7 @@ const plait_plugin *plait_plugin_init(const plait_host *host)
         .open = lock_open,
         .close = lock_close,
         .owner = flock_owner,
+        .readers = flock_readers,
     };
     static const plait_plugin plugin = {
         .size = sizeof plugin,

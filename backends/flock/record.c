@@ -47,10 +47,15 @@ static bool parse(const char line[SIZE], ssize_t size, record *found)
     return found->token <= HIGHEST_TOKEN;
 }
 
-bool record_peek(const char *lock_path, record *found)
+int record_open_to_read(const char *lock_path)
 {
     char path[PATH_ROOM];
-    const int fd = file_open(path_of(path, lock_path), O_RDONLY);
+    return file_open(path_of(path, lock_path), O_RDONLY);
+}
+
+bool record_peek(const char *lock_path, record *found)
+{
+    const int fd = record_open_to_read(lock_path);
     if (fd < 0)
         return false;
     char line[SIZE + 1];
@@ -85,8 +90,11 @@ static int check_garbled(int fd, const char *path, const char *line, ssize_t siz
     return PLAIT_OK;
 }
 
-static int advance(int fd, const char *path, plait_lock_claim *claim)
+int record_advance(const record_file *file, plait_lock_claim *claim)
 {
+    const int fd = file->fd;
+    char path[PATH_ROOM];
+    path_of(path, claim->name);
     char line[SIZE + 1]; /* one more, to see that the file ends there */
     const ssize_t size = pread(fd, line, sizeof line, 0);
     if (size < 0)
@@ -102,8 +110,10 @@ static int advance(int fd, const char *path, plait_lock_claim *claim)
         return flock_host->fail(PLAIT_ELIMIT, "%s has run out of tokens; delete %s", claim->name,
                                 path);
     claim->token = next_token(last.token);
-    const int length = snprintf(line, SIZE, MAGIC "held %020" PRIu64 " %.*s", claim->token,
-                                SIZE - 1 - WHO_AT, claim->who);
+    /* A reader that dies leaves nothing to repair. */
+    const int length =
+        snprintf(line, SIZE, MAGIC "%s %020" PRIu64 " %.*s", claim->shared ? "free" : "held",
+                 claim->token, SIZE - 1 - WHO_AT, claim->who);
     memset(line + length, ' ', (size_t)(SIZE - length));
     line[SIZE - 1] = '\n';
     const ssize_t written = pwrite(fd, line, SIZE, 0);
@@ -122,12 +132,12 @@ void record_close(record_file *file)
         close(fd);
 }
 
-int record_begin(record_file *file, plait_lock_claim *claim)
+int record_open(record_file *file, const char *lock_path)
 {
-    char path[PATH_ROOM];
-    path_of(path, claim->name);
     const double now = flock_host->now();
     if (file->fd == 0 || now > file->opened + TRUSTED) {
+        char path[PATH_ROOM];
+        path_of(path, lock_path);
         record_close(file);
         int fd = file_open(path, O_RDWR);
         if (fd < 0 && errno == ENOENT)
@@ -137,7 +147,13 @@ int record_begin(record_file *file, plait_lock_claim *claim)
         file->fd = fd;
         file->opened = now;
     }
-    return advance(file->fd, path, claim);
+    return PLAIT_OK;
+}
+
+int record_begin(record_file *file, plait_lock_claim *claim)
+{
+    const int code = record_open(file, claim->name);
+    return code == PLAIT_OK ? record_advance(file, claim) : code;
 }
 
 /* If this write fails, the next holder is only told of a death that did not happen. */

@@ -1,8 +1,11 @@
-/* A lock is a robust mutex in the shared table, so it serves threads and forked workers alike. */
+/* A lock is a robust mutex in the shared table, so it serves threads and forked workers alike.
+ * A writer keeps it. A reader has it only while it takes a seat, which is another such mutex. */
 #include "lock.h"
 
 #include "lock_table.h"
 
+#include "common/clock.h"
+#include "common/futex.h"
 #include "common/thread.h"
 
 #include <stdio.h>
@@ -11,6 +14,8 @@
 
 /* The kernel frees no more than 2048 robust mutexes of a thread that dies. */
 #define MOST_HELD 2000U
+/* How long a try waits for a fellow reader to find its seat. */
+#define PATIENCE 1.0
 
 typedef struct fork_lock {
     _Atomic lock_place place;
@@ -55,43 +60,205 @@ __attribute__((cold, noinline)) static int tell_of_death(plait_lock_claim *claim
     return PLAIT_OK;
 }
 
-static inline int grant(plait_lock_claim *claim, lock_slot *slot)
+/* `own` is the mutex that the claim keeps: the slot's, or a seat's. */
+static inline int grant(plait_lock_claim *claim, lock_slot *slot, lock_slot *own)
 {
     const fork_lock *lock = claim->lock;
     const int dead = atomic_load_explicit(&slot->holder, memory_order_relaxed);
-    atomic_store_explicit(&slot->holder, lock->pid, memory_order_relaxed);
+    if (own != slot)
+        atomic_store_explicit(&slot->holder, 0, memory_order_relaxed);
+    atomic_store_explicit(&own->holder, lock->pid, memory_order_relaxed);
     claim->token = ++slot->token;
-    claim->state = slot;
+    claim->state = own;
     held++;
     return dead == 0 ? PLAIT_OK : tell_of_death(claim, dead);
 }
 
-/* PLAIT_ENOTFOUND if the slot is no longer the name's. */
-static inline int acquire_at(plait_lock_claim *claim, lock_place place, double timeout)
+/* Takes a slot's mutex. PLAIT_ENOTFOUND if the slot is no longer the name's. */
+static inline int take_at(lock_place place, double timeout)
 {
     if (!lock_place_valid(place))
         return PLAIT_ENOTFOUND;
     lock_slot *slot = lock_slot_at(place);
     const bool got = lock_robust(&slot->mutex, timeout > 0 && lock_table_may_block() ? timeout : 0);
     if (atomic_load(&slot->generation) == (uint32_t)place)
-        return got ? grant(claim, slot) : PLAIT_ETIMEOUT;
+        return got ? PLAIT_OK : PLAIT_ETIMEOUT;
     if (got)
         pthread_mutex_unlock(&slot->mutex);
     return PLAIT_ENOTFOUND;
 }
 
-/* It does not wait, since the timeout may be used up already; the host calls again. */
-__attribute__((cold, noinline)) static int look_up_and_try(plait_lock_claim *claim)
+/* A walk along the seats of a slot whose mutex we hold. */
+typedef struct walk {
+    lock_slot *slot;
+    lock_slot *seat; /* the latest found, or `slot` */
+} walk;
+
+/* Without `add`, a seat that is not in the table gives PLAIT_ENOTFOUND. */
+static inline int take_seat(walk *w, unsigned number, bool add)
+{
+    const uint32_t id = (uint32_t)(w->slot - lock_slots + 1) * (LOCK_WRITERS_SEAT + 1) + number;
+    _Atomic uint32_t *hint = &w->seat->next;
+    lock_slot *seat = &lock_slots[atomic_load_explicit(hint, memory_order_relaxed)];
+    if (atomic_load(&seat->seat_id) == id) {
+        w->seat = seat;
+        if (!lock_robust(&seat->mutex, 0))
+            return PLAIT_ETIMEOUT;
+        if (atomic_load(&seat->seat_id) == id)
+            return PLAIT_OK;
+        pthread_mutex_unlock(&seat->mutex);
+    }
+    lock_place place = 0;
+    int code = PLAIT_ENOTFOUND;
+    while (code == PLAIT_ENOTFOUND) {
+        code = lock_table_find_seat(w->slot, number, add, &place);
+        if (place == 0)
+            return code != PLAIT_OK ? code : PLAIT_ENOTFOUND;
+        code = take_at(place, 0);
+    }
+    w->seat = lock_slot_at(place);
+    if (number != LOCK_WRITERS_SEAT)
+        atomic_store(hint, (uint32_t)(w->seat - lock_slots));
+    if (code == PLAIT_OK)
+        atomic_store(&w->seat->seat_id, id);
+    return code;
+}
+
+static void leave_seat(lock_slot *seat)
+{
+    atomic_store_explicit(&seat->holder, 0, memory_order_relaxed);
+    pthread_mutex_unlock(&seat->mutex);
+}
+
+/* Whether anyone has a seat from `first` to before `end`. If so, the walk ends there. */
+static bool seated(walk *w, unsigned first, unsigned end)
+{
+    for (unsigned number = first; number < end; number++) {
+        const int code = take_seat(w, number, false);
+        if (code == PLAIT_OK)
+            leave_seat(w->seat);
+        else if (code != PLAIT_ENOTFOUND)
+            return true;
+    }
+    return false;
+}
+
+/* A claim that waits has the writers' seat as its state, or none. */
+static void lock_withdraw(plait_lock_claim *claim)
+{
+    if (claim->state != NULL)
+        leave_seat(claim->state);
+    claim->state = NULL;
+}
+
+/* The next two are called with the slot's mutex. After PLAIT_ETIMEOUT, `w` is at the obstacle. */
+static int admit_writer(plait_lock_claim *claim, walk *w)
+{
+    lock_slot *slot = w->slot;
+    if (!seated(w, 0, slot->seats)) {
+        slot->seats = 0;
+        lock_withdraw(claim);
+        return grant(claim, slot, slot);
+    }
+    walk own = {slot, slot};
+    if (claim->state == NULL && !claim->once &&
+        take_seat(&own, LOCK_WRITERS_SEAT, true) == PLAIT_OK)
+        claim->state = own.seat;
+    slot->barred |= claim->state != NULL;
+    return PLAIT_ETIMEOUT;
+}
+
+static inline int admit_reader(plait_lock_claim *claim, walk *w)
+{
+    lock_slot *slot = w->slot;
+    if (slot->barred && !claim->overtakes &&
+        (slot->barred = seated(w, LOCK_WRITERS_SEAT, LOCK_WRITERS_SEAT + 1)))
+        return PLAIT_ETIMEOUT;
+    if (slot->slots != claim->slots && seated(&(walk){slot, slot}, 0, slot->seats)) {
+        claim->other_slots = slot->slots;
+        return PLAIT_EINVAL;
+    }
+    slot->slots = (uint16_t)claim->slots;
+    w->seat = slot;
+    int code = PLAIT_ETIMEOUT;
+    uint16_t seats = 0;
+    while (code == PLAIT_ETIMEOUT && seats < LOCK_WRITERS_SEAT) {
+        const lock_slot *before = w->seat;
+        code = take_seat(w, seats++, true);
+        /* A stopped process has the table. */
+        if (w->seat == before)
+            break;
+    }
+    if (code != PLAIT_OK)
+        return code;
+    if (seats > atomic_load_explicit(&slot->seats, memory_order_relaxed))
+        slot->seats = seats;
+    return grant(claim, slot, w->seat);
+}
+
+/* With the slot's mutex, which only a writer's grant keeps. */
+__attribute__((noinline)) static int admit(plait_lock_claim *claim, lock_slot *slot,
+                                           lock_slot **obstacle)
+{
+    walk w = {slot, slot};
+    const int code = claim->shared ? admit_reader(claim, &w) : admit_writer(claim, &w);
+    if (code != PLAIT_OK || claim->shared)
+        pthread_mutex_unlock(&slot->mutex);
+    if (obstacle != NULL)
+        *obstacle = w.seat;
+    return code;
+}
+
+/* Goes on from take_at's answer. It does not wait for a holder, since the timeout may be used up
+ * already; the host calls again. */
+__attribute__((cold, noinline)) static int try_again(plait_lock_claim *claim, lock_place place,
+                                                     int code, lock_slot **obstacle)
 {
     fork_lock *lock = claim->lock;
-    int code = PLAIT_ENOTFOUND;
-    for (lock_place place = 0; code == PLAIT_ENOTFOUND;) {
-        code = lock_table_find(claim->name, true, &place);
-        atomic_store_explicit(&lock->place, place, memory_order_release);
-        if (code == PLAIT_OK)
-            code = acquire_at(claim, place, 0);
+    double end = 0;
+    for (unsigned tries = 0; code != PLAIT_OK; code = take_at(place, 0)) {
+        if (code == PLAIT_ENOTFOUND) {
+            code = lock_table_find(claim->name, true, &place);
+            atomic_store_explicit(&lock->place, place, memory_order_release);
+            if (code != PLAIT_OK)
+                return code;
+            continue;
+        }
+        if (!claim->shared || !claim->once || atomic_load(&lock_slot_at(place)->holder) != 0)
+            return PLAIT_ETIMEOUT;
+        if (tries == 0)
+            end = pl_now() + PATIENCE;
+        else if (pl_now() > end)
+            return PLAIT_ETIMEOUT;
+        pl_back_off(tries++);
     }
-    return code;
+    return admit(claim, lock_slot_at(place), obstacle);
+}
+
+static inline int attempt(plait_lock_claim *claim, double timeout, lock_slot **obstacle)
+{
+    fork_lock *lock = claim->lock;
+    const lock_place place = atomic_load_explicit(&lock->place, memory_order_acquire);
+    const int code = take_at(place, timeout);
+    if (__builtin_expect(code != PLAIT_OK, 0))
+        return try_again(claim, place, code, obstacle);
+    lock_slot *slot = lock_slot_at(place);
+    const uintptr_t unusual = atomic_load_explicit(&slot->seats, memory_order_relaxed) |
+                              (uintptr_t)claim->shared | (uintptr_t)claim->state;
+    return __builtin_expect(unusual == 0, 1) ? grant(claim, slot, slot)
+                                             : admit(claim, slot, obstacle);
+}
+
+__attribute__((cold, noinline)) static int wait_for(plait_lock_claim *claim, double timeout)
+{
+    for (const double end = pl_now() + timeout;; timeout = end - pl_now()) {
+        lock_slot *obstacle = NULL;
+        const int code = attempt(claim, timeout, &obstacle);
+        if (code != PLAIT_ETIMEOUT || obstacle == NULL || !lock_table_may_block() ||
+            pl_now() >= end || !lock_robust(&obstacle->mutex, end - pl_now()))
+            return code;
+        pthread_mutex_unlock(&obstacle->mutex);
+    }
 }
 
 static int lock_acquire(plait_lock_claim *claim, double timeout)
@@ -101,10 +268,7 @@ static int lock_acquire(plait_lock_claim *claim, double timeout)
             PLAIT_ELIMIT,
             "lock \"%s\" is one too many: a thread can hold %u workers' locks at once", claim->name,
             MOST_HELD);
-    fork_lock *lock = claim->lock;
-    const int code =
-        acquire_at(claim, atomic_load_explicit(&lock->place, memory_order_acquire), timeout);
-    return code != PLAIT_ENOTFOUND ? code : look_up_and_try(claim);
+    return timeout > 0 ? wait_for(claim, timeout) : attempt(claim, 0, NULL);
 }
 
 static int lock_release(plait_lock_claim *claim)
@@ -116,23 +280,49 @@ static int lock_release(plait_lock_claim *claim)
     return pthread_mutex_unlock(&slot->mutex);
 }
 
-static int lock_owner(void *state, const char *name, char *text, size_t size)
+/* "" unless a live process holds it. */
+static void describe(lock_place place, char *text, size_t size)
 {
-    (void)state;
-    text[0] = '\0';
-    lock_place place = 0;
-    const int code = lock_table_find(name, false, &place);
-    if (code == PLAIT_ETIMEOUT)
-        return host->fail(PLAIT_EBACKEND, "a stopped process has the table of workers' locks");
-    if (place == 0)
-        return code;
     lock_slot *slot = lock_slot_at(place);
-    const int pid = atomic_load(&slot->holder);
+    const int pid = place != 0 ? atomic_load(&slot->holder) : 0;
+    text[0] = '\0';
     if (pid != 0 && lock_robust(&slot->mutex, 0))
         pthread_mutex_unlock(&slot->mutex);
     else if (pid != 0)
         snprintf(text, size, "pid %d of this program", pid);
-    return PLAIT_OK;
+}
+
+static int looked_up(int code)
+{
+    return code == PLAIT_ETIMEOUT
+               ? host->fail(PLAIT_EBACKEND, "a stopped process has the table of workers' locks")
+               : code;
+}
+
+static int lock_owner(void *state, const char *name, char *text, size_t size)
+{
+    (void)state;
+    lock_place place = 0;
+    const int code = lock_table_find(name, false, &place);
+    describe(place, text, size);
+    return looked_up(code);
+}
+
+static int lock_readers(void *state, const char *name, plait_lock_reader_fn *each, void *context)
+{
+    (void)state;
+    lock_place place = 0;
+    int code = lock_table_find(name, false, &place);
+    const lock_slot *slot = lock_slot_at(place);
+    const unsigned seats = place != 0 ? slot->seats : 0;
+    for (unsigned number = 0; number < seats && code == PLAIT_OK; number++) {
+        char who[PLAIT_LOCK_TEXT_MAX];
+        code = lock_table_find_seat(slot, number, false, &place);
+        describe(place, who, sizeof who);
+        if (who[0] != '\0')
+            each(who, context);
+    }
+    return looked_up(code);
 }
 
 const plait_lock_backend *fork_lock_init(const plait_host *given)
@@ -140,11 +330,14 @@ const plait_lock_backend *fork_lock_init(const plait_host *given)
     static const plait_lock_backend backend = {
         .size = sizeof backend,
         .extent = PLAIT_LOCK_FORKS,
+        .flags = PLAIT_LOCK_SHARED,
         .acquire = lock_acquire,
         .release = lock_release,
+        .withdraw = lock_withdraw,
         .open = lock_open,
         .close = free,
         .owner = lock_owner,
+        .readers = lock_readers,
     };
     host = given;
     return lock_table_init(host) ? &backend : NULL;

@@ -3,6 +3,7 @@
 #include "common/hash.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -10,6 +11,7 @@
 #define SHORT_ROOM 256U
 #define LONG_SLOTS 1024U
 #define SLOTS (SHORT_SLOTS + LONG_SLOTS)
+#define BUCKETS 32768U
 
 /* Only a stopped process keeps the table for long. */
 #define TABLE_TIMEOUT 0.5
@@ -23,13 +25,17 @@ typedef struct lock_table {
     uint64_t floor;        /* no name that lost its slot had a higher token */
     ino_t pid_namespace;   /* of the process that made the table */
     atomic_bool must_poll;
+    bool changing;     /* if one who gets the mutex finds it set, the chains may be broken */
+    uint32_t hands[2]; /* how many slots were offered, to short names and to long ones */
+    uint32_t buckets[BUCKETS]; /* chains by hash. A link is an index plus 1, or 0 at the end. */
+    uint32_t links[SLOTS];
     uint32_t hashes[SLOTS];
     lock_slot slots[SLOTS];
     char short_names[SHORT_SLOTS][SHORT_ROOM];
     char long_names[LONG_SLOTS][PLAIT_LOCK_NAME_MAX];
 } lock_table;
 
-/* The slots that a name may have, in the order in which it tries them. */
+/* A name's hash, and the slots that it may have. */
 typedef struct probe {
     uint32_t hash;
     uint32_t first;
@@ -88,10 +94,62 @@ static probe probe_for(const char *name)
                              : (probe){hash, SHORT_SLOTS, LONG_SLOTS};
 }
 
-/* Counts are powers of two. */
-static uint32_t index_at(const probe *p, uint32_t step)
+static void link_slot(uint32_t index)
 {
-    return p->first + ((p->hash + step) & (p->count - 1));
+    uint32_t *bucket = &table->buckets[table->hashes[index] % BUCKETS];
+    table->links[index] = *bucket;
+    *bucket = index + 1;
+}
+
+static void unlink_slot(uint32_t index)
+{
+    uint32_t *link = &table->buckets[table->hashes[index] % BUCKETS];
+    while (*link != index + 1)
+        link = &table->links[*link - 1];
+    *link = table->links[index];
+}
+
+static void relink_all(void)
+{
+    memset(table->buckets, 0, sizeof table->buckets);
+    for (uint32_t index = 0; index < SLOTS; index++)
+        if (table->hashes[index] >= LEAST_HASH)
+            link_slot(index);
+}
+
+/* SLOTS if it has none. */
+static uint32_t look_up(const char *name, uint32_t hash)
+{
+    uint32_t link = table->buckets[hash % BUCKETS];
+    while (link != 0 && (table->hashes[link - 1] != hash || strcmp(name_at(link - 1), name) != 0))
+        link = table->links[link - 1];
+    return link != 0 ? link - 1 : SLOTS;
+}
+
+/* No lock has such a name, since one with a slash is an absolute path. */
+typedef struct seat_name {
+    char text[32];
+} seat_name;
+
+static seat_name name_of_seat(const lock_slot *slot, unsigned seat)
+{
+    seat_name name;
+    snprintf(name.text, sizeof name.text, "%u/%u", (unsigned)(slot - table->slots), seat);
+    return name;
+}
+
+static bool has_readers(const lock_slot *slot)
+{
+    for (unsigned seat = 0; seat < slot->seats; seat++) {
+        const seat_name name = name_of_seat(slot, seat);
+        const uint32_t index = look_up(name.text, probe_for(name.text).hash);
+        if (index == SLOTS)
+            continue;
+        if (!lock_robust(&table->slots[index].mutex, 0))
+            return true;
+        pthread_mutex_unlock(&table->slots[index].mutex);
+    }
+    return false;
 }
 
 static void next_generation(lock_slot *slot)
@@ -108,24 +166,41 @@ static bool vacate(uint32_t index)
     next_generation(slot);
     if (!lock_robust(&slot->mutex, 0))
         return false;
+    if (has_readers(slot)) {
+        pthread_mutex_unlock(&slot->mutex);
+        return false;
+    }
     if (slot->token > table->floor)
         table->floor = slot->token;
     slot->token = table->floor;
+    if (table->hashes[index] >= LEAST_HASH)
+        unlink_slot(index);
     table->hashes[index] = NAMELESS;
+    slot->seats = 0;
+    slot->seat_id = 0;
+    slot->barred = false;
     atomic_store(&slot->holder, 0);
     pthread_mutex_unlock(&slot->mutex);
     return true;
 }
 
-/* A slot that remembers a dead holder is the last to go. SLOTS if all are held. */
-static uint32_t reuse(const probe *p)
+/* Slots are offered in turn, so a new name costs the same however many came before. One that
+ * remembers a dead holder is the last to go. SLOTS if all are held. */
+static uint32_t allot(const probe *p)
 {
-    for (int any = 0; any <= 1; any++)
-        for (uint32_t step = 0; step < p->count; step++) {
-            const uint32_t index = index_at(p, step);
-            if ((any || atomic_load(&table->slots[index].holder) == 0) && vacate(index))
-                return index;
+    uint32_t *hand = &table->hands[p->first != 0];
+    for (uint32_t step = 0; step < 2 * p->count; step++) {
+        const uint32_t index = p->first + (*hand)++ % p->count;
+        lock_slot *slot = &table->slots[index];
+        if (table->hashes[index] == NEVER_USED) {
+            pl_mutex_init_robust(&slot->mutex);
+            slot->token = table->floor;
+            next_generation(slot);
+            return index;
         }
+        if ((step >= p->count || atomic_load(&slot->holder) == 0) && vacate(index))
+            return index;
+    }
     return SLOTS;
 }
 
@@ -137,32 +212,20 @@ static lock_place place_of(uint32_t index)
 static int find(const char *name, bool add, lock_place *place)
 {
     const probe p = probe_for(name);
-    uint32_t index = SLOTS;
-    for (uint32_t step = 0; step < p.count && index == SLOTS; step++) {
-        const uint32_t at = index_at(&p, step);
-        if (table->hashes[at] == NEVER_USED) {
-            index = at;
-        } else if (table->hashes[at] == p.hash && strcmp(name_at(at), name) == 0) {
-            *place = place_of(at);
-            return PLAIT_OK;
-        }
+    uint32_t index = look_up(name, p.hash);
+    if (index == SLOTS && add) {
+        if ((index = allot(&p)) == SLOTS)
+            return host->fail(PLAIT_ELIMIT,
+                              "lock \"%s\" has no room: %u workers' locks with such names are held "
+                              "already; hash the names onto fewer locks",
+                              name, p.count);
+        memcpy(name_at(index), name, strlen(name) + 1);
+        /* The hash publishes the slot, and we may die before that. */
+        atomic_signal_fence(memory_order_seq_cst);
+        table->hashes[index] = p.hash;
+        link_slot(index);
     }
-    if (!add)
-        return PLAIT_OK;
-    if (index != SLOTS) {
-        pl_mutex_init_robust(&table->slots[index].mutex);
-        next_generation(&table->slots[index]);
-    } else if ((index = reuse(&p)) == SLOTS) {
-        return host->fail(PLAIT_ELIMIT,
-                          "lock \"%s\" has no room: %u workers' locks with such names are held "
-                          "already; hash the names onto fewer locks",
-                          name, p.count);
-    }
-    memcpy(name_at(index), name, strlen(name) + 1);
-    /* The hash publishes the slot, and we may die before that. */
-    atomic_signal_fence(memory_order_seq_cst);
-    table->hashes[index] = p.hash;
-    *place = place_of(index);
+    *place = index != SLOTS ? place_of(index) : 0;
     return PLAIT_OK;
 }
 
@@ -171,7 +234,18 @@ int lock_table_find(const char *name, bool add, lock_place *place)
     *place = 0;
     if (!lock_robust(&table->mutex, TABLE_TIMEOUT))
         return PLAIT_ETIMEOUT;
+    if (table->changing)
+        relink_all();
+    table->changing = true;
+    atomic_signal_fence(memory_order_seq_cst);
     const int code = find(name, add, place);
+    atomic_signal_fence(memory_order_seq_cst);
+    table->changing = false;
     pthread_mutex_unlock(&table->mutex);
     return code;
+}
+
+int lock_table_find_seat(const lock_slot *slot, unsigned seat, bool add, lock_place *place)
+{
+    return lock_table_find(name_of_seat(slot, seat).text, add, place);
 }

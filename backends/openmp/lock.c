@@ -10,8 +10,8 @@
 #include <stdlib.h>
 
 typedef struct openmp_lock {
+    pl_grants grants;
     omp_lock_t lock;
-    grant_count grants;
     atomic_uint waiters;
     pthread_mutex_t mutex;
     pthread_cond_t freed;
@@ -25,7 +25,7 @@ static int lock_open(void **state, const char *name)
     if (lock == NULL)
         return host->fail(PLAIT_ENOMEM, "out of memory for lock \"%s\"", name);
     omp_init_lock(&lock->lock);
-    grants_init(&lock->grants);
+    pl_grants_init(&lock->grants);
     atomic_init(&lock->waiters, 0);
     pthread_mutex_init(&lock->mutex, NULL);
     pl_cond_init(&lock->freed);
@@ -56,11 +56,10 @@ __attribute__((cold, noinline)) static bool wait_for(openmp_lock *lock, double t
     return got;
 }
 
-static int lock_acquire(plait_lock_claim *claim, double timeout)
+static inline bool take(void *state, double timeout)
 {
-    openmp_lock *lock = claim->lock;
-    const bool got = timeout > 0 ? wait_for(lock, timeout) : omp_test_lock(&lock->lock);
-    return __builtin_expect(got, 1) ? grants_begin(&lock->grants, claim) : PLAIT_ETIMEOUT;
+    openmp_lock *lock = state;
+    return timeout > 0 ? wait_for(lock, timeout) : omp_test_lock(&lock->lock);
 }
 
 __attribute__((cold, noinline)) static void wake_one(openmp_lock *lock)
@@ -70,21 +69,24 @@ __attribute__((cold, noinline)) static void wake_one(openmp_lock *lock)
     pthread_mutex_unlock(&lock->mutex);
 }
 
-static int lock_release(plait_lock_claim *claim)
+static inline void give(void *state)
 {
-    openmp_lock *lock = claim->lock;
-    grants_end(&lock->grants, claim);
+    openmp_lock *lock = state;
     omp_unset_lock(&lock->lock);
     if (atomic_load(&lock->waiters) != 0)
         wake_one(lock);
-    return PLAIT_OK;
 }
 
-static int lock_owner(void *state, const char *name, char *text, size_t size)
+static const pl_grants_mutex mutex = {take, give};
+
+static int lock_acquire(plait_lock_claim *claim, double timeout)
 {
-    (void)name;
-    openmp_lock *lock = state;
-    return grants_owner(&lock->grants, text, size);
+    return pl_grants_acquire(claim, timeout, &mutex);
+}
+
+static int lock_release(plait_lock_claim *claim)
+{
+    return pl_grants_release(claim, &mutex);
 }
 
 const plait_lock_backend *openmp_lock_init(const plait_host *given)
@@ -92,11 +94,14 @@ const plait_lock_backend *openmp_lock_init(const plait_host *given)
     static const plait_lock_backend backend = {
         .size = sizeof backend,
         .extent = PLAIT_LOCK_THREADS,
+        .flags = PLAIT_LOCK_SHARED,
         .acquire = lock_acquire,
         .release = lock_release,
+        .withdraw = pl_grants_withdraw,
         .open = lock_open,
         .close = lock_close,
-        .owner = lock_owner,
+        .owner = pl_grants_owner,
+        .readers = pl_grants_readers,
     };
     host = given;
     return &backend;

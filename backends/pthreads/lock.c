@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 typedef struct mutex_lock {
+    pl_grants grants;
     pthread_mutex_t mutex;
-    grant_count grants;
 } mutex_lock;
 
 static const plait_host *host;
@@ -19,7 +19,7 @@ static int lock_open(void **state, const char *name)
     if (lock == NULL)
         return host->fail(PLAIT_ENOMEM, "out of memory for lock \"%s\"", name);
     pthread_mutex_init(&lock->mutex, NULL);
-    grants_init(&lock->grants);
+    pl_grants_init(&lock->grants);
     *state = lock;
     return PLAIT_OK;
 }
@@ -31,27 +31,29 @@ static void lock_close(void *state)
     free(lock);
 }
 
+static inline bool take(void *state, double timeout)
+{
+    mutex_lock *lock = state;
+    return (timeout > 0 ? pl_mutex_lock_within(&lock->mutex, timeout)
+                        : pthread_mutex_trylock(&lock->mutex)) == 0;
+}
+
+static inline void give(void *state)
+{
+    mutex_lock *lock = state;
+    pthread_mutex_unlock(&lock->mutex);
+}
+
+static const pl_grants_mutex mutex = {take, give};
+
 static int lock_acquire(plait_lock_claim *claim, double timeout)
 {
-    mutex_lock *lock = claim->lock;
-    const int number = timeout > 0 ? pl_mutex_lock_within(&lock->mutex, timeout)
-                                   : pthread_mutex_trylock(&lock->mutex);
-    return __builtin_expect(number == 0, 1) ? grants_begin(&lock->grants, claim) : PLAIT_ETIMEOUT;
+    return pl_grants_acquire(claim, timeout, &mutex);
 }
 
 static int lock_release(plait_lock_claim *claim)
 {
-    mutex_lock *lock = claim->lock;
-    grants_end(&lock->grants, claim);
-    /* Always 0, which is PLAIT_OK. */
-    return pthread_mutex_unlock(&lock->mutex);
-}
-
-static int lock_owner(void *state, const char *name, char *text, size_t size)
-{
-    (void)name;
-    mutex_lock *lock = state;
-    return grants_owner(&lock->grants, text, size);
+    return pl_grants_release(claim, &mutex);
 }
 
 const plait_lock_backend *pthreads_lock_init(const plait_host *given)
@@ -59,11 +61,14 @@ const plait_lock_backend *pthreads_lock_init(const plait_host *given)
     static const plait_lock_backend backend = {
         .size = sizeof backend,
         .extent = PLAIT_LOCK_THREADS,
+        .flags = PLAIT_LOCK_SHARED,
         .acquire = lock_acquire,
         .release = lock_release,
+        .withdraw = pl_grants_withdraw,
         .open = lock_open,
         .close = lock_close,
-        .owner = lock_owner,
+        .owner = pl_grants_owner,
+        .readers = pl_grants_readers,
     };
     host = given;
     return &backend;

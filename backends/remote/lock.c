@@ -14,7 +14,7 @@ typedef struct remote_lock {
 } remote_lock;
 
 typedef struct claim_state {
-    char name[REMOTE_ID_MAX];
+    char name[REMOTE_ID_MAX + 1];
     remote_client *client; /* kept only while it waits */
     bool known;            /* the server may know of it */
     bool unsure;           /* a release went out within the lease, and got no reply */
@@ -73,10 +73,15 @@ static redisReply *run_script(const remote_lock *lock, remote_client *client, co
     if (state != NULL && strcmp(state->run, client->run) != 0 && now < state->good_until &&
         now < quiet_until(client))
         snprintf(survivor, sizeof survivor, "%" PRIu64, claim->token);
-    remote_conn_send(&client->commands, REMOTE_UNTAGGED, "EVAL %s 1 %s %s %s %lld %s %s %s", script,
-                     lock->config.server.root, lock->name, state != NULL ? state->name : "",
+    const bool shared = claim != NULL && claim->shared;
+    char slots[12] = "";
+    if (shared)
+        snprintf(slots, sizeof slots, "%u", claim->slots);
+    remote_conn_send(&client->commands, REMOTE_UNTAGGED, "EVAL %s 1 %s %s %s %lld %s %s %s %s %d",
+                     script, lock->config.server.root, lock->name, state != NULL ? state->name : "",
                      remote_ms(claim != NULL ? claim->lease : 0), claim != NULL ? claim->who : "",
-                     claim != NULL && !claim->once ? client->name : "", survivor);
+                     claim != NULL && !claim->once ? client->name : "", survivor, slots,
+                     shared && claim->overtakes);
     redisReply *reply = remote_conn_finish(&client->commands);
     if (reply == NULL || remote_reply_count(reply) > 0)
         return reply;
@@ -123,7 +128,8 @@ static int begin_claim(plait_lock_claim *claim)
     claim_state *state = claim->state = calloc(1, sizeof *state);
     if (state == NULL)
         return remote_fail_memory();
-    snprintf(state->name, sizeof state->name, REMOTE_ID, remote_new_id());
+    snprintf(state->name, sizeof state->name, "%s" REMOTE_ID, claim->shared ? "r" : "",
+             remote_new_id());
     claim->lease = pl_sooner(claim->lease, lock->config.times.max_lease);
     return PLAIT_OK;
 }
@@ -160,6 +166,8 @@ static double ask(plait_lock_claim *claim)
     } else if (left >= 0) {
         state->known = !claim->once;
         again = remote_host->now() + (double)(left + 1) / 1000;
+    } else if (claim->shared && remote_reply_number(reply, 2) >= 0) {
+        claim->other_slots = (unsigned)remote_reply_number(reply, 2);
     } else if (reply != NULL) {
         remote_conn_bad_reply(&client->commands);
     }
@@ -194,6 +202,8 @@ static int wait_for_grant(plait_lock_claim *claim, remote_client *client, double
         const double again = ask(claim);
         if (claim->token != 0)
             return PLAIT_OK;
+        if (claim->shared && claim->other_slots != claim->slots)
+            return PLAIT_EINVAL;
         if (conn->code == PLAIT_OK) {
             const bool rang = listen_until(client, pl_sooner(again, deadline));
             if (client->waits.code != PLAIT_OK)
@@ -314,8 +324,10 @@ static void withdraw(plait_lock_claim *claim)
     end_claim(claim);
 }
 
-/* Runs a script that needs no claim, and describes the holder that its reply names. */
-static int inspect(remote_lock *lock, const char *script, char *holder, size_t size)
+/* Runs a script that needs no claim, and describes the holder that its reply names. With an
+ * `each`, the readers too. */
+static int inspect(remote_lock *lock, const char *script, char *holder, size_t size,
+                   plait_lock_reader_fn *each, void *context)
 {
     remote_client *client;
     int code = take_client(lock, &client);
@@ -332,6 +344,8 @@ static int inspect(remote_lock *lock, const char *script, char *holder, size_t s
         snprintf(holder, size, "whoever held it before the server started (remote.max_lease)");
     else
         snprintf(holder, size, "%s", who != NULL ? who : "");
+    for (size_t i = 4; each != NULL && (who = remote_reply_text(reply, i)) != NULL; i++)
+        each(who, context);
     remote_reply_free(reply);
     remote_client_give(client);
     return code;
@@ -340,14 +354,21 @@ static int inspect(remote_lock *lock, const char *script, char *holder, size_t s
 static int owner(void *lock, const char *name, char *text, size_t size)
 {
     (void)name;
-    return inspect(lock, remote_owner_script, text, size);
+    return inspect(lock, remote_owner_script, text, size, NULL, NULL);
+}
+
+static int readers(void *lock, const char *name, plait_lock_reader_fn *each, void *context)
+{
+    (void)name;
+    char unused[PLAIT_LOCK_TEXT_MAX];
+    return inspect(lock, remote_owner_script, unused, sizeof unused, each, context);
 }
 
 static int evict(void *lock, const char *name)
 {
     (void)name;
     char unused[PLAIT_LOCK_TEXT_MAX];
-    return inspect(lock, remote_evict_script, unused, sizeof unused);
+    return inspect(lock, remote_evict_script, unused, sizeof unused, NULL, NULL);
 }
 
 static int open_lock(void **opened, const char *name)
@@ -376,7 +397,7 @@ static int place(char *text, size_t size)
 const plait_lock_backend remote_lock_backend = {
     .size = sizeof remote_lock_backend,
     .extent = PLAIT_LOCK_CLUSTER,
-    .flags = PLAIT_LOCK_LEASED,
+    .flags = PLAIT_LOCK_LEASED | PLAIT_LOCK_SHARED,
     .acquire = acquire,
     .release = release,
     .withdraw = withdraw,
@@ -386,4 +407,5 @@ const plait_lock_backend remote_lock_backend = {
     .place = place,
     .owner = owner,
     .evict = evict,
+    .readers = readers,
 };

@@ -23,6 +23,14 @@ typedef struct plait_lock plait_lock;
  * settings are read by each acquire. `*lock` is NULL after a failure. */
 PLAIT_API int plait_lock_open(plait_lock **lock, const char *name, plait_reach reach);
 
+#define PLAIT_LOCK_SLOTS_MAX 1024U
+
+/* The same, for a handle whose acquires each take one of `slots` slots, so that there are at most
+ * that many holders. An exclusive holder of the name keeps them all out. An acquire gives
+ * PLAIT_EINVAL while readers hold the name, or those who opened it with another number. */
+PLAIT_API int plait_lock_open_slots(plait_lock **lock, const char *name, plait_reach reach,
+                                    unsigned slots);
+
 /* Releases what this thread acquired through the handle, and frees it. Accepts NULL. */
 PLAIT_API void plait_lock_close(plait_lock *lock);
 
@@ -31,6 +39,12 @@ PLAIT_API void plait_lock_close(plait_lock *lock);
 PLAIT_API int plait_lock_acquire(plait_lock *lock, double timeout);
 PLAIT_API int plait_lock_acquire_cancellable(plait_lock *lock, double timeout,
                                              plait_cancel *cancel);
+
+/* The same, as one of many readers, who keep out only exclusive holders. A reader that then asks
+ * for the lock exclusively gets PLAIT_EDEADLOCK. PLAIT_EINVAL for a handle with slots. */
+PLAIT_API int plait_lock_acquire_shared(plait_lock *lock, double timeout);
+PLAIT_API int plait_lock_acquire_shared_cancellable(plait_lock *lock, double timeout,
+                                                    plait_cancel *cancel);
 
 /* Undoes one acquire, even if it fails: PLAIT_ELOST means that the lock was taken away meanwhile.
  * PLAIT_ESTATE if this thread is not the holder. */
@@ -42,6 +56,9 @@ PLAIT_API int plait_lock_check(plait_lock *lock);
 
 /* Higher with every grant of the lock. 0 unless this thread holds it and locking is enabled. */
 PLAIT_API uint64_t plait_lock_token(const plait_lock *lock);
+
+/* Which slot this thread holds, from 0; or -1 if it holds none. */
+PLAIT_API int plait_lock_slot(const plait_lock *lock);
 
 /* If this thread got the lock from a holder that never released it: who that was and what became
  * of it, valid until the release. Otherwise NULL. */
@@ -55,8 +72,15 @@ typedef void plait_lock_trouble_fn(const plait_error *why, void *context);
 /* Applies to later acquires through this handle. NULL removes the callback. */
 PLAIT_API void plait_lock_on_trouble(plait_lock *lock, plait_lock_trouble_fn *fn, void *context);
 
-/* Describes the holder in one printable line, cut to fit `size`; "" if the lock is free. */
+/* Describes the holders in one printable line, cut to fit `size`; "" if the lock is free. */
 PLAIT_API int plait_lock_owner(plait_lock *lock, char *text, size_t size);
+
+/* `who` is one printable line, valid during the call. `shared` is 1 for a reader or the holder of
+ * a slot, and 0 for an exclusive holder. */
+typedef void plait_lock_holder_fn(const char *who, int shared, void *context);
+
+/* Calls `fn` for each holder, on this thread. It makes no call if it fails. */
+PLAIT_API int plait_lock_holders(plait_lock *lock, plait_lock_holder_fn *fn, void *context);
 
 /* Frees a leased lock, whoever holds it. A holder that is still alive runs on until it learns of
  * this. A lock without a lease cannot be taken from a live holder: PLAIT_EUNSUPPORTED. */

@@ -3,7 +3,8 @@ check_PROGRAMS += tests/api/lock/locks.test
 TESTS += tests/api/lock/locks.test
 tests_api_lock_locks_test_SOURCES = \
 	tests/api/lock/holding.c tests/api/lock/jobs.c tests/api/lock/leases.c tests/api/lock/names.c \
-	tests/api/lock/namespaces.c tests/api/lock/processes.c tests/api/lock/waiting.c
+	tests/api/lock/namespaces.c tests/api/lock/processes.c tests/api/lock/sharing.c \
+	tests/api/lock/waiting.c
 tests_api_lock_locks_test_CFLAGS = $(TEST_CFLAGS)
 tests_api_lock_locks_test_LDADD = $(TEST_LDADD)
 tests_api_lock_locks_test_LDFLAGS = $(TEST_LDFLAGS)

@@ -1,7 +1,9 @@
 /* Holders are killed and stopped at random, and a witness that takes no lock judges their records.
  *
  *     stress                               every backend that needs no server
- *     stress workers|host|cluster [ROUNDS] the backend that the environment sets for that reach */
+ *     stress workers|host|cluster [ROUNDS] the backend that the environment sets for that reach
+ *
+ * The second form runs writers alone, then with readers, and then with slots. */
 #include "support/support.h"
 
 #include <plait/plugin.h>
@@ -18,8 +20,13 @@
 
 #define PROCESSES 3
 #define THREADS 2
+#define SLOTS 3
 #define MOST_GRANTS (1U << 20)
 #define MOST_ROUNDS 10000
+
+typedef enum mix { WRITERS, WITH_READERS, WITH_SLOTS } mix;
+/* What a holder has: one of the slots, or one of these. */
+enum { SHARE = SLOTS, WHOLE };
 
 /* Each time is written after what it tells of, except `asked` and `left`. 0 is "never got there".
  */
@@ -28,6 +35,7 @@ typedef struct grant {
     double asked;
     _Atomic double entered;
     double left;
+    int part;
     unsigned life; /* which process */
     bool released; /* with PLAIT_OK, so the lock was this holder's throughout */
 } grant;
@@ -43,6 +51,8 @@ typedef struct ledger {
 typedef struct trial {
     plait_reach reach;
     unsigned rounds;
+    mix mix;
+    bool native;    /* the backend has shared claims of its own */
     bool sabotaged; /* each process has a lock of its own */
     unsigned processes;
     double lease; /* PLAIT_FOREVER if a grant is never taken away */
@@ -77,10 +87,21 @@ static void *hold(void *argument)
     if (lock == NULL)
         must(plait_lock_open(&lock, name, t->reach) == PLAIT_OK, "open");
     shared = lock;
+    static _Atomic(plait_lock *) shared_slots;
+    plait_lock *slots = shared_slots;
+    if (slots == NULL)
+        must(plait_lock_open_slots(&slots, name, t->reach, SLOTS) == PLAIT_OK, "open");
+    shared_slots = slots;
     for (;; nap(300e-6)) {
         static const double timeouts[] = {0, 0.001, PLAIT_FOREVER, PLAIT_FOREVER};
         const double asked = test_now();
-        int code = plait_lock_acquire(lock, timeouts[arc4random_uniform(4)]);
+        const double timeout = timeouts[arc4random_uniform(4)];
+        /* In the general form, the tokens of slots and of writers cannot be compared. */
+        const bool writes = t->mix == WRITERS ||
+                            (arc4random_uniform(5) == 0 && (t->native || t->mix == WITH_READERS));
+        int code = writes                 ? plait_lock_acquire(lock, timeout)
+                   : t->mix == WITH_SLOTS ? plait_lock_acquire(slots, timeout)
+                                          : plait_lock_acquire_shared(lock, timeout);
         if (code == PLAIT_ETIMEOUT)
             continue;
         must(code == PLAIT_OK, "acquire");
@@ -88,6 +109,8 @@ static void *hold(void *argument)
         must(index < MOST_GRANTS, "the ledger is full");
         grant *g = &t->ledger->grants[index];
         *g = (grant){.token = plait_lock_token(lock), .asked = asked, .life = t->life[t->seat]};
+        g->part = writes ? WHOLE : t->mix == WITH_SLOTS ? plait_lock_slot(lock) : SHARE;
+        must(g->part >= 0 && (g->part < SLOTS) == (!writes && t->mix == WITH_SLOTS), "slot");
         g->entered = test_now();
         t->ledger->inside = t->seat;
         test_signal(&t->ledger->entered);
@@ -162,14 +185,16 @@ static int by_token(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* A holder must be out, or dead, before any higher token enters. The one excuse is a lease that
- * had time to run out, for a holder that was not then told that all went well. */
+/* A holder must be out, or dead, before any higher token that it excludes enters. The one excuse is
+ * a lease that had time to run out, for a holder that was not then told that all went well. */
 static const char *judge(const trial *t, size_t *excused)
 {
     grant *grants = t->ledger->grants;
     qsort(grants, t->ledger->claimed, sizeof *grants, by_token);
-    double next_entry = PLAIT_FOREVER;
-    uint64_t next_token = UINT64_MAX;
+    double next_entries[WHOLE + 1]; /* of those that exclude each part */
+    for (int part = 0; part <= WHOLE; part++)
+        next_entries[part] = PLAIT_FOREVER;
+    const grant *next = NULL;
     for (size_t i = t->ledger->claimed; i-- > 0;) {
         const grant *g = &grants[i];
         if (g->entered == 0)
@@ -177,13 +202,18 @@ static const char *judge(const trial *t, size_t *excused)
         /* A kill takes a moment to land, in which the victim may still enter. */
         double out = g->left != 0 ? g->left : t->ledger->killed[g->life];
         out = out > g->entered ? out : g->entered;
+        const double next_entry = next_entries[g->part];
         if (out > next_entry && (g->released || next_entry - g->asked < t->lease))
             return "two holders were inside at once, or a token fell";
-        if (g->token == 0 || g->token == next_token)
+        if (g->token == 0 || (next != NULL && g->token == next->token &&
+                              (t->native || g->part != SHARE || next->part != SHARE)))
             return "a token did not rise";
         *excused += out > next_entry;
-        next_entry = g->entered < next_entry ? g->entered : next_entry;
-        next_token = g->token;
+        for (int part = 0; part <= WHOLE; part++)
+            if ((part == WHOLE || g->part == WHOLE || (part == g->part && part != SHARE)) &&
+                g->entered < next_entries[part])
+                next_entries[part] = g->entered;
+        next = g;
     }
     return NULL;
 }
@@ -195,6 +225,7 @@ static void learn_backend(const plait_plugin_info *info, void *context)
     plait_value lease;
     must(backend != NULL && plait_setting_get("lock.lease", &lease) == PLAIT_OK, "no lock");
     t->processes = backend->extent == PLAIT_LOCK_THREADS ? 1 : PROCESSES;
+    t->native = backend->flags & PLAIT_LOCK_SHARED;
     t->lease = backend->flags & PLAIT_LOCK_LEASED ? lease.seconds : PLAIT_FOREVER;
 }
 
@@ -225,17 +256,26 @@ static bool run(trial t)
 
     size_t excused = 0;
     const char *fault = judge(&t, &excused);
-    printf("%s%s: %u grants, %u kills, %zu taken from a stopped holder: %s\n", backend.text,
-           t.sabotaged ? " (sabotaged)" : "", t.ledger->entered, t.lives, excused,
+    static const char *const mixes[] = {"", " with readers", " with slots"};
+    printf("%s%s%s: %u grants, %u kills, %zu taken from a stopped holder: %s\n", backend.text,
+           mixes[t.mix], t.sabotaged ? " (sabotaged)" : "", t.ledger->entered, t.lives, excused,
            fault != NULL ? fault : "sound");
     fflush(stdout);
     return (fault != NULL) == t.sabotaged;
 }
 
+static bool run_mixes(trial t)
+{
+    bool passed = true;
+    for (t.mix = WRITERS; t.mix <= WITH_SLOTS; t.mix++)
+        passed &= run(t);
+    return passed;
+}
+
 static bool run_with(const char *backend, trial t)
 {
     test_push("lock.%s=%s", reaches[t.reach], backend);
-    const bool passed = run(t);
+    const bool passed = run_mixes(t);
     plait_pop();
     return passed;
 }
@@ -246,7 +286,7 @@ int main(int argc, char **argv)
         const unsigned long rounds = argc > 2 ? strtoul(argv[2], NULL, 10) : 30;
         for (plait_reach reach = 0; reach <= PLAIT_REACH_CLUSTER; reach++)
             if (strcmp(argv[1], reaches[reach]) == 0 && rounds <= MOST_ROUNDS)
-                return !run((trial){.reach = reach, .rounds = (unsigned)rounds});
+                return !run_mixes((trial){.reach = reach, .rounds = (unsigned)rounds});
         fputs("Usage: stress [workers|host|cluster [ROUNDS]]\n", stderr);
         return 2;
     }

@@ -1,7 +1,8 @@
 /* Lock backends. Include <plait/plugin.h>.
  *
  * A backend grants a named lock to one claim at a time. Names, reentrancy, deadlines, cancellation,
- * back-off, retries, heartbeats, logging and release at exit are the host's.
+ * back-off, retries, heartbeats, logging and release at exit are the host's. So are readers and
+ * slots, which it makes of exclusive claims unless the backend has PLAIT_LOCK_SHARED.
  *
  * A callback may return host->fail(PLAIT_AGAIN, ...) for a fault that may pass. The host logs it,
  * pauses and calls again, up to `lock.retries` times in a row. */
@@ -26,6 +27,9 @@ typedef enum plait_lock_extent {
 /* A grant lasts for the claim's `lease`, so the host calls `renew` from a thread of its own: every
  * third of the lease, and at least every 30 seconds. */
 #define PLAIT_LOCK_LEASED 0x2U
+/* It grants `shared` claims together, and never beside an exclusive one. A waiting exclusive claim
+ * keeps new shared ones out, but fellow readers do not make one with `once` fail. */
+#define PLAIT_LOCK_SHARED 0x4U
 
 /* The longest name that a backend is given, and the room for a line of text; both with the NUL. */
 #define PLAIT_LOCK_NAME_MAX 4096U
@@ -40,20 +44,30 @@ typedef struct plait_lock_claim {
     const char *who;  /* describes this process, for a backend to record and `owner` to tell */
     double lease;     /* `lock.lease`, perhaps PLAIT_FOREVER; `acquire` may shorten it */
     int once;         /* the caller only tries, so there is no need to join a queue */
-    int reserved;
+    int shared;       /* only with PLAIT_LOCK_SHARED */
 
     /* For the backend to set. They start as NULL, 0 and "". */
     void *state;    /* its own, to be freed by `withdraw` or `release` */
     uint64_t token; /* with a grant: above 0, and above that of every earlier grant of the name */
     /* With a grant, if the last holder never released: who and why, as in "pid 7 on ash died". */
     char takeover[PLAIT_LOCK_TEXT_MAX];
+
+    /* These are there only if `shared` is set. */
+    int overtakes; /* it must not wait for a waiter, which may be waiting for this holder */
+    /* The backend does not count slots; it only sees that holders agree on this number, which is 0
+     * for plain readers. If theirs is another, `acquire` puts that in `other_slots`, and returns
+     * PLAIT_EINVAL without setting an error. */
+    unsigned slots;
+    unsigned other_slots;
 } plait_lock_claim;
+
+typedef void plait_lock_reader_fn(const char *who, void *context);
 
 /* Only `acquire` and `release` are required. */
 typedef struct plait_lock_backend {
     size_t size; /* sizeof(plait_lock_backend) */
     plait_lock_extent extent;
-    unsigned flags; /* PLAIT_LOCK_FILES, PLAIT_LOCK_LEASED */
+    unsigned flags; /* PLAIT_LOCK_FILES, PLAIT_LOCK_LEASED, PLAIT_LOCK_SHARED */
 
     /* Returns PLAIT_OK with a grant. If the lock is another's, it waits for at most `timeout`,
      * which is finite and may be 0, and returns PLAIT_ETIMEOUT without setting an error. The host
@@ -85,6 +99,10 @@ typedef struct plait_lock_backend {
     /* A forced break: frees the lock, whoever holds it. It succeeds on a free lock, and never
      * deletes anything that is not a lock. */
     int (*evict)(void *lock, const char *name);
+
+    /* With PLAIT_LOCK_SHARED and `owner`: describes each holder of a shared claim. If there are
+     * any, the host ignores what `owner` says. */
+    int (*readers)(void *lock, const char *name, plait_lock_reader_fn *each, void *context);
 } plait_lock_backend;
 
 PLAIT_END_DECLS
