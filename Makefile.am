@@ -37,6 +37,7 @@ include common/local.mk
 include api/local.mk
 include api/base/local.mk
 include api/settings/local.mk
+include api/pool/local.mk
 include api/loader/local.mk
 include api/trace/local.mk
 include api/wait/local.mk

@@ -1,8 +1,12 @@
 #include "common/thread.h"
 
+#include <fcntl.h>
 #include <linux/membarrier.h>
 #include <signal.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -25,6 +29,49 @@ void pl_block_signals(sigset_t *before)
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, before);
+}
+
+/* The kernel's 64 signals are the first bytes of a sigset_t. */
+static uint64_t change_mask(const sigset_t *to)
+{
+    sigset_t before;
+    uint64_t mask = 0;
+    pthread_sigmask(SIG_SETMASK, to, &before);
+    memcpy(&mask, &before, sizeof mask);
+    return mask;
+}
+
+uint64_t pl_signal_mask(void)
+{
+    return change_mask(NULL);
+}
+
+uint64_t pl_signal_mask_swap(uint64_t mask)
+{
+    sigset_t set = {0};
+    memcpy(&set, &mask, sizeof mask);
+    return change_mask(&set);
+}
+
+bool pl_thread_status_of(pid_t thread, pl_thread_status *status)
+{
+    enum { C_LIBRARYS_SIGNAL = 32 };
+    char text[4096];
+    snprintf(text, sizeof text, "/proc/self/task/%d/status", (int)thread);
+    const int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const ssize_t size = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[size > 0 ? size : 0] = '\0';
+    const char *state = strstr(text, "\nState:\t");
+    const char *blocked = strstr(text, "\nSigBlk:\t");
+    if (state == NULL)
+        return false;
+    status->runnable = strchr(state, '\t')[1] == 'R';
+    status->mask = blocked != NULL ? strtoull(strchr(blocked, '\t'), NULL, 16) : UINT64_MAX;
+    status->has_mask = (status->mask >> (C_LIBRARYS_SIGNAL - 1) & 1) == 0;
+    return true;
 }
 
 int pl_thread_spawn(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *argument)
@@ -85,6 +132,13 @@ size_t pl_thread_stack_size(void)
     if (is_first_stack((uintptr_t)bottom + size) && getrlimit(RLIMIT_STACK, &limit) == 0)
         return limit.rlim_cur < SIZE_MAX ? (size_t)limit.rlim_cur : SIZE_MAX;
     return size;
+}
+
+size_t pl_stack_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_STACK, &limit);
+    return limit.rlim_cur <= UINT64_C(64) << 30 ? (size_t)limit.rlim_cur : (size_t)256 << 20;
 }
 
 /* musl has no makecontext. Each of these keeps the old stack pointer in the frame pointer, and says
@@ -174,9 +228,17 @@ static bool membarrier(int command)
     return syscall(SYS_membarrier, command, 0, 0) == 0;
 }
 
+atomic_bool pl_can_fence;
+
 bool pl_fence_register(void)
 {
-    return membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    return pl_can_fence = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
+void pl_fence_prepare(void)
+{
+    if (pl_thread_is_alone())
+        pl_fence_register();
 }
 
 bool pl_fence_others(void)

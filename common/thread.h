@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Thread-local data that is reached without a call. musl's dlopen refuses objects that have such.
@@ -20,8 +21,21 @@
 /* Blocks every signal but those of faults on this thread. Undo it with pthread_sigmask. */
 void pl_block_signals(sigset_t *before);
 
-/* Starts a joinable thread that blocks those signals. A `stack_size` of 0 gives a few MiB or more.
- * Returns 0 or an errno value. */
+/* The signals that this thread blocks, with a bit for each. Both make a system call. */
+uint64_t pl_signal_mask(void);
+uint64_t pl_signal_mask_swap(uint64_t mask);
+
+typedef struct pl_thread_status {
+    bool runnable;
+    bool has_mask; /* not while the C library blocks all signals, as it does to start a program */
+    uint64_t mask;
+} pl_thread_status;
+
+/* Of another thread of this process. It takes some microseconds, and fails without /proc. */
+bool pl_thread_status_of(pid_t thread, pl_thread_status *status);
+
+/* Starts a joinable thread as if after pl_block_signals. A `stack_size` of 0 gives a few MiB or
+ * more. Returns 0 or an errno value. */
 int pl_thread_spawn(pthread_t *thread, size_t stack_size, void *(*body)(void *), void *argument);
 /* The kernel's number for this thread. */
 pid_t pl_thread_id(void);
@@ -30,6 +44,8 @@ bool pl_thread_is_main(void);
 bool pl_thread_is_alone(void);
 /* The size of this thread's stack; SIZE_MAX if it has no limit or cannot be learnt. */
 size_t pl_thread_stack_size(void);
+/* What `ulimit -s` allows the main thread; 256 MiB stands for more than 64 GiB, or no limit. */
+size_t pl_stack_limit(void);
 /* Calls `body` on a new stack. False if there is no memory for one. */
 bool pl_call_on_stack(size_t size, void (*body)(void *), void *argument);
 
@@ -37,6 +53,10 @@ bool pl_call_on_stack(size_t size, void (*body)(void *), void *argument);
  * pl_fence_register, which takes milliseconds once the process has a second thread. */
 bool pl_fence_register(void);
 bool pl_fence_others(void);
+/* Before starting a thread: registers if that is still cheap. */
+void pl_fence_prepare(void);
+/* Whether this copy of the code has registered. */
+extern atomic_bool pl_can_fence;
 
 /* "SEGV" for SIGSEGV; NULL if it has no name. */
 const char *pl_signal_name(int signal);

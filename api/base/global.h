@@ -16,7 +16,7 @@ typedef enum pl_global {
     PL_GLOBAL_SHARED,
     PL_GLOBAL_GATES,
     PL_GLOBAL_JOURNALS,
-    PL_GLOBAL_BACKGROUND,
+    PL_GLOBAL_POOL,
     PL_GLOBAL_LOG,
     PL_GLOBALS
 } pl_global;

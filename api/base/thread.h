@@ -35,12 +35,25 @@ typedef struct pl_lineage {
     bool never_waits; /* an event loop; see plait_forbid_waits */
 } pl_lineage;
 
-/* A job in progress, as its items see it. Its caller is blocked, so nothing here changes. */
+/* Shared by an outermost job and all the work inside it, which together have at most `workers`
+ * threads. It is never freed. See pool/await.h and team/gate.h. */
+typedef struct pl_budget {
+    _Atomic uint32_t wakes; /* odd while one of those threads sleeps in a wait */
+    atomic_bool full;       /* an idle thread was refused, and none has left since */
+} pl_budget;
+
+/* A job in progress, as its items see it, or a call of plait_both, as its halves do. Its caller is
+ * blocked, so nothing here changes. */
 typedef struct pl_frame {
     const struct pl_frame *parent; /* the job whose item made this call, or NULL */
     plait_scope *scope;            /* the caller's */
     const struct pl_callers *held; /* the caller's */
     pl_lineage lineage;            /* the caller's */
+    pl_budget *budget;             /* NULL if no thread may help with work inside it */
+    uint16_t workers;              /* that the settings allow it; 0 in another process means 1 */
+    uint16_t share;                /* of those, for each item; the same */
+    bool own_threads;              /* it does not compete with other jobs for the pool's threads */
+    bool halves;                   /* it is plait_both's */
 } pl_frame;
 
 /* What a thread sets aside while it runs items, so that they start alike on every thread. */
@@ -84,7 +97,7 @@ typedef enum pl_exit_stage {
     PL_EXIT_LOCKS,
     PL_EXIT_ASYNC,
     PL_EXIT_MAP,
-    PL_EXIT_BACKGROUND,
+    PL_EXIT_POOL,
     PL_EXIT_SCOPES,
     PL_EXIT_ERROR,
     PL_EXIT_STAGES

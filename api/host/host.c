@@ -15,8 +15,7 @@ static int thread_start(pthread_t *thread, void *(*body)(void *), void *argument
 {
     const size_t stack_size = (size_t)pl_scope_current()->core[PL_SET_STACK_SIZE].integer;
     /* Cheap only now, and lets a thief take work from a worker that is stuck in a long item. */
-    if (pl_thread_is_alone())
-        pl_can_fence = pl_fence_register();
+    pl_fence_prepare();
     const int number = pl_thread_spawn(thread, stack_size, body, argument);
     return number == 0 ? PLAIT_OK : pl_fail_errno(number, "cannot start a thread");
 }
@@ -57,6 +56,7 @@ const plait_host pl_host = {
     .thread_start = thread_start,
     .forks = &pl_forks,
     .join = pl_gate_join,
+    .team = pl_gate_team,
     .transport = &transport_host,
     .keeper = &pl_keeper,
 };

@@ -1,6 +1,7 @@
 api_libplait_la_SOURCES += \
 	api/map/announce.c \
 	api/map/announce.h \
+	api/map/both.c \
 	api/map/plan.c \
 	api/map/plan.h \
 	api/map/run.c \

@@ -25,6 +25,8 @@ static int make_plan(plait_scope *scope, void *zeroed)
             return pl_fail(PLAIT_EBACKEND,
                            "backend \"%s\" (from %s) cannot run maps: it is a lock or an observer",
                            plugin->name, origin);
+        if (plan->team == NULL && plugin->team != NULL)
+            plan->team = plan->backends.plugins[i];
     }
     plan->workers = pl_scope_workers(scope, plait_cpus());
     plan->most = pl_scope_workers(scope, PL_MAX_WORKERS);
@@ -85,16 +87,117 @@ static int refuse(const pl_job *job, const pl_plan *plan)
     return code;
 }
 
+/* Whether it runs within the workers of the job that it is inside. */
+static bool is_nested(const pl_frame *frame)
+{
+    return frame->parent != NULL && frame->parent->scope->placement == frame->scope->placement;
+}
+
+static bool shares_nested(const plait_scope *scope)
+{
+    return scope->core[PL_SET_NESTED].integer == PL_NESTED_SHARED;
+}
+
+static bool has_threads(const pl_plugin *backend)
+{
+    return backend != NULL && backend->plugin.team != NULL &&
+           (backend->plugin.capabilities & PLAIT_CAP_CALLER_ONLY) == 0;
+}
+
+/* Returns whether the frame's scope asks for a larger stack than its parent's. */
+static bool nest(pl_frame *frame)
+{
+    const pl_frame *parent = frame->parent;
+    frame->budget = parent->budget;
+    frame->workers = parent->budget != NULL ? parent->workers : 1;
+    frame->share = parent->share;
+    return frame->scope->core[PL_SET_STACK_SIZE].integer >
+           parent->scope->core[PL_SET_STACK_SIZE].integer;
+}
+
+static size_t most_calls(const pl_job *job)
+{
+    return job->kind == PL_STREAM ? SIZE_MAX : pl_max(job->items.calls, 1);
+}
+
+static bool is_sliced(const pl_job *job)
+{
+    return job->kind != PL_STREAM &&
+           job->frame.scope->core[PL_SET_SCHEDULE].integer == PL_SCHEDULE_STATIC;
+}
+
+static int plan_nested(pl_job *job, unsigned *most)
+{
+    pl_frame *frame = &job->frame;
+    plait_scope *scope = frame->scope;
+    job->own_stack_size = nest(frame);
+    if (!shares_nested(scope))
+        pl_job_widen(job);
+    if (!shares_nested(scope) || frame->budget == NULL)
+        return scope->error != NULL ? pl_fail_with(scope->error)
+                                    : pl_observers(scope, &job->observers);
+    const pl_plan *plan = pl_plan_of(scope);
+    if (plan == NULL)
+        return plait_last_error()->code;
+    job->observers = plan->observers;
+    if (has_threads(plan->team)) {
+        job->backend = plan->team;
+        *most = job->workers = (unsigned)pl_min(frame->workers, most_calls(job));
+        job->sliced = is_sliced(job);
+        frame->share = job->workers > 1 ? 1 : frame->share;
+    }
+    return PLAIT_OK;
+}
+
+int pl_plan_halves(pl_frame *frame, bool *own_stack)
+{
+    if (is_nested(frame)) {
+        *own_stack = nest(frame);
+        if (frame->scope->error != NULL)
+            return pl_fail_with(frame->scope->error);
+    } else {
+        const pl_plan *plan = pl_plan_of(frame->scope);
+        if (plan == NULL)
+            return plait_last_error()->code;
+        *own_stack = plan->own_stack_size;
+        frame->workers = has_threads(plan->team) ? (uint16_t)plan->workers : 1;
+        frame->share = (uint16_t)plan->workers;
+        frame->own_threads = frame->parent != NULL;
+    }
+    frame->share = frame->workers > 1 ? 1 : frame->share;
+    return PLAIT_OK;
+}
+
+unsigned plait_workers(void)
+{
+    const pl_frame frame = {.parent = pl_self.context.frame, .scope = pl_scope_current()};
+    const pl_plan *plan = pl_plan_of(frame.scope);
+    if (plan == NULL)
+        return 0;
+    const bool nested = is_nested(&frame);
+    size_t most = 1;
+    if (nested && shares_nested(frame.scope) && frame.parent->budget != NULL)
+        most = frame.parent->workers;
+    for (size_t i = 0; i < plan->backends.count; i++) {
+        const unsigned has = plan->backends.plugins[i]->plugin.capabilities;
+        if (nested)
+            most = pl_max(most, (has & PLAIT_CAP_ISOLATION) != 0 ? frame.parent->share : 1);
+        else if ((has & PLAIT_CAP_REMOTE) != 0)
+            return 0;
+        else if ((has & PLAIT_CAP_CALLER_ONLY) == 0)
+            most = plan->workers;
+    }
+    return (unsigned)most;
+}
+
 int pl_plan_job(pl_job *job, unsigned *most)
 {
     plait_scope *scope = job->frame.scope;
     const pl_frame *parent = job->frame.parent;
     *most = 1;
-    if (parent != NULL && parent->scope->placement == scope->placement && !needs_isolation(job)) {
-        pl_job_widen(job);
-        return scope->error != NULL ? pl_fail_with(scope->error)
-                                    : pl_observers(scope, &job->observers);
-    }
+    const bool nested = is_nested(&job->frame);
+    if (nested && !needs_isolation(job))
+        return plan_nested(job, most);
 
     const pl_plan *plan = pl_plan_of(scope);
     if (plan == NULL)
@@ -106,14 +209,20 @@ int pl_plan_job(pl_job *job, unsigned *most)
             job->backend = plan->backends.plugins[i];
     }
     const unsigned has = job->backend->plugin.capabilities;
-    const size_t calls = job->kind == PL_STREAM ? SIZE_MAX : pl_max(job->items.calls, 1);
+    /* An item that needs processes has only its share of the workers for them. */
+    const size_t allowed = nested ? pl_max(parent->share, 1) : PL_MAX_WORKERS;
+    const size_t calls = pl_min(most_calls(job), allowed);
     if ((has & PLAIT_CAP_CALLER_ONLY) == 0) {
         job->workers = (unsigned)pl_min(plan->workers, calls);
         *most = (unsigned)pl_min((has & PLAIT_CAP_REMOTE) != 0 ? plan->most : plan->workers, calls);
     }
     job->observers = plan->observers;
     job->own_stack_size = plan->own_stack_size;
-    job->sliced =
-        job->kind != PL_STREAM && scope->core[PL_SET_SCHEDULE].integer == PL_SCHEDULE_STATIC;
+    job->sliced = is_sliced(job);
+    job->frame.workers = has_threads(job->backend) ? (uint16_t)plan->workers : 1;
+    job->frame.share = (uint16_t)(pl_min(plan->workers, allowed) / job->workers);
+    /* The workers of a stream wait for its source, and those of a job that was nested on purpose
+     * were asked for beside its parent's. */
+    job->frame.own_threads = job->kind == PL_STREAM || parent != NULL;
     return PLAIT_OK;
 }

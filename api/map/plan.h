@@ -8,8 +8,9 @@
 typedef struct pl_plan {
     pl_plugin_list backends;
     const pl_plugin_list *observers;
-    unsigned workers; /* on this machine */
-    unsigned most;    /* where workers come from elsewhere */
+    unsigned workers;      /* on this machine */
+    unsigned most;         /* where workers come from elsewhere */
+    const pl_plugin *team; /* the first of the backends that is one, or NULL */
     bool own_stack_size;
 } pl_plan;
 
@@ -18,5 +19,12 @@ const pl_plan *pl_plan_of(plait_scope *scope);
 
 /* Sets the job's backend, workers and observers, and `*most`, which bounds its workers. */
 int pl_plan_job(pl_job *job, unsigned *most);
+
+/* The same for the frame of a plait_both. `*own_stack` is whether `stack_size` binds its caller. */
+int pl_plan_halves(pl_frame *frame, bool *own_stack);
+
+unsigned plait_workers(void);
+typedef int plait_half_fn(void *context);
+int plait_both(plait_half_fn *fn, void *left, void *right);
 
 #endif

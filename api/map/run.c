@@ -1,4 +1,5 @@
 /* A job from the caller's struct to its result. */
+#include "base/error.h"
 #include "common/clock.h"
 #include "common/float.h"
 #include "deal/dealer.h"
@@ -80,6 +81,28 @@ static inline void pop_if(const bool *pushed)
         plait_pop();
 }
 
+typedef struct planned {
+    pl_job *job;
+    unsigned most;
+} planned;
+
+static void run_on_this_stack(void *argument)
+{
+    const planned *ours = argument;
+    run_planned(ours->job, ours->most);
+}
+
+/* The caller chose its own stack, so only a setting that someone made overrides it. */
+static void run_with_stack(pl_job *job, unsigned most)
+{
+    const bool runs_items =
+        job->kind == PL_REDUCE || job->backend == NULL || job->backend->plugin.team != NULL;
+    if (!job->own_stack_size || !runs_items)
+        run_planned(job, most);
+    else if (!pl_with_stack(job->frame.scope, run_on_this_stack, &(planned){job, most}))
+        pl_job_check(job, pl_fail(PLAIT_ENOMEM, "no memory for a stack of `stack_size`"));
+}
+
 static int run(pl_kind kind, const plait_job *spec, size_t size)
 {
     static _Atomic uint64_t jobs_heard;
@@ -116,7 +139,7 @@ static int run(pl_kind kind, const plait_job *spec, size_t size)
     /* A callback on this thread may pop the scope that the job runs in. */
     plait_scope *kept =
         kind == PL_STREAM || calls_back(&job) ? pl_scope_keep(job.frame.scope) : NULL;
-    run_planned(&job, most);
+    run_with_stack(&job, most);
     if (held != NULL)
         pl_locks_import_free(held);
     code = pl_job_conclude(&job);

@@ -17,6 +17,7 @@ typedef enum pl_core_setting {
 } pl_core_setting;
 
 enum { PL_SCHEDULE_AUTO, PL_SCHEDULE_STATIC };
+enum { PL_NESTED_INLINE, PL_NESTED_SHARED };
 enum { PL_PROGRESS_AUTO, PL_PROGRESS_ON, PL_PROGRESS_OFF };
 
 #define PL_MAX_WORKERS 4096U

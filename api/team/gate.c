@@ -1,199 +1,290 @@
+/* Every atomic access without a stated order is sequentially consistent. */
 #include "team/gate.h"
 
 #include "base/error.h"
-#include "base/global.h"
-#include "common/clock.h"
-#include "common/futex.h"
-#include "common/thread.h"
+#include "team/budget.h"
+#include "team/team.h"
 
-#include <stdlib.h>
-#include <string.h>
+typedef enum arrival { SENT, BY_BOARD, LENT /* by another runtime */ } arrival;
 
-/* A plait_work is a gate's generation and, in the bits below, its number. */
-#define NUMBER_MASK (2 * PL_GATE_OPEN - 1)
-
-#define PAGE_GATES 16U
-/* The caller spins and then yields for its helpers before it sleeps. A helper that had to be woken
- * ends one wake-up later than the caller, and a caller that slept would pay for a second one. */
-#define SPIN_SECONDS 20e-6
-#define YIELD_SECONDS 300e-6
-
-atomic_bool pl_can_fence;
-
-/* Written under PL_GLOBAL_GATES. */
-static pl_gate *_Atomic pages[(NUMBER_MASK + 1) / PAGE_GATES];
-static uint32_t gate_count;
-static pl_gate *spare;
-
-static PL_THREAD_LOCAL struct {
-    pl_gate *gates;
-    size_t stack_size; /* 0 until it is needed */
-} own;
-
-static void thread_ends(void)
-{
-    pl_global_lock(PL_GLOBAL_GATES);
-    while (own.gates != NULL) {
-        pl_gate *gate = own.gates;
-        own.gates = gate->next;
-        gate->next = spare;
-        spare = gate;
-    }
-    pl_global_unlock(PL_GLOBAL_GATES);
-}
-
-static void add_page(void)
-{
-    void *memory = NULL;
-    if (gate_count > NUMBER_MASK ||
-        posix_memalign(&memory, PL_CACHE_LINE, PAGE_GATES * sizeof(pl_gate)) != 0)
-        return;
-    pl_gate *page = memset(memory, 0, PAGE_GATES * sizeof(pl_gate));
-    for (uint32_t i = 0; i < PAGE_GATES; i++) {
-        page[i].number = gate_count + i;
-        page[i].next = spare;
-        spare = &page[i];
-    }
-    atomic_store(&pages[gate_count / PAGE_GATES], page);
-    gate_count += PAGE_GATES;
-}
-
-pl_gate *pl_gate_take(pl_job *job)
-{
-    pl_gate *gate = own.gates;
-    if (gate != NULL) {
-        own.gates = gate->next;
-        return gate;
-    }
-    pl_at_thread_exit(PL_EXIT_MAP, thread_ends);
-    pl_global_lock(PL_GLOBAL_GATES);
-    if (spare == NULL)
-        add_page();
-    gate = spare;
-    if (gate != NULL)
-        spare = gate->next;
-    pl_global_unlock(PL_GLOBAL_GATES);
-    if (gate == NULL)
-        pl_job_check(job, pl_fail_memory());
-    return gate;
-}
-
-void pl_gate_give_back(pl_gate *gate)
-{
-    gate->next = own.gates;
-    own.gates = gate;
-}
-
-typedef struct entry {
-    const pl_gate *gate;
+typedef struct visit {
+    pl_gate *gate;
     unsigned member;
-} entry;
+} visit;
 
-static void enter(void *argument)
+static void run_body(void *argument)
 {
-    const entry *ours = argument;
-    ours->gate->body(ours->gate->context, ours->member);
+    const visit *ours = argument;
+    ours->gate->task.body(ours->gate->task.context, ours->member);
 }
 
-/* Runs the body on a borrowed stack if this thread's is too small. False if there is none. */
-static bool enter_with_stack(const pl_gate *gate, unsigned member)
+/* With a ticket in hand. The caller closes the gate and then reads the tickets, so either we see
+ * that it is closed or it sees us. It reads them only if the gate was shared. */
+static bool pass(pl_gate *gate, uint64_t generation)
 {
-    const size_t wanted = (size_t)gate->job->frame.scope->core[PL_SET_STACK_SIZE].integer;
-    if (own.stack_size == 0)
-        own.stack_size = pl_thread_stack_size();
-    const size_t have = own.stack_size;
-    /* Guard pages and thread-local data come out of what a thread was asked to have. */
-    if (have >= wanted - wanted / 16) {
-        gate->body(gate->context, member);
+    uint64_t state = gate->state;
+    if (state == (generation | PL_GATE_OPEN))
+        atomic_compare_exchange_strong(&gate->state, &state, state | PL_GATE_SHARED);
+    return (state | PL_GATE_SHARED) == (generation | PL_GATE_OPEN | PL_GATE_SHARED);
+}
+
+/* Runs a member that has passed. `place` is its ticket for the budget, or 0 if it waits there. */
+static void run_member(pl_gate *gate, unsigned member, unsigned place, arrival how)
+{
+    pl_gate *root = gate->root;
+    pl_ticket *ticket = pl_gate_ticket(gate, member);
+    const uint64_t generation = pl_gate_generation(gate);
+    const plait_scope *scope = gate->job->frame.scope;
+    ticket->sent = how == SENT;
+    ticket->returns = how != LENT;
+    visit ours = {gate, member};
+    const bool ran = place != 0 ? pl_budget_visit(root, scope, run_body, &ours)
+                                : pl_with_stack(scope, run_body, &ours);
+    const unsigned use = ran && gate->task.room != NULL ? PL_VACANT : PL_USED;
+    if (place != 0)
+        pl_budget_leave(root, place, root == gate ? use : PL_VACANT);
+    if (root != gate) {
+        pl_ticket_leave(ticket, generation, use);
+        pl_budget_wake(&root->budget);
+    }
+}
+
+static void run_taken(const pl_grant *grant)
+{
+    run_member(grant->subject, grant->member, grant->ticket, BY_BOARD);
+}
+
+static bool has_unused_ticket(const pl_gate *gate)
+{
+    for (unsigned i = 1; i < gate->members; i++)
+        if (pl_gate_ticket(gate, i)->state != (pl_gate_generation(gate) | PL_USED))
+            return true;
+    return false;
+}
+
+/* The gate is open for as long as it is posted. */
+static pl_verdict take(pl_offer *offer, const pl_frame *frame, bool idle, pl_grant *grant)
+{
+    (void)frame;
+    pl_gate *gate = (pl_gate *)offer;
+    pl_gate *root = gate->root;
+    const unsigned members = gate->members;
+    const size_t room = gate->task.room != NULL   ? gate->task.room(gate->task.context)
+                        : has_unused_ticket(gate) ? members - 1
+                                                  : 0;
+    if (room == 0)
+        return PL_SPENT;
+    const unsigned place = idle ? pl_budget_enter(root, root == gate ? members : root->workers) : 0;
+    if (idle && place == 0)
+        return PL_REFUSED;
+    const uint64_t generation = pl_gate_generation(gate);
+    unsigned member = root == gate ? place : 0;
+    /* The budget has settled which threads take part, so any ticket will do. */
+    for (unsigned i = 1; member == 0 && i < members; i++) {
+        const unsigned other = 1 + (place + members - 3 + i) % (members - 1);
+        member = pl_ticket_take(pl_gate_ticket(gate, other), generation) ? other : 0;
+    }
+    if (member == 0) {
+        if (idle)
+            pl_ticket_leave(pl_gate_ticket(root, place), pl_gate_generation(root), PL_VACANT);
+        return PL_REFUSED;
+    }
+    pass(gate, generation);
+    *grant = (pl_grant){.run = run_taken,
+                        .subject = gate,
+                        .member = (uint16_t)member,
+                        .ticket = (uint16_t)place,
+                        .more = room > 1 && members > 2};
+    return PL_SHARED;
+}
+
+static void run_sent(const pl_grant *grant);
+
+/* Members send for each other along a binary tree, and each for the thread that had that ticket
+ * last time. If one cannot be had, the board brings the next thread that falls idle. */
+static bool send_for(pl_gate *gate, uint64_t generation, unsigned member)
+{
+    const pl_grant grant = {
+        .run = run_sent, .subject = gate, .generation = generation, .member = (uint16_t)member};
+    return pl_pool_send(&grant, pl_gate_ticket(gate, member)->holder);
+}
+
+/* Whether the thread got in as `member`, however late it is. */
+static bool enter(pl_gate *gate, uint64_t generation, unsigned member)
+{
+    pl_ticket *ticket = pl_gate_ticket(gate, member);
+    if (!pl_ticket_take(ticket, generation))
+        return false;
+    if (pass(gate, generation))
         return true;
-    }
-    own.stack_size = wanted;
-    const bool entered = pl_call_on_stack(wanted, enter, &(entry){gate, member});
-    own.stack_size = have;
-    return entered;
+    pl_ticket_leave(ticket, generation, PL_USED);
+    pl_budget_wake(&gate->budget);
+    return false;
 }
 
-/* The caller chose its own stack, so only a setting that someone made overrides it. */
-static void run_first_member(const pl_gate *gate)
+static void run_sent(const pl_grant *grant)
 {
-    if (!gate->job->own_stack_size)
-        gate->body(gate->context, 0);
-    else if (!enter_with_stack(gate, 0))
-        pl_job_check(gate->job, pl_fail(PLAIT_ENOMEM, "no memory for a stack of `stack_size`"));
-}
-
-static void await_members(pl_gate *gate, uint32_t entered)
-{
-    const double start = pl_now();
-    for (uint32_t left; (left = atomic_load(&gate->left)) != entered;) {
-        const double waited = pl_now() - start;
-        if (waited < SPIN_SECONDS)
-            plait_cpu_pause();
-        else if (waited < YIELD_SECONDS)
-            sched_yield();
-        else if (atomic_exchange(&gate->sleeping, true))
-            pl_futex_wait(&gate->left, left, PLAIT_FOREVER);
-    }
-    atomic_store_explicit(&gate->sleeping, false, memory_order_relaxed);
-    atomic_store_explicit(&gate->left, 0, memory_order_relaxed);
-}
-
-static void work_and_close(pl_gate *gate)
-{
-    atomic_store_explicit(&gate->opener, NULL, memory_order_relaxed);
-    run_first_member(gate);
-    const uint64_t generation =
-        atomic_load_explicit(&gate->state, memory_order_relaxed) & ~NUMBER_MASK;
-    const uint64_t room = atomic_exchange(&gate->state, generation) & PL_GATE_ROOM;
-    const uint32_t entered = gate->job->workers - 1 - (uint32_t)room;
-    if (entered > 0)
-        await_members(gate, entered);
-}
-
-void pl_gate_run(pl_gate *gate, pl_job *job, pl_member_fn *body, void *context)
-{
-    gate->job = job;
-    gate->body = body;
-    gate->context = context;
-    if (job->workers == 1) {
-        run_first_member(gate);
+    pl_gate *gate = grant->subject;
+    const unsigned member = grant->member;
+    if (!enter(gate, grant->generation, member))
         return;
+    const unsigned members = gate->members;
+    plait_scope *outer = pl_scope_swap(gate->job->frame.scope); /* for the log */
+    for (unsigned child = 2 * member; child <= 2 * member + 1 && child < members; child++)
+        if (!send_for(gate, grant->generation, child))
+            pl_pool_starved();
+    pl_scope_swap(outer);
+    run_member(gate, member, member, SENT);
+}
+
+typedef struct departures {
+    const pl_gate *gate;
+    uint64_t inside;
+    unsigned next;
+} departures;
+
+static bool all_have_left(void *argument)
+{
+    departures *left = argument;
+    const unsigned members = atomic_load_explicit(&left->gate->members, memory_order_relaxed);
+    while (left->next < members && pl_gate_ticket(left->gate, left->next)->state != left->inside)
+        left->next++;
+    return left->next == members;
+}
+
+__attribute__((noinline)) static void await_members(pl_gate *gate, uint64_t generation,
+                                                    unsigned stamp)
+{
+    departures left = {gate, generation | PL_INSIDE, 1};
+    if (!all_have_left(&left) && !pl_await(&(pl_awaited){.done = all_have_left,
+                                                         .argument = &left,
+                                                         .budget = &gate->root->budget,
+                                                         .frame = &gate->job->frame,
+                                                         .stamp = stamp}))
+        pl_job_check(gate->job, pl_fail(PLAIT_ESTATE, "an item forked, and its child returned to a "
+                                                      "job whose other threads it does not have"));
+}
+
+static inline bool close_gate(pl_gate *gate, uint64_t generation)
+{
+    const bool shared = (atomic_exchange(&gate->state, generation) & PL_GATE_SHARED) != 0;
+    if (shared)
+        await_members(gate, generation, gate->stamp);
+    return shared;
+}
+
+static inline bool run_on_pool(pl_gate *gate, uint64_t generation)
+{
+    const bool outermost = gate->root == gate;
+    /* Before the posting, or a watcher would come by the board just as its mail arrives. */
+    const bool sent = outermost && gate->task.eager && send_for(gate, generation, 1);
+    pl_posting *posting = pl_post(&gate->offer, &gate->job->frame);
+    if (!outermost) {
+        if (gate->task.eager && posting != NULL)
+            atomic_fetch_or_explicit(&posting->serial, 1, memory_order_relaxed);
+        pl_pool_announce(&gate->root->budget);
+    } else if (!sent) {
+        pl_pool_announce_job();
     }
-    const uint64_t generation =
-        (atomic_load_explicit(&gate->state, memory_order_relaxed) | NUMBER_MASK) + 1;
-    atomic_store_explicit(&gate->opener, &pl_self, memory_order_relaxed);
-    atomic_store_explicit(&gate->state, generation | PL_GATE_OPEN | (job->workers - 1),
-                          memory_order_release);
-    const int code = job->backend->plugin.team(generation | gate->number, job->workers);
-    if (code != PLAIT_OK)
-        pl_job_check(job, code);
-    if (atomic_load_explicit(&gate->opener, memory_order_relaxed) != NULL)
-        work_and_close(gate);
+    gate->task.body(gate->task.context, 0);
+    if (posting != NULL)
+        pl_withdraw(posting, &gate->offer);
+    return close_gate(gate, generation);
+}
+
+/* Whether this thread opened the gate for that work, and has yet to go in. */
+static bool takes_lead(pl_gate *gate, plait_work work)
+{
+    if (atomic_load_explicit(&gate->opener, memory_order_relaxed) != &pl_self ||
+        (work ^ pl_gate_generation(gate)) >= PL_GATE_NUMBERS)
+        return false;
+    atomic_store_explicit(&gate->opener, NULL, memory_order_relaxed);
+    return true;
+}
+
+int pl_gate_team(plait_work work, unsigned workers)
+{
+    (void)workers;
+    pl_gate *gate = pl_gate_of(work);
+    if (gate != NULL && takes_lead(gate, work))
+        gate->was_shared = run_on_pool(gate, pl_gate_generation(gate));
+    return PLAIT_OK;
 }
 
 void pl_gate_join(plait_work work)
 {
-    const uint64_t number = work & NUMBER_MASK;
-    pl_gate *page = atomic_load_explicit(&pages[number / PAGE_GATES], memory_order_acquire);
-    if (page == NULL)
+    static PL_THREAD_LOCAL unsigned last_member;
+    pl_gate *gate = pl_gate_of(work);
+    if (gate == NULL)
         return;
-    pl_gate *gate = &page[number % PAGE_GATES];
-    uint64_t state = atomic_load_explicit(&gate->state, memory_order_relaxed);
-    if ((state ^ work) <= NUMBER_MASK &&
-        atomic_load_explicit(&gate->opener, memory_order_relaxed) == &pl_self) {
-        work_and_close(gate);
+    const uint64_t generation = work & ~(PL_GATE_NUMBERS - 1);
+    if (takes_lead(gate, work)) {
+        gate->task.body(gate->task.context, 0);
+        gate->was_shared = close_gate(gate, generation);
         return;
     }
     /* A pool may lend a thread that is waiting inside an item, where it may hold a lock. */
-    if (pl_self.context.frame != NULL)
+    if (pl_self.context.frame != NULL ||
+        (gate->state | PL_GATE_SHARED) != (generation | PL_GATE_OPEN | PL_GATE_SHARED))
         return;
-    do {
-        if ((state ^ work) > NUMBER_MASK || (state & PL_GATE_ROOM) == 0)
+    /* If this is a later job's number, that job's tickets are there too, and entering fails. */
+    const unsigned members = gate->members;
+    unsigned member = last_member;
+    while (member == 0 || member >= members || !enter(gate, generation, member))
+        if (pl_gate_generation(gate) != generation ||
+            (member = atomic_fetch_add(&gate->arrivals, 1) + 1) >= members)
             return;
-    } while (!atomic_compare_exchange_weak(&gate->state, &state, state - 1));
+    last_member = member;
+    run_member(gate, member, member, LENT);
+}
 
-    enter_with_stack(gate, gate->job->workers - (unsigned)(state & PL_GATE_ROOM));
-    atomic_fetch_add(&gate->left, 1);
-    if (atomic_load(&gate->sleeping))
-        pl_futex_wake(&gate->left, 1);
+__attribute__((noinline)) static bool run_on_team(pl_gate *gate, uint64_t generation)
+{
+    pl_job *job = gate->job;
+    atomic_store_explicit(&gate->opener, &pl_self, memory_order_relaxed);
+    atomic_store_explicit(&gate->arrivals, 0, memory_order_relaxed);
+    pl_job_check(job, job->backend->plugin.team(generation | gate->number, job->workers));
+    pl_gate_join(generation | gate->number);
+    return gate->was_shared;
+}
+
+bool pl_gate_run_task(pl_gate *gate, pl_job *job, const pl_gate_task *task)
+{
+    pl_frame *frame = &job->frame;
+    const bool outermost = frame->budget == NULL && frame->workers > 1;
+    if (!outermost && job->workers == 1) {
+        task->body(task->context, 0);
+        return false;
+    }
+    if (!pl_gate_has_tickets(gate, outermost ? frame->workers : job->workers))
+        return pl_job_check(job, pl_fail_memory());
+    if (gate->stamp != pl_fork_stamp())
+        pl_gate_adopt(gate);
+    if (outermost)
+        pl_budget_open(gate, frame, task->mask_rule);
+    pl_gate *root = pl_root_of(frame);
+    if (gate->root != root || gate->members != job->workers) {
+        gate->root = root;
+        gate->members = job->workers;
+    }
+    gate->offer.take = take;
+    gate->job = job;
+    gate->task = *task;
+
+    const uint64_t generation = pl_gate_generation(gate) + PL_GATE_NUMBERS;
+    const uint64_t opening = job->workers == 1          ? 0
+                             : outermost && task->eager ? PL_GATE_OPEN | PL_GATE_SHARED
+                                                        : PL_GATE_OPEN;
+    /* Release: whoever passes the gate finds the job whole. */
+    atomic_store_explicit(&gate->state, generation | opening, memory_order_release);
+    bool shared = false;
+    if (job->workers == 1)
+        task->body(task->context, 0);
+    else if (!outermost || job->backend->plugin.team == pl_gate_team)
+        shared = run_on_pool(gate, generation);
+    else
+        shared = run_on_team(gate, generation);
+    if (outermost)
+        pl_budget_close(gate, frame);
+    return shared;
 }

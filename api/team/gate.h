@@ -1,57 +1,129 @@
-/* Lets a team's threads into a job, however many turn up and however late. */
+/* Lets threads into a job, however many turn up and however late.
+ *
+ * A gate has a ticket for each worker, in a cache line of its own. A thread takes one and then
+ * reads whether the gate is open; the caller closes the gate and then reads the tickets. The
+ * tickets of an outermost job are also its budget: a thread needs one to help with anything inside
+ * that job. */
 #ifndef PL_GATE_H
 #define PL_GATE_H
 
-#include "common/futex.h"
 #include "job/job.h"
+#include "pool/pool.h"
+#include "team/history.h"
 
-/* Runs once on the thread that opens the gate, as member 0, and once on each that gets in. Member
- * 0 alone must be able to do all the work, and returns only when none is left to start. */
+/* Runs once on the thread that opens the gate, as member 0, and on each that gets in. Member 0
+ * alone must be able to do all the work, and returns only when none is left to start. */
 typedef void pl_member_fn(void *context, unsigned member);
 
-/* A gate's state is its generation, whether it is open, and how many more may enter. */
-#define PL_GATE_OPEN (UINT64_C(1) << 17)
-#define PL_GATE_ROOM (PL_GATE_OPEN - 1)
+/* A gate's state is its generation and these. */
+#define PL_GATE_OPEN UINT64_C(1)
+#define PL_GATE_SHARED UINT64_C(2) /* other threads may have come in */
+
+/* How helpers learn the signal mask of the caller, which costs it a system call to tell. */
+typedef enum pl_mask_rule {
+    PL_MASK_TOLD,
+    PL_MASK_ASKED, /* the first to come asks the kernel, which is slow */
+    PL_MASK_KEPT   /* they keep their own */
+} pl_mask_rule;
+
+typedef struct pl_ticket {
+    _Alignas(PL_CACHE_LINE) _Atomic uint64_t state; /* a generation, and how it is used in that */
+    pl_helper *_Atomic holder;                      /* the latest; NULL for another runtime's */
+    bool sent;                                      /* the holder came because it was sent for */
+    bool returns; /* the board brings it back if it is needed again */
+} pl_ticket;
+
+typedef struct pl_tickets {
+    struct pl_tickets *outgrown;
+    unsigned count;
+    pl_ticket each[];
+} pl_tickets;
+
+typedef struct pl_gate_task {
+    pl_member_fn *body;
+    /* Optional: how many more members could find work. With it a member may come back, and without
+     * it each runs once. */
+    size_t (*room)(void *context);
+    void *context;
+    bool eager; /* helpers are sent for, and do not wait to see whether the job lasts */
+    pl_mask_rule mask_rule;
+} pl_gate_task;
 
 /* Never freed, so that a late thread can always ask whether its job is still there. */
 typedef struct pl_gate {
-    _Alignas(PL_CACHE_LINE) _Atomic uint64_t state;
-    _Atomic uint32_t left; /* how many have come out again */
-    atomic_bool sleeping;
-    const pl_thread *_Atomic opener; /* until it has gone in itself */
+    _Alignas(PL_CACHE_LINE) pl_offer offer;
+    _Atomic uint64_t state;
     pl_job *job;
-    pl_member_fn *body;
-    void *context;
+    pl_gate_task task;
+    pl_tickets *_Atomic tickets;
+
+    /* Seldom written. */
+    _Alignas(PL_CACHE_LINE) pl_budget budget;
+    atomic_uint members;
+    unsigned workers; /* the budget */
+    _Atomic pl_mask_rule mask_rule;
+    _Atomic uint64_t mask;
+    pid_t thread_id;
+    unsigned stamp;
+    atomic_bool helped; /* since the budget was last opened */
+    struct pl_gate *root;
+
+    /* For teams that are not the pool's. */
+    _Alignas(PL_CACHE_LINE) const pl_thread *_Atomic opener; /* until it has gone in itself */
+    atomic_uint arrivals;
+    bool was_shared;
 
     _Alignas(PL_CACHE_LINE) uint32_t number;
     struct pl_gate *next;
-    /* The body's, and kept from job to job: this is why a map allocates nothing. */
-    struct pl_seat *seats;
-    unsigned seat_count;
+    /* The scheduler's, and kept from job to job: this is why a map allocates nothing. */
+    struct pl_range *ranges;
+    unsigned range_count;
+    pl_history history;
 } pl_gate;
 
-/* NULL if the job broke for lack of memory. */
+/* gates.c. NULL without memory, which breaks the job if there is one. */
 pl_gate *pl_gate_take(pl_job *job);
 void pl_gate_give_back(pl_gate *gate);
+/* NULL if no gate has that number, which may have a generation above it. */
+pl_gate *pl_gate_of(plait_work work);
+/* False without memory. */
+bool pl_gate_add_tickets(pl_gate *gate, unsigned count);
 
-/* Runs `body` on up to `job->workers` threads of the job's backend, and waits for them. */
-void pl_gate_run(pl_gate *gate, pl_job *job, pl_member_fn *body, void *context);
+#define PL_GATE_NUMBERS (UINT64_C(1) << 18)
 
-/* For members: whether member 0 has returned, and a bound on the members' numbers so far. */
+static inline uint64_t pl_gate_generation(const pl_gate *gate)
+{
+    return atomic_load_explicit(&gate->state, memory_order_relaxed) & ~(PL_GATE_NUMBERS - 1);
+}
+
+/* gate.c. Runs the task on up to `job->workers` threads of the job's backend, and waits for them.
+ * Returns whether others may have come. */
+bool pl_gate_run_task(pl_gate *gate, pl_job *job, const pl_gate_task *task);
+
+/* The same for members that each run once, and that are all wanted at once. */
+static inline void pl_gate_run(pl_gate *gate, pl_job *job, pl_member_fn *body, void *context)
+{
+    pl_gate_run_task(gate, job, &(pl_gate_task){.body = body, .context = context, .eager = true});
+}
+
+/* For members: whether member 0 has returned, and whether it has had the job to itself so far. */
 static inline bool pl_gate_closed(const pl_gate *gate)
 {
     return (atomic_load_explicit(&gate->state, memory_order_relaxed) & PL_GATE_OPEN) == 0;
 }
 
-static inline unsigned pl_gate_members(const pl_gate *gate)
+static inline bool pl_gate_alone(const pl_gate *gate)
 {
-    return gate->job->workers - (unsigned)(atomic_load(&gate->state) & PL_GATE_ROOM);
+    return (atomic_load_explicit(&gate->state, memory_order_relaxed) & PL_GATE_SHARED) == 0;
 }
 
-/* Whether pl_fence_others works in this process. Whoever calls pl_fence_register sets it. */
-extern atomic_bool pl_can_fence;
+static inline pl_ticket *pl_gate_ticket(const pl_gate *gate, unsigned member)
+{
+    return &atomic_load_explicit(&gate->tickets, memory_order_acquire)->each[member];
+}
 
-/* The host table's `join`. */
+/* The host table's `join` and `team`. */
 void pl_gate_join(plait_work work);
+int pl_gate_team(plait_work work, unsigned workers);
 
 #endif

@@ -1,83 +1,30 @@
-/* Shares a job's calls among a team's members.
- *
- * Each member has a seat with a range of calls; the first starts with them all. It claims a growing
- * part of its range at a time, and runs that without touching a shared cache line. A member with
- * nothing to do takes half of what another has not claimed. If all is claimed it recalls a claim,
- * which the owner gives up after its current call; and if that call is long, it cuts the claim
- * without waiting. */
+/* Runs a map or a reduction on a team. A job that is expected to be long is split into even shares
+ * at once. Any other starts on its caller alone, and is shared only if it lasts. */
 #include "team/team.h"
 
 #include "base/error.h"
 #include "common/clock.h"
-#include "common/futex.h"
-#include "common/thread.h"
-#include "job/executor.h"
-#include "team/gate.h"
+#include "common/memory.h"
+#include "team/ranges.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define GROWTH 4U
-#define GROWTH_ALONE 64U
-/* A claim of tiny items ends sooner than it could be recalled. */
-#define RECALL_AFTER 2e-6
-#define CUT_AFTER 12e-6
-#define LONGEST_NAP 1e-3
+/* A theft moves several cache lines there and back, and the items' data too. */
+#define GRAIN_SECONDS 1e-6F
+/* A steady function is timed once in so many jobs. */
+#define TIMED_EVERY 8U
 
-typedef struct pl_seat {
-    pl_cursor cursor;
-    /* Written under the lock. A seat that nobody has is empty. */
-    _Alignas(PL_CACHE_LINE) pl_spin lock;
-    atomic_size_t claim_end;
-    atomic_size_t end;
-    size_t robbed_at; /* the cursor's `next` at the latest steal, plus one */
-} pl_seat;
-
-typedef struct team {
-    _Alignas(PL_CACHE_LINE) pl_job *job;
-    pl_gate *gate;
-    pl_seat *seats;
-    atomic_uint slices_taken;
-    /* Rises while work moves between seats, where a search could miss it. */
-    _Alignas(PL_CACHE_LINE) atomic_uint moves;
-} team;
-
-static inline size_t peek(const atomic_size_t *value)
-{
-    return atomic_load_explicit(value, memory_order_acquire);
-}
-
-static inline void put(atomic_size_t *place, size_t value)
-{
-    atomic_store_explicit(place, value, memory_order_release);
-}
-
-static inline void set_range(pl_seat *seat, size_t from, size_t claim_end, size_t end)
-{
-    put(&seat->cursor.next, from);
-    put(&seat->cursor.limit, claim_end);
-    put(&seat->claim_end, claim_end);
-    put(&seat->end, end);
-    seat->robbed_at = 0;
-}
-
-/* Makes the claim that follows one of `size` calls, from `at`; returns its size. */
-static inline size_t claim(const team *all, pl_seat *seat, size_t at, size_t size)
-{
-    const pl_job *job = all->job;
-    /* Most small jobs end before anyone else comes, and whoever does can cut the claim. */
-    const bool alone = pl_gate_members(all->gate) == 1 &&
-                       atomic_load_explicit(&pl_can_fence, memory_order_relaxed);
-    pl_spin_lock(&seat->lock);
-    const size_t rest = pl_excess(pl_min(peek(&seat->end), pl_calls_allowed(job, &job->items)), at);
-    const bool recalled = peek(&seat->cursor.limit) == 0;
-    size = recalled ? pl_min(1, rest)
-           : alone  ? pl_min(pl_min(size, SIZE_MAX / GROWTH_ALONE) * GROWTH_ALONE, rest)
-                    : pl_min(size * GROWTH, (rest + 1) / 2);
-    set_range(seat, at, at + size, at + rest);
-    pl_spin_unlock(&seat->lock);
-    return size;
-}
+typedef struct schedule {
+    pl_team team;
+    _Alignas(PL_CACHE_LINE) atomic_uint slices_taken;
+    bool claimed; /* member 0 has claimed every call */
+    bool timed;
+    /* What member 0 has done, if the job is timed. */
+    double start;
+    double busy;
+    size_t calls;
+} schedule;
 
 static inline size_t run_calls(pl_executor *executor, size_t at)
 {
@@ -93,151 +40,59 @@ static inline size_t run_calls(pl_executor *executor, size_t at)
     return end;
 }
 
-/* Runs the seat's range from `at`, whose first call is claimed already. */
-static inline void run_seat(const team *all, pl_executor *executor, pl_seat *seat, size_t at)
+/* Runs the member's range from `at`, where it has a claim of `size`. Returns the calls made. */
+static inline size_t run_range(const pl_team *team, pl_executor *executor, size_t at, size_t size)
 {
-    for (size_t size = 1; size > 0;) {
+    const size_t from = at;
+    for (; size > 0; size = pl_range_claim(team, executor->call.worker, at, size))
         at = run_calls(executor, at);
-        /* A range only shrinks, and never to less than is claimed. */
-        if (at >= peek(&seat->end))
-            return;
-        size = claim(all, seat, at, size);
-    }
+    return at - from;
 }
 
-static size_t unclaimed(const pl_seat *seat, size_t allowed)
+static void lead(schedule *all)
 {
-    return pl_excess(pl_min(peek(&seat->end), allowed), peek(&seat->claim_end));
-}
-
-static size_t unstarted(const pl_seat *seat, size_t allowed)
-{
-    return pl_excess(pl_min(peek(&seat->end), allowed), peek(&seat->cursor.next));
-}
-
-/* The seat with the most by `measure`, or NULL. Always halving the largest range is what keeps the
- * number of steals to workers times the logarithm of the calls. */
-static pl_seat *richest(const team *all, unsigned thief, size_t (*measure)(const pl_seat *, size_t),
-                        size_t *most)
-{
-    const unsigned members = pl_gate_members(all->gate);
-    const size_t allowed = pl_calls_allowed(all->job, &all->job->items);
-    pl_seat *best = NULL;
-    *most = 0;
-    for (unsigned i = 1; i < members; i++) {
-        pl_seat *seat = &all->seats[thief >= i ? thief - i : thief + members - i];
-        const size_t size = measure(seat, allowed);
-        if (size > *most) {
-            *most = size;
-            best = seat;
-        }
-    }
-    return best;
-}
-
-/* Moves half of the victim's unclaimed calls to the thief's seat; `*at` is the first. It fails
- * if other thieves have left much less than was `seen`. */
-static bool steal(team *all, unsigned thief, pl_seat *victim, size_t seen, size_t *at)
-{
-    pl_seat *own = &all->seats[thief];
-    pl_spin_lock(&victim->lock);
-    const size_t spare = unclaimed(victim, pl_calls_allowed(all->job, &all->job->items));
-    const size_t end = peek(&victim->claim_end) + spare;
-    /* An owner that has not moved since it was last robbed is stuck, and needs no reserve. */
-    const size_t position = peek(&victim->cursor.next) + 1;
-    *at = end - (position == victim->robbed_at ? spare : (spare + 1) / 2);
-    const bool worthwhile = spare > seen / 4;
-    if (worthwhile) {
-        /* Our seat is empty, so whoever has its lock is not waiting for another. */
-        pl_spin_lock(&own->lock);
-        set_range(own, *at, *at + 1, end);
-        pl_spin_unlock(&own->lock);
-        atomic_fetch_add(&all->moves, 1);
-        put(&victim->end, *at);
-        victim->robbed_at = position;
-    }
-    pl_spin_unlock(&victim->lock);
-    if (worthwhile)
-        pl_job_observe(all->job, (plait_event){.kind = PLAIT_EVENT_STEAL, .worker = thief},
-                       &all->job->items, *at, end);
-    return worthwhile;
-}
-
-/* With `force`, takes back at once what the owner has not begun. False if that cannot be done. */
-static bool recall(pl_seat *seat, bool force)
-{
-    pl_spin_lock(&seat->lock);
-    atomic_store(&seat->cursor.limit, 0);
-    const bool cut = force && pl_fence_others();
-    if (cut)
-        put(&seat->claim_end, pl_min(peek(&seat->claim_end), peek(&seat->cursor.next)));
-    pl_spin_unlock(&seat->lock);
-    return cut;
-}
-
-/* Leaves the cursor's cache line to its owner meanwhile. */
-static void await_change(const team *all, const pl_seat *seat, double deadline)
-{
-    while (!pl_gate_closed(all->gate) && unclaimed(seat, SIZE_MAX) == 0 && pl_now() < deadline)
-        plait_cpu_pause();
-}
-
-/* A claim could not be cut. Preparing for that is slow, so only a long wait is worth it. */
-static void nap(double waited)
-{
-    _Atomic uint32_t never = 0;
-    if (waited > 4 * LONGEST_NAP)
-        pl_can_fence = pl_fence_register();
-    pl_futex_wait(&never, 0, waited < LONGEST_NAP ? waited : LONGEST_NAP);
-}
-
-/* Fills the thief's seat; false when every call has been started. A newcomer counts as having
- * waited, since the claims that it finds were made without it in mind. */
-static bool find_work(team *all, unsigned thief, size_t *at, double already_waited)
-{
-    for (double since = 0; !pl_gate_closed(all->gate);) {
-        const unsigned moves = atomic_load(&all->moves);
-        size_t seen = 0;
-        pl_seat *victim = richest(all, thief, unclaimed, &seen);
-        if (victim != NULL) {
-            if (steal(all, thief, victim, seen, at))
-                return true;
-            continue;
-        }
-        victim = richest(all, thief, unstarted, &seen);
-        if (victim == NULL) {
-            if (atomic_load(&all->moves) == moves)
-                break;
-            continue;
-        }
-        const double now = pl_now();
-        since = since > 0 ? since : now - already_waited;
-        const double waited = now - since;
-        if (waited >= CUT_AFTER) {
-            if (!recall(victim, true))
-                nap(waited);
-            continue;
-        }
-        if (waited >= RECALL_AFTER / 2)
-            recall(victim, false);
-        await_change(all, victim, now + RECALL_AFTER);
-    }
-    return false;
+    const pl_team *team = &all->team;
+    pl_executor executor;
+    pl_executor_enter(&executor, team->job, &team->ranges[0].cursor, 0);
+    size_t at = 0;
+    size_t size = team->job->items.calls;
+    if (!all->claimed)
+        size = pl_range_claim_first(team, 0, &at);
+    const double start = all->start = all->timed ? pl_now() : 0;
+    all->calls = run_range(team, &executor, at, size);
+    all->busy = all->timed ? pl_now() - start : 0;
+    while ((team->split || !pl_gate_alone(team->gate)) &&
+           pl_range_refill(team, 0, true, false, &at))
+        run_range(team, &executor, at, 1);
+    pl_executor_leave(&executor);
 }
 
 static void balance(void *context, unsigned member)
 {
-    team *all = context;
-    pl_seat *seat = &all->seats[member];
-    size_t at = 0;
-    if (member > 0 && !find_work(all, member, &at, RECALL_AFTER))
+    schedule *all = context;
+    if (member == 0) {
+        lead(all);
         return;
+    }
+    const pl_team *team = &all->team;
+    const pl_ticket *ticket = pl_gate_ticket(team->gate, member);
+    size_t at = 0;
+    size_t size = pl_range_claim_first(team, member, &at);
+    if (size == 0 && !pl_range_refill(team, member, !ticket->sent, !ticket->sent, &at))
+        return;
+    /* A thread of the pool can come back by the board, and so need not wait here. */
+    const bool thorough = !ticket->returns;
     pl_executor executor;
-    pl_executor_enter(&executor, all->job, &seat->cursor, member);
-    do
-        run_seat(all, &executor, seat, at);
-    while (pl_gate_members(all->gate) > 1 && find_work(all, member, &at, 0));
+    pl_executor_enter(&executor, team->job, &team->ranges[member].cursor, member);
+    run_range(team, &executor, at, pl_max(size, 1));
+    while (pl_range_refill(team, member, thorough, false, &at))
+        run_range(team, &executor, at, 1);
     pl_executor_leave(&executor);
+}
+
+static size_t unstarted_calls(void *context)
+{
+    return pl_ranges_unstarted(&((schedule *)context)->team);
 }
 
 /* Whoever runs a slice is that slice's worker. One worker's whole job is a slice too. */
@@ -251,49 +106,123 @@ static void run_slice(pl_job *job, unsigned slice, size_t at, size_t end)
     pl_executor_leave(&executor);
 }
 
-static void run_slices(void *context, unsigned member)
+static void run_whole(void *job, unsigned member)
 {
-    team *all = context;
-    pl_job *job = all->job;
-    if (job->workers == 1) {
-        run_slice(job, member, 0, job->items.calls);
-        return;
-    }
-    for (unsigned slice; (slice = atomic_fetch_add(&all->slices_taken, 1)) < job->workers;)
-        run_slice(job, slice, pl_slice_start(job, slice), pl_slice_start(job, slice + 1));
+    run_slice(job, member, 0, ((pl_job *)job)->items.calls);
 }
 
-static bool have_seats(pl_gate *gate, pl_job *job)
+/* A member starts with its own slice, and then takes those that nobody has come for. */
+static void run_slices(void *context, unsigned member)
 {
-    if (gate->seat_count >= job->workers)
+    schedule *all = context;
+    pl_job *job = all->team.job;
+    const uint64_t generation = all->team.generation;
+    for (unsigned slice = member; slice < job->workers;
+         slice = atomic_fetch_add(&all->slices_taken, 1))
+        if (atomic_exchange(&all->team.ranges[slice].generation, generation) != generation)
+            run_slice(job, slice, pl_slice_start(job, slice), pl_slice_start(job, slice + 1));
+}
+
+static bool have_ranges(pl_gate *gate, pl_job *job)
+{
+    if (gate->range_count >= job->workers)
         return true;
-    void *seats = NULL;
-    if (posix_memalign(&seats, PL_CACHE_LINE, job->workers * sizeof(pl_seat)) != 0)
+    pl_range *ranges = pl_malloc_aligned(job->workers * sizeof *ranges);
+    if (ranges == NULL)
         return pl_job_check(job, pl_fail_memory());
-    free(gate->seats);
-    gate->seats = memset(seats, 0, job->workers * sizeof(pl_seat));
-    gate->seat_count = job->workers;
+    free(gate->ranges);
+    gate->ranges = memset(ranges, 0, job->workers * sizeof *ranges);
+    gate->range_count = job->workers;
     return true;
+}
+
+/* An estimate rises at once and falls by halves, since a long job that starts alone loses more than
+ * a short one that is shared. */
+static void learn(pl_timing *timing, const schedule *all)
+{
+    const pl_job *job = all->team.job;
+    const float count = (float)job->items.count;
+    const float whole = (float)(pl_now() - all->start);
+    float seconds = (float)all->busy / (float)pl_max(all->calls, 1) * (float)job->items.calls;
+    /* The first share may be much the lightest. */
+    if (whole > PL_BRIEF && whole > seconds)
+        seconds = whole;
+    if (seconds > PL_BRIEF * (float)job->workers)
+        timing->brief_jobs = 0;
+    const float before = timing->fn == job->spec.fn ? timing->item_seconds / 2 : 0;
+    timing->fn = job->spec.fn;
+    timing->item_seconds = seconds / count > before ? seconds / count : before;
+}
+
+static void run_alone_at_first(schedule *all, pl_timing *timing)
+{
+    pl_team *team = &all->team;
+    pl_job *job = team->job;
+    /* Whoever comes can cut the claim, so it may as well be the whole job. */
+    all->claimed = atomic_load_explicit(&pl_can_fence, memory_order_relaxed);
+    if (all->claimed) {
+        pl_range_set(team->ranges, 0, job->items.calls, job->items.calls);
+        atomic_store_explicit(&team->ranges->generation, team->generation, memory_order_relaxed);
+    }
+    const pl_gate_task task = {balance, unstarted_calls, all, false, PL_MASK_ASKED};
+    if (pl_gate_run_task(team->gate, job, &task))
+        *timing = (pl_timing){job->spec.fn, 4 * PL_WORTH_SHARING / (float)job->items.count, 0};
+}
+
+static void run_split(schedule *all, pl_timing *timing)
+{
+    pl_team *team = &all->team;
+    pl_job *job = team->job;
+    const bool known = timing->fn == job->spec.fn;
+    const float seconds = timing->item_seconds * (float)job->items.count;
+    const bool brief = known && seconds < PL_BRIEF * (float)job->workers;
+    timing->brief_jobs = brief ? timing->brief_jobs + 1 : 0;
+    const bool steady = timing->brief_jobs > PL_STEADY;
+    team->split = true;
+    if (known)
+        team->grain = 1 + (size_t)(GRAIN_SECONDS / seconds * (float)job->items.calls);
+    all->timed = !steady || timing->brief_jobs % TIMED_EVERY == 0;
+    const pl_gate_task task = {balance, unstarted_calls, all, true,
+                               steady ? PL_MASK_KEPT : PL_MASK_TOLD};
+    pl_gate_run_task(team->gate, job, &task);
+    if (all->timed)
+        learn(timing, all);
+}
+
+static void run_shared(pl_gate *gate, pl_job *job)
+{
+    schedule all;
+    all.team = (pl_team){.job = job,
+                         .gate = gate,
+                         .ranges = gate->ranges,
+                         .generation = pl_gate_generation(gate) + PL_GATE_NUMBERS,
+                         .members = job->workers};
+    all.timed = all.claimed = false;
+    pl_timing *timing = pl_history_of(&gate->history, job->spec.fn);
+    if (job->sliced) {
+        atomic_init(&all.slices_taken, 0);
+        pl_gate_run(gate, job, run_slices, &all);
+    } else if (timing->fn == job->spec.fn &&
+               timing->item_seconds * (float)job->items.count < PL_WORTH_SHARING) {
+        run_alone_at_first(&all, timing);
+    } else {
+        run_split(&all, timing);
+    }
 }
 
 void pl_team_run(pl_job *job)
 {
+    if (job->workers == 1 && (job->frame.workers <= 1 || job->frame.budget != NULL)) {
+        run_whole(job, 0);
+        return;
+    }
     pl_gate *gate = pl_gate_take(job);
     if (gate == NULL)
         return;
-    team all;
-    all.job = job;
-    all.gate = gate;
-    atomic_init(&all.slices_taken, 0);
-    atomic_init(&all.moves, 0);
-    if (job->sliced || job->workers == 1) {
-        pl_gate_run(gate, job, run_slices, &all);
-    } else if (have_seats(gate, job)) {
-        all.seats = gate->seats;
-        set_range(&all.seats[0], 0, 1, job->items.calls);
-        pl_gate_run(gate, job, balance, &all);
-        /* Without a stack, the first member never ran. */
-        put(&all.seats[0].end, 0);
-    }
+    /* Even a job of one call has a budget, for the work inside it. */
+    if (job->workers == 1)
+        pl_gate_run_task(gate, job, &(pl_gate_task){run_whole, NULL, job, false, PL_MASK_ASKED});
+    else if (have_ranges(gate, job))
+        run_shared(gate, job);
     pl_gate_give_back(gate);
 }

@@ -11,12 +11,17 @@ void pl_team_run(pl_job *job);
 /* watch.c: this thread runs the job's callbacks instead. */
 void pl_team_watch(pl_job *job);
 
+/* budget.c: runs `body` on this thread, on a new stack if its own is less than `stack_size`. False
+ * if there is no memory for that. */
+bool pl_with_stack(const plait_scope *scope, void (*body)(void *), void *argument);
+
 /* Runs `body` on a library thread that stands in for the job's caller before its team. */
 typedef struct pl_driver {
     pl_background *thread;
     pl_job *job;
     void (*body)(void *context);
     void *context;
+    uint64_t mask; /* the caller's blocked signals */
 } pl_driver;
 
 /* If it returns true, pl_background_wait must follow. Otherwise the job is broken. */

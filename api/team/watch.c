@@ -8,13 +8,16 @@ static void drive(void *argument)
     const pl_driver *driver = argument;
     const pl_context idle = pl_self.context;
     pl_self.context.scope = driver->job->frame.scope;
+    const uint64_t own_mask = pl_signal_mask_swap(driver->mask);
     driver->body(driver->context);
+    pl_signal_mask_swap(own_mask);
     pl_self.context = idle;
 }
 
 bool pl_driver_start(pl_driver *driver)
 {
     const size_t stack_size = (size_t)driver->job->frame.scope->core[PL_SET_STACK_SIZE].integer;
+    driver->mask = pl_signal_mask();
     return pl_job_check(driver->job,
                         pl_background_start(&driver->thread, stack_size, drive, driver));
 }

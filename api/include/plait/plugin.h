@@ -90,6 +90,10 @@ typedef struct plait_host {
 
     const plait_transport_host *transport;
     const plait_keeper *keeper; /* from level 2 */
+
+    /* From level 2. A `team` on the host's own pool, which maps, plait_both and background work
+     * share. Use it as yours, or call it from yours in place of `join`. */
+    int (*team)(plait_work work, unsigned workers);
 } plait_host;
 
 /* Has at most one of `team`, `transport` and `launcher`. Unused members are zero. */

@@ -1,0 +1,9 @@
+api_libplait_la_SOURCES += \
+	api/pool/await.c \
+	api/pool/await.h \
+	api/pool/board.c \
+	api/pool/board.h \
+	api/pool/helpers.c \
+	api/pool/helpers.h \
+	api/pool/pool.c \
+	api/pool/pool.h

@@ -1,0 +1,500 @@
+/* What the pool's threads do between two pieces of work, and how many of them there are. Every
+ * atomic access without a stated order is sequentially consistent. */
+#include "pool/pool.h"
+
+#include "base/background.h"
+#include "base/error.h"
+#include "base/global.h"
+#include "common/clock.h"
+#include "common/size.h"
+#include "pool/helpers.h"
+#include "settings/log.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+/* In a run of jobs the next one comes within this time, and finds no watch to be handed on. */
+#define GRACE_SECONDS 2e-6
+#define LOOK_SECONDS 1e-6
+#define SPIN_SECONDS 100e-6
+#define NAP_SECONDS 200e-6
+#define STALL_SECONDS 10e-3
+#define SPARE_THREADS 8U
+#define LEAST_STACK ((size_t)8 << 20)
+
+struct pl_background {
+    _Atomic uint32_t done;
+};
+
+pl_watch pl_pool;
+
+/* How many threads there may be, beyond pl_pool.shared. */
+static struct {
+    _Alignas(PL_CACHE_LINE) atomic_uint background;
+    atomic_uint set_aside;
+    atomic_uint blocked; /* helpers that sleep in an item while a job lacks threads */
+    atomic_uint users;
+    atomic_uint warned_at;
+    atomic_bool monitored;
+} demand;
+
+static PL_THREAD_LOCAL struct {
+    pl_helper *helper;
+    pid_t id;
+    pl_board *last_board;
+    bool busy; /* its mailbox says so */
+    bool in_background;
+    bool user;
+} own;
+
+static void *serve(void *argument);
+
+static unsigned most_threads(void)
+{
+    return pl_pool.shared + demand.background + demand.set_aside + demand.blocked;
+}
+
+static bool is_abandoned(void)
+{
+    return demand.users == 0 && demand.background == 0;
+}
+
+/* A thread that cannot start only means fewer workers. */
+static pl_helper *find_or_start(bool fresh, uint32_t *was)
+{
+    pl_helper *helper = pl_helper_find(0, fresh, was);
+    if (helper != NULL)
+        return helper;
+    int failure = 0;
+    const unsigned most = most_threads();
+    *was = PL_ASLEEP;
+    helper = pl_helper_start(most, pl_pool.stack_size, serve, &failure);
+    const unsigned workers = pl_helpers.threads + 1;
+    if (failure != 0 && atomic_exchange(&demand.warned_at, workers) != workers) {
+        const plait_error *error = pl_error_save();
+        const uint64_t mark = pl_error_mark();
+        pl_fail_errno(failure, "cannot start a thread");
+        pl_log(PLAIT_LOG_WARNING, "going on with %u of %u workers: %s", workers, most + 1,
+               plait_last_error()->message);
+        pl_error_restore(error);
+        pl_self.errors = mark;
+    }
+    return helper;
+}
+
+static bool nudge_another(void)
+{
+    uint32_t was = 0;
+    pl_helper *helper = find_or_start(true, &was);
+    if (helper != NULL)
+        pl_helper_deliver(helper, was, NULL);
+    return helper != NULL;
+}
+
+bool pl_pool_nudge_helper(pl_helper *helper)
+{
+    const uint32_t was = pl_helper_reserve(helper);
+    if (was != PL_BUSY)
+        pl_helper_deliver(helper, was, NULL);
+    return was != PL_BUSY || (!helper->working && helper->state != PL_GONE);
+}
+
+/* One that was nudged already will do, or each of a run of small jobs would wake another. */
+bool pl_pool_have_watcher(void)
+{
+    uint32_t was = 0;
+    pl_helper *helper = pl_pool.watchers == 0 ? find_or_start(false, &was) : NULL;
+    if (helper != NULL)
+        pl_helper_deliver(helper, was, NULL);
+    return helper != NULL || pl_pool.watchers > 0;
+}
+
+void pl_pool_resume_watch(void)
+{
+    if (atomic_exchange(&pl_pool.lapsed, false))
+        pl_pool_have_watcher();
+}
+
+/* A thread that was to watch the board runs a part of `offer` instead. Later posters see that the
+ * watch has lapsed, and we see the earlier ones. */
+static void hand_on_watch(const void *offer)
+{
+    pl_pool.lapsed = true;
+    if (pl_pool.watchers == 0 && pl_board_has_offers(offer))
+        pl_pool_have_watcher();
+}
+
+static void deliver(pl_helper *helper, uint32_t was, const pl_mail *mail)
+{
+    pl_helper_deliver(helper, was, mail);
+    if (was == PL_NUDGED)
+        hand_on_watch(mail->grant.subject);
+}
+
+/* A helper that takes long to wake has a grant that is out of date by then. */
+static bool reserve_unread(pl_helper *helper, const pl_grant *grant)
+{
+    uint32_t mailed = PL_MAILED;
+    if (!atomic_compare_exchange_strong(&helper->state, &mailed, PL_RESERVED))
+        return false;
+    const pl_mail *old = &helper->mail;
+    if (old->body == NULL && old->grant.subject == grant->subject &&
+        old->grant.generation < grant->generation)
+        return true;
+    helper->state = PL_MAILED;
+    return false;
+}
+
+bool pl_pool_send(const pl_grant *grant, pl_helper *preferred)
+{
+    pl_helper *helper = preferred;
+    uint32_t was = helper != NULL ? pl_helper_reserve(helper) : PL_BUSY;
+    if (was == PL_BUSY && (helper == NULL || !reserve_unread(helper, grant)))
+        helper = find_or_start(false, &was);
+    if (helper != NULL)
+        deliver(helper, was, &(pl_mail){.grant = *grant});
+    return helper != NULL;
+}
+
+static void dismiss_if_abandoned(void)
+{
+    for (unsigned i = 0; is_abandoned() && i < pl_helpers.records; i++)
+        pl_pool_nudge_helper(pl_helper_at(i));
+}
+
+static void end_background(void)
+{
+    own.in_background = false;
+    demand.background--;
+    dismiss_if_abandoned();
+}
+
+static void thread_ends(void)
+{
+    pl_board_close();
+    if (own.busy)
+        pl_helper_lose(own.helper);
+    if (own.in_background)
+        end_background();
+    own.busy = false;
+    if (own.user) {
+        own.user = false;
+        demand.users--;
+        dismiss_if_abandoned();
+    }
+}
+
+static void in_child(void)
+{
+    pl_helpers_forget();
+    pl_board_forget();
+    own.helper = NULL;
+    own.busy = own.in_background = false;
+    own.user = true;
+    pl_at_thread_exit(PL_EXIT_POOL, thread_ends);
+    demand.users = 1;
+    demand.background = demand.set_aside = demand.blocked = demand.warned_at = 0;
+    demand.monitored = false;
+    pl_pool.watchers = 0;
+    pl_pool.lapsed = true;
+}
+
+static void become_user(void)
+{
+    if (own.user || own.helper != NULL)
+        return;
+    pl_global_lock(PL_GLOBAL_POOL);
+    pl_global_on_fork(PL_GLOBAL_POOL, in_child);
+    pl_global_unlock(PL_GLOBAL_POOL);
+    pl_at_thread_exit(PL_EXIT_POOL, thread_ends);
+    /* A thread in an item may be another runtime's, which in turn waits for ours to end. */
+    own.user = pl_self.context.frame == NULL;
+    demand.users += own.user;
+}
+
+void pl_pool_enrol(void)
+{
+    become_user();
+    pl_at_thread_exit(PL_EXIT_POOL, thread_ends);
+    pl_board_open();
+}
+
+void pl_pool_widen(unsigned helpers, size_t stack_size)
+{
+    pl_pool.stack_size = stack_size;
+    unsigned shared = pl_pool.shared;
+    while (shared < helpers && !atomic_compare_exchange_weak(&pl_pool.shared, &shared, helpers))
+        continue;
+    pl_pool.lapsed = true;
+}
+
+void pl_pool_set_aside(int helpers)
+{
+    demand.set_aside += (unsigned)helpers;
+    if (helpers > 0)
+        pl_pool.lapsed = true;
+}
+
+pl_helper *pl_pool_self(void)
+{
+    return own.helper;
+}
+
+void pl_pool_finishing(void)
+{
+    if (own.busy)
+        pl_helper_set_idle(own.helper);
+    own.busy = false;
+}
+
+/* Only as many spin as there are CPUs beside the caller's. */
+static bool may_spin(void)
+{
+    return atomic_load_explicit(&pl_helpers.awake, memory_order_relaxed) <
+           atomic_load_explicit(&pl_helpers.cpus, memory_order_relaxed) +
+               atomic_load_explicit(&demand.background, memory_order_relaxed);
+}
+
+/* False as soon as something is in the mailbox. Relaxed, since pl_helper_settle reads it again. */
+static bool spin(pl_helper *self, double seconds)
+{
+    const double until = pl_now() + seconds;
+    for (unsigned turn = 1; atomic_load_explicit(&self->state, memory_order_relaxed) == PL_IDLE;
+         turn++) {
+        if (turn % 8 == 0 && pl_now() >= until)
+            return true;
+        plait_cpu_pause();
+    }
+    return false;
+}
+
+static bool rest(pl_helper *self, double seconds)
+{
+    if (may_spin())
+        return spin(self, seconds);
+    /* A sender wakes only a helper that is asleep, so this nap may delay its mail. */
+    pl_futex_wait(&self->state, PL_IDLE, NAP_SECONDS);
+    return self->state == PL_IDLE;
+}
+
+static bool become_busy(pl_helper *self, uint32_t from)
+{
+    own.busy = atomic_compare_exchange_strong(&self->state, &from, PL_BUSY);
+    return own.busy;
+}
+
+/* One pass over the board. It ends early with a grant, or with something in the mailbox. */
+static bool look(pl_helper *self, pl_grant *grant, uintptr_t *activity)
+{
+    pl_search search;
+    pl_search_begin(&search, own.last_board);
+    while (pl_search_next(&search)) {
+        if (!pl_search_proven(&search) && !spin(self, PL_HEAD_START))
+            return false;
+        if (!pl_search_lasts(&search))
+            continue;
+        if (!become_busy(self, PL_IDLE))
+            return false;
+        if (pl_search_take(&search, NULL, grant)) {
+            own.last_board = search.board;
+            return true;
+        }
+        pl_pool_finishing();
+    }
+    *activity = search.activity;
+    return false;
+}
+
+/* Each watcher reads every thread's postings, so their number grows as the logarithm of the CPUs'.
+ */
+static bool begin_watch(void)
+{
+    const unsigned most = 31U - (unsigned)__builtin_clz(pl_helpers.cpus | 2);
+    for (unsigned count = pl_pool.watchers; count < most;)
+        if (atomic_compare_exchange_weak(&pl_pool.watchers, &count, count + 1))
+            return true;
+    return false;
+}
+
+/* Until there is a grant or mail, or nothing has been posted for a while. */
+static bool watch(pl_helper *self, pl_grant *grant)
+{
+    uintptr_t seen = 0;
+    bool granted = false;
+    for (double active = pl_now();;) {
+        uintptr_t activity = seen;
+        granted = look(self, grant, &activity);
+        if (granted || self->state != PL_IDLE)
+            break;
+        if (activity != seen)
+            active = pl_now();
+        else if (pl_now() - active >= SPIN_SECONDS)
+            break;
+        if (!rest(self, activity != seen ? PL_HEAD_START : LOOK_SECONDS))
+            break;
+        seen = activity;
+    }
+    /* A poster either sees one of these, or has posted before the last look. */
+    pl_pool.watchers--;
+    pl_pool.lapsed = true;
+    return granted || (self->state == PL_IDLE && look(self, grant, &seen));
+}
+
+static void run_mail(pl_helper *self, const pl_mail *mail)
+{
+    atomic_store_explicit(&self->working, true, memory_order_relaxed);
+    if (mail->body == NULL) {
+        mail->grant.run(&mail->grant);
+        pl_pool_finishing();
+        return;
+    }
+    own.in_background = true;
+    atomic_store_explicit(&self->id, 0, memory_order_relaxed);
+    mail->body(mail->grant.subject);
+    if (own.helper == NULL)
+        return;
+    atomic_store_explicit(&self->id, own.id, memory_order_relaxed);
+    pl_pool_finishing();
+    end_background();
+    if (mail->handle != NULL) {
+        mail->handle->done = 1;
+        pl_futex_wake(&mail->handle->done, 1);
+    }
+}
+
+/* Returns false when the thread is to end. */
+static bool await_mail(pl_helper *self, pl_mail *mail)
+{
+    bool on_duty = false; /* a poster may count on this thread to watch */
+    if (may_spin())
+        spin(self, GRACE_SECONDS);
+    for (;;) {
+        uint32_t state = pl_helper_settle(self);
+        if (state == PL_MAILED && become_busy(self, PL_MAILED)) {
+            *mail = self->mail;
+            break;
+        }
+        const bool nudged =
+            state == PL_NUDGED && atomic_compare_exchange_strong(&self->state, &state, PL_IDLE);
+        if (state != PL_IDLE && !nudged)
+            continue;
+        *mail = (pl_mail){0};
+        uintptr_t unused = 0;
+        const bool watches = !is_abandoned() && begin_watch();
+        on_duty |= watches || nudged;
+        if (watches ? watch(self, &mail->grant) : nudged && look(self, &mail->grant, &unused))
+            break;
+        if (self->state != PL_IDLE || (!watches && may_spin() && !spin(self, SPIN_SECONDS)))
+            continue;
+        on_duty = false;
+        if (pl_helper_retire(self, is_abandoned() ? 0 : most_threads() + SPARE_THREADS))
+            return false;
+        pl_helper_sleep(self);
+    }
+    /* Two more for each that finds work, so that a wide job has all its threads in a few steps. */
+    if (mail->grant.more && nudge_another())
+        nudge_another();
+    else if (on_duty)
+        hand_on_watch(mail->grant.subject);
+    return true;
+}
+
+static void *serve(void *argument)
+{
+    pl_helper *self = own.helper = argument;
+    self->id = own.id = pl_thread_id();
+    pl_at_thread_exit(PL_EXIT_POOL, thread_ends);
+    /* If the work forks, its child must not go on as one of the parent's helpers. */
+    for (pl_mail mail; own.helper != NULL && await_mail(self, &mail);)
+        run_mail(self, &mail);
+    return NULL;
+}
+
+int pl_background_start(pl_background **handle, size_t stack_size, void (*body)(void *),
+                        void *argument)
+{
+    pl_mail mail = {.grant.subject = argument, .body = body};
+    if (handle != NULL && (mail.handle = calloc(1, sizeof *mail.handle)) == NULL)
+        return pl_fail_memory();
+    become_user();
+    demand.background++;
+    int failure = 0;
+    uint32_t was = 0;
+    pl_helper *helper = pl_helper_find(stack_size, false, &was);
+    if (helper == NULL) {
+        was = PL_ASLEEP;
+        /* It may help with jobs afterwards. */
+        helper = pl_helper_start(UINT_MAX, pl_max(stack_size, LEAST_STACK), serve, &failure);
+    }
+    if (helper == NULL) {
+        demand.background--;
+        dismiss_if_abandoned();
+        free(mail.handle);
+        return pl_fail_errno(failure, "cannot start a thread");
+    }
+    if (handle != NULL)
+        *handle = mail.handle;
+    deliver(helper, was, &mail);
+    /* That may have been the last idle thread, and a job may now start another. */
+    if (pl_helpers.threads < most_threads())
+        pl_pool.lapsed = true;
+    return PLAIT_OK;
+}
+
+void pl_background_wait(pl_background *handle)
+{
+    while (handle->done == 0)
+        pl_futex_wait(&handle->done, 0, PLAIT_FOREVER);
+    free(handle);
+}
+
+/* Sets `*spare` if a helper has nothing to do. */
+static unsigned count_blocked(bool *spare)
+{
+    unsigned blocked = 0;
+    for (unsigned i = 0; i < pl_helpers.records; i++) {
+        const pl_helper *helper = pl_helper_at(i);
+        const pid_t id = helper->id;
+        pl_thread_status status;
+        *spare |= helper->state == PL_ASLEEP;
+        blocked +=
+            helper->working && id != 0 && !(pl_thread_status_of(id, &status) && status.runnable);
+    }
+    return blocked;
+}
+
+/* A helper that sleeps in an item leaves its CPU free, so another thread may take its place. */
+static void *monitor(void *unused)
+{
+    do {
+        for (unsigned calm = 0; calm < 3;) {
+            pl_sleep(STALL_SECONDS);
+            bool spare = !pl_board_has_offers(NULL);
+            demand.blocked = spare ? 0 : count_blocked(&spare);
+            calm = spare ? calm + 1 : 0;
+            if (!spare)
+                pl_pool_have_watcher();
+        }
+        demand.blocked = 0;
+        demand.monitored = false;
+        bool spare = !pl_board_has_offers(NULL);
+        if (!spare)
+            count_blocked(&spare);
+        if (spare)
+            break;
+    } while (!atomic_exchange(&demand.monitored, true));
+    return unused;
+}
+
+void pl_pool_starved(void)
+{
+    /* With one caller, a helper that is not idle is only on its way back. */
+    if (demand.monitored || (demand.users + demand.background < 2 && demand.set_aside == 0) ||
+        atomic_exchange(&demand.monitored, true))
+        return;
+    pthread_t thread;
+    if (pl_thread_spawn(&thread, 0, monitor, NULL) == 0)
+        pthread_detach(thread);
+    else
+        demand.monitored = false;
+}

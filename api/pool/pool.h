@@ -1,0 +1,78 @@
+/* The process's one pool of threads.
+ *
+ * Work reaches an idle thread in one of two ways. Work that is known to be worth it is sent to a
+ * thread's mailbox. All work is also posted on the board, which a few idle threads watch: they
+ * take what is still there after PL_HEAD_START. */
+#ifndef PL_POOL_H
+#define PL_POOL_H
+
+#include "common/futex.h"
+#include "pool/await.h"
+
+typedef struct pl_helper pl_helper;
+
+/* What every poster reads. */
+typedef struct pl_watch {
+    _Alignas(PL_CACHE_LINE) atomic_bool lapsed; /* a thread may be idle while none watches */
+    atomic_uint watchers;
+    atomic_uint shared; /* the most helpers that any one job has asked for */
+    atomic_size_t stack_size;
+} pl_watch;
+
+extern pl_watch pl_pool;
+
+/* Lets this thread post. The pool's threads end with the last of the program's that has done this,
+ * since they would keep the process alive. */
+void pl_pool_enrol(void);
+
+void pl_pool_widen(unsigned helpers, size_t stack_size);
+
+/* Before an outermost job. Jobs share their threads, so the pool has as many as the widest needs.
+ * They are started when there is work for them. */
+static inline void pl_pool_expect(unsigned helpers, size_t stack_size)
+{
+    if (__builtin_expect(helpers > atomic_load_explicit(&pl_pool.shared, memory_order_relaxed) ||
+                             stack_size !=
+                                 atomic_load_explicit(&pl_pool.stack_size, memory_order_relaxed),
+                         0))
+        pl_pool_widen(helpers, stack_size);
+}
+
+/* Allows so many more threads, or fewer again, for a job that must not compete for them. */
+void pl_pool_set_aside(int helpers);
+
+/* Has `preferred`, which may be NULL, or else any idle or new thread run the grant. Replaces an
+ * unread grant for the same offer. False if there is no thread to be had. */
+bool pl_pool_send(const pl_grant *grant, pl_helper *preferred);
+
+/* Sees to it that a thread watches the board. False if none is idle, and none may be started. */
+bool pl_pool_have_watcher(void);
+/* Has a certain thread look at the board. False if it has other work. */
+bool pl_pool_nudge_helper(pl_helper *helper);
+void pl_pool_resume_watch(void);
+/* An outermost job got no thread: see to it that it does not wait for blocked ones. */
+void pl_pool_starved(void);
+
+/* Follows a posting inside a job. The loads are sequentially consistent: see pl_post. */
+static inline void pl_pool_announce(pl_budget *budget)
+{
+    pl_budget_wake(budget);
+    if (__builtin_expect(atomic_load(&pl_pool.lapsed), 0) && !atomic_load(&budget->full))
+        pl_pool_resume_watch();
+}
+
+/* Follows the posting of an outermost job that was sent to nobody. */
+static inline void pl_pool_announce_job(void)
+{
+    if (__builtin_expect(atomic_load(&pl_pool.watchers) == 0, 0) && !pl_pool_have_watcher())
+        pl_pool_starved();
+}
+
+/* NULL on a thread that is not the pool's. */
+pl_helper *pl_pool_self(void);
+
+/* A grant that an idle thread runs calls this just before it tells the poster that it is done. The
+ * poster's next job then finds this thread free. */
+void pl_pool_finishing(void);
+
+#endif

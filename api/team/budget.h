@@ -1,0 +1,63 @@
+/* Who may work in an outermost job or on anything inside it, and what they find there. */
+#ifndef PL_BUDGET_H
+#define PL_BUDGET_H
+
+#include "base/global.h"
+#include "team/gate.h"
+
+/* How a ticket is used in its generation. One of an earlier generation is vacant. */
+enum { PL_VACANT, PL_INSIDE, PL_USED };
+
+static inline pl_gate *pl_root_of(const pl_frame *frame)
+{
+    return (pl_gate *)((char *)frame->budget - offsetof(pl_gate, budget));
+}
+
+static inline bool pl_gate_has_tickets(pl_gate *gate, unsigned count)
+{
+    const pl_tickets *tickets = atomic_load_explicit(&gate->tickets, memory_order_relaxed);
+    return (tickets != NULL && tickets->count >= count) || pl_gate_add_tickets(gate, count);
+}
+
+/* The first use of a gate by this thread in this process. */
+void pl_gate_adopt(pl_gate *gate);
+void pl_budget_renew(pl_gate *root, const pl_frame *frame, pl_mask_rule rule);
+
+/* Gives an outermost frame the budget of `root`, which needs a ticket for each of its workers. */
+static inline void pl_budget_open(pl_gate *root, pl_frame *frame, pl_mask_rule rule)
+{
+    frame->budget = &root->budget;
+    /* Helpers keep this cache line from job to job unless something in it has changed. */
+    if (__builtin_expect(root->workers != frame->workers || frame->own_threads ||
+                             rule == PL_MASK_TOLD ||
+                             atomic_load_explicit(&root->mask_rule, memory_order_relaxed) != rule ||
+                             atomic_load_explicit(&root->helped, memory_order_relaxed) ||
+                             atomic_load_explicit(&root->budget.full, memory_order_relaxed),
+                         0))
+        pl_budget_renew(root, frame, rule);
+    pl_pool_expect(frame->workers - 1U, (size_t)frame->scope->core[PL_SET_STACK_SIZE].integer);
+}
+
+static inline void pl_budget_close(const pl_gate *root, pl_frame *frame)
+{
+    if (frame->own_threads && root->stamp == pl_fork_stamp())
+        pl_pool_set_aside(1 - frame->workers);
+    frame->budget = NULL;
+}
+
+bool pl_ticket_take(pl_ticket *ticket, uint64_t generation);
+/* Does nothing if a later generation has taken it over. */
+void pl_ticket_leave(pl_ticket *ticket, uint64_t generation, unsigned use);
+/* Takes one of the gate's tickets from 1 to `count` - 1 for this thread, or returns 0. */
+unsigned pl_ticket_find(pl_gate *gate, unsigned count);
+
+/* For an idle thread, while a posting inside the job is pinned: a ticket, or 0. */
+unsigned pl_budget_enter(pl_gate *root, unsigned count);
+/* Comes before the thread tells the poster that it is done. */
+void pl_budget_leave(pl_gate *root, unsigned ticket, unsigned use);
+
+/* Runs `body` on a thread that has come into the budget, with the signal mask of the job's caller
+ * and with `scope`'s stack. False if there is no memory for that. */
+bool pl_budget_visit(pl_gate *root, const plait_scope *scope, void (*body)(void *), void *argument);
+
+#endif
