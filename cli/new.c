@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 /* The files of plugins/templates, which the build embeds. */
-extern const unsigned char template_team[], template_transport[], template_lock[],
-    template_Makefile[];
+extern const unsigned char template_team[], template_launcher[], template_transport[],
+    template_lock[], template_Makefile[];
 
 #define PLACEHOLDER "example"
 
@@ -19,8 +19,10 @@ enum { LONGEST_NAME = 40 };
 static const struct {
     const char *kind;
     const unsigned char *source;
-} templates[] = {
-    {"team", template_team}, {"transport", template_transport}, {"lock", template_lock}};
+} templates[] = {{"team", template_team},
+                 {"launcher", template_launcher},
+                 {"transport", template_transport},
+                 {"lock", template_lock}};
 
 static bool is_valid(const char *name)
 {
@@ -80,7 +82,7 @@ static int run(int argc, char **argv)
     for (size_t i = 0; i < sizeof templates / sizeof *templates; i++)
         if (strcmp(kind, templates[i].kind) == 0)
             return create(name, templates[i].source);
-    return cli_usage("--kind is team, transport or lock, not \"%s\"", kind);
+    return cli_usage("--kind is team, launcher, transport or lock, not \"%s\"", kind);
 }
 
 static const cli_command new_command = {
@@ -89,7 +91,8 @@ static const cli_command new_command = {
     "Writes a working plugin and its Makefile into the new folder NAME.\n"
     "\n"
     "  --kind team       its workers are threads of the caller's process (the default)\n"
-    "  --kind transport  its workers are other processes\n"
+    "  --kind launcher   it starts workers somewhere with a command, such as srun\n"
+    "  --kind transport  it carries messages to workers itself\n"
     "  --kind lock       it provides locks\n",
     run};
 CLI_COMMAND(new_command);

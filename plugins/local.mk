@@ -42,7 +42,7 @@ CHECK_SUITE = \
 
 # `plait new` carries its templates, as the arrays template_STEM.
 TEMPLATES = plugins/templates/team.c plugins/templates/transport.c plugins/templates/lock.c \
-	plugins/templates/Makefile.plugin
+	plugins/templates/launcher.c plugins/templates/Makefile.plugin
 EXTRA_DIST += $(TEMPLATES)
 CLEANFILES += plugins/embedded.c
 plugins/embedded.c: $(TEMPLATES)

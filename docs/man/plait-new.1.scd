@@ -6,7 +6,7 @@ plait-new - start a Plait plugin from a template
 
 # SYNOPSIS
 
-*plait new* _name_ [*--kind* team|transport|lock]
+*plait new* _name_ [*--kind* team|launcher|transport|lock]
 
 # DESCRIPTION
 
@@ -22,6 +22,10 @@ directory.
 
 *--kind team*
 	Starts threads for each job. This is the default.
+
+*--kind launcher*
+	Starts workers behind a prefix, such as *srun* or *docker exec*, which its
+	setting gives.
 
 *--kind transport*
 	Forks a process for each chunk, and survives crashes. A chunk or a reply may

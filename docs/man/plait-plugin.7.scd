@@ -27,10 +27,14 @@ _team_
 	Has up to a given number of threads call _host->join_. It need not wait for
 	them, and the host does what they leave.
 
+_launcher_
+	Starts the host's command on a machine, and lets the host reach its standard
+	input and output: _start_, and optionally _hosts_. The rest is the host's.
+
 _transport_
 	Carries opaque chunks to workers that do not share the caller's memory, and
 	their replies back: _open_, _send_, _wait_ and _close_, all on the job's
-	thread. A plugin has a team or a transport, never both.
+	thread. A plugin has at most one of a team, a launcher and a transport.
 
 _lock_
 	Grants a name to one claim at a time, with a rising token: _acquire_ and

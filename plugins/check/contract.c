@@ -58,7 +58,8 @@ static void errors(void)
     size_t count = 0;
     while (count < FEW && (taken[count] = dup(STDERR_FILENO)) >= 0)
         count++;
-    check_push("lock.retries=0");
+    /* With other settings, the workers that were kept do not serve. */
+    check_push("lock.retries=0 host_timeout=1h");
     try_everything(lock);
     plait_pop();
     while (count > 0)

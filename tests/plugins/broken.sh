@@ -54,9 +54,9 @@ passes() {
 
 grep '^[a-z]' "$here/broken/faults" >faults
 started=()
-for sound in $(cut -d' ' -f1 faults | sort -u | grep -vx linked); do
+while read -r sound; do
     start passes "$sound"
-done
+done < <(cut -d' ' -f1 faults | sort -u | grep -vx linked)
 catch_share() {
     awk -v share="$1" 'NR % 6 == share' faults | while read -r sound fault name words; do
         caught "$sound" "$fault" "$name" "$words" </dev/null
@@ -70,6 +70,7 @@ for job in "${started[@]}"; do
 done
 
 # Each check that the manual sets beside a duty is seen to fail.
+# shellcheck disable=SC2016
 grep '^|' "$TOP_SRCDIR/docs/plugins.md" | grep -o '`[a-z]*/[a-z-]*`' | tr -d '`' |
     grep -v '^\(plugins\|backends\)/' | sort -u >named
 [ "$(wc -l <named)" -ge 30 ] || fail "the manual's checks were not found"

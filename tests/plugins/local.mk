@@ -3,6 +3,7 @@ PLUGIN_TESTS = \
 	tests/plugins/broken.sh \
 	tests/plugins/forks.sh \
 	tests/plugins/interface.sh \
+	tests/plugins/launchers.sh \
 	tests/plugins/locks.sh \
 	tests/plugins/runtimes.sh \
 	tests/plugins/spawn.sh \
@@ -15,6 +16,7 @@ EXTRA_DIST += $(PLUGIN_TESTS) \
 	tests/plugins/abidiff.sh \
 	tests/plugins/broken/broken.h \
 	tests/plugins/broken/faults \
+	tests/plugins/broken/launcher.c \
 	tests/plugins/broken/lock.c \
 	tests/plugins/broken/plugin.c \
 	tests/plugins/broken/transport.c \

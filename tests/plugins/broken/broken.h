@@ -17,6 +17,7 @@ void nap(double seconds);
 /* Each puts its own callbacks in the place of the sound plugin's, or of the host's. */
 void break_transport_host(plait_transport_host *table);
 void break_transport(plait_plugin *plugin);
+void break_launcher(plait_plugin *plugin);
 void break_lock(plait_plugin *plugin);
 
 #endif

@@ -184,6 +184,8 @@ const plait_plugin *plait_plugin_init(const plait_host *given)
         plugin.observe = observe;
     if (sound->transport != NULL)
         break_transport(&plugin);
+    if (sound->launcher != NULL)
+        break_launcher(&plugin);
     if (sound->lock != NULL)
         break_lock(&plugin);
     break_struct(&plugin);
