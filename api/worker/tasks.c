@@ -57,7 +57,7 @@ static home *find_home(const plait_task *task)
     home *found = calloc(1, sizeof *found + strlen(path) + 1);
     if (found != NULL) {
         found->is_plaits = is_plaits(task);
-        memcpy(found->library, path, strlen(path));
+        memcpy(found->library, path, strlen(path) + 1);
     }
     return found;
 }

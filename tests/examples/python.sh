@@ -14,7 +14,7 @@ counts() {
 }
 
 counts env PLAIT_BACKEND=pthreads
-counts env PLAIT_BACKEND=fork
+counts env PLAIT_BACKEND=exec
 if has_backend remote && command -v redis-server >/dev/null; then
     counts "$TOP_BUILDDIR/cli/plait" cluster -j 2 --load "$library" --
 fi

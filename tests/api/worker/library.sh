@@ -17,18 +17,20 @@ build "$two"
 build three.so -DFACTOR=3
 compile -o caller "$TOP_SRCDIR/tests/api/worker/library_caller.c" -ldl
 
-PLAIT_BACKEND=fork ./caller "$two" crash 2>crash || grep -q 'SIGSEGV in dereference' crash
-PLAIT_BACKEND=fork ./caller "$two" fail 2>fail || grep -q 'multiply' fail
+PLAIT_BACKEND=fork expect_failure 1 'SIGSEGV in dereference' ./caller "$two" crash
+mv stderr crash.fork
+PLAIT_BACKEND=fork expect_failure 1 multiply ./caller "$two" fail
+mv stderr fail.fork
 same_as_fork() {
     expect_output 6 ./caller "$two" map
     expect_output 1 ./caller "$two" share
     for mode in crash fail; do
         expect_failure 1 '' ./caller "$two" $mode
-        diff $mode stderr || fail "$PLAIT_BACKEND tells of a $mode in other words than fork"
+        diff $mode.fork stderr || fail "$PLAIT_BACKEND tells of a $mode in other words than fork"
     done
 }
 
-export PLAIT_BACKEND=fork
+export PLAIT_BACKEND=exec
 same_as_fork
 expect_output 9 ./caller ./three.so map
 
