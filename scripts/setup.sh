@@ -92,6 +92,30 @@ provide_redis_server() {
     fi
 }
 
+# So would openssh-server, on every interface. Its files are only unpacked, for the tests of ssh.
+provide_sshd() {
+    local tools=$build_dir/tools
+    PATH=$PATH:$tools
+    ! is_present command sshd && is_debian || return 0
+    mkdir -p "$tools/openssh"
+    if ! (cd "$tools/openssh" && apt-get -qq download openssh-server && dpkg -x ./*.deb .) 2>/dev/null
+    then
+        echo "Could not fetch openssh-server, so the tests of ssh will be skipped."
+        return
+    fi
+    # From OpenSSH 9.8 on, the server is several programs.
+    cat >"$tools/sshd" <<'END'
+#!/bin/sh
+root=${0%/*}/openssh
+for part in Session:session Auth:auth; do
+    file=$root/usr/lib/openssh/sshd-${part#*:}
+    [ ! -e "$file" ] || set -- -o "Sshd${part%:*}Path=$file" "$@"
+done
+exec "$root/usr/sbin/sshd" "$@"
+END
+    chmod +x "$tools/sshd"
+}
+
 # quietly LOG COMMAND...: shows the output only if the command fails.
 quietly() {
     "${@:2}" >"$1" 2>&1 || {
@@ -128,6 +152,7 @@ run_make() {
 
 build_tree() {
     provide_redis_server
+    provide_sshd
     echo "Building"
     quietly "$build_dir/make.log" run_make -k
 }

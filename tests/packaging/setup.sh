@@ -50,7 +50,7 @@ expect_output 2 grep -cE '^  (needed .*command|optional .*module) absent$' liste
 need elsewhere 0 test | grep 'Going on without' || fail "an optional package stopped the build"
 
 # Installing the server's package would start a service.
-! grep -E '^[a-z]+ +redis(-server)? ' "$TOP_SRCDIR/scripts/packages.txt" || fail "installs a server"
+! grep -E '^[a-z]+ +(redis(-server)?|(open)?ssh(-server)?) ' "$TOP_SRCDIR/scripts/packages.txt" || fail "installs a server"
 
 relative=$TOP_SRCDIR/scripts/relative-path
 expect_output ../lib/arch sh "$relative" /usr/bin /usr/lib/arch
