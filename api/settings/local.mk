@@ -13,6 +13,7 @@ api_libplait_la_SOURCES += \
 	api/settings/scope.c \
 	api/settings/scope.h \
 	api/settings/sections.c \
+	api/settings/sections.h \
 	api/settings/stack.c \
 	api/settings/syntax.c \
 	api/settings/text.c \

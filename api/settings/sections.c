@@ -1,4 +1,6 @@
 /* What [job "GLOB"] sections give to a job. */
+#include "settings/sections.h"
+
 #include "settings/assignment.h"
 
 #include <fnmatch.h>
@@ -79,6 +81,15 @@ plait_scope *pl_scope_new_for_job(plait_scope *parent, const char *label)
         if (places(scope, sections.at))
             pl_scope_place(scope);
     return scope;
+}
+
+void pl_scope_steer(plait_scope **scope, const char *label)
+{
+    plait_scope *imported = *scope;
+    if (label != NULL && imported->has_sections) {
+        *scope = pl_scope_new_for_job(imported, label);
+        plait_scope_free(imported);
+    }
 }
 
 int pl_scope_each_rival(plait_scope *scope, pl_core_setting id, pl_rival_fn *each, void *context)

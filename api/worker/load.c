@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "job/executor.h"
 #include "lock/jobs.h"
+#include "settings/sections.h"
 #include "worker/descendants.h"
 #include "worker/float.h"
 #include "worker/guard.h"
@@ -53,6 +54,7 @@ static int load(plait_loaded *loaded, const pl_job_view *view, plait_bytes arg)
     int code = pl_scope_import(&loaded->scope, view->scope);
     if (code != PLAIT_OK)
         return code;
+    pl_scope_steer(&loaded->scope, view->label);
     if (loaded->scope->error != NULL)
         return pl_fail_with(loaded->scope->error);
     plait_fn *fn = NULL;
