@@ -113,6 +113,25 @@ static bool load(executor *self, const remote_message *chunk)
     return true;
 }
 
+static void copy_label(char to[REMOTE_LABEL_MAX], const char *label)
+{
+    const size_t size = remote_label_size(label);
+    if (size > 0)
+        memcpy(to, label, size);
+    to[size] = '\0';
+}
+
+static void show(remote_shown *shown, const remote_message *chunk)
+{
+    plait_chunk_info info = {.size = sizeof info};
+    remote_host->transport->describe(chunk->job, chunk->body, &info);
+    copy_label(shown->label, info.label);
+    copy_label(shown->task, info.task);
+    shown->index = info.index;
+    shown->count = info.count;
+    shown->since = remote_host->now();
+}
+
 /* Tells the monitor of the chunk, and the desk of its notes. False if it is not to be run. */
 static bool take_up(const executor *self, const remote_message *chunk)
 {
@@ -126,6 +145,7 @@ static bool take_up(const executor *self, const remote_message *chunk)
     if (latest != 0)
         remote_host->transport->note(self->worker->desk, latest);
     shared->held = self->worker->answer.chunk;
+    show(&shared->shown, chunk);
     shared->running = wanted;
     shared->chunks++;
     remote_shared_unlock(shared);

@@ -52,6 +52,7 @@ static void beat(remote_heart *heart)
         remote_host->keeper->process_ended(heart->executor, 1);
     remote_shared_lock(shared);
     const remote_chunk held = shared->running ? shared->held : (remote_chunk){0};
+    const remote_shown shown = shared->shown;
     const uint64_t chunks = shared->chunks;
     const char *state = state_of(worker);
     remote_shared_unlock(shared);
@@ -65,11 +66,15 @@ static void beat(remote_heart *heart)
     const plait_bytes description = remote_pool_description(&worker->pool);
     remote_conn_send(&heart->conn, (remote_tag){TAG_BEAT, 0},
                      "EVAL %s 1 %s " REMOTE_ID " %s %lld %lld %b %s %s %ld %" PRIu64
-                     " %s " REMOTE_ID ":" REMOTE_ID,
+                     " %s " REMOTE_ID ":" REMOTE_ID " " REMOTE_JOB " %b %b %" PRIu64 " %" PRIu64
+                     " %lld",
                      remote_beat_script, worker->config.server.root, worker->pool.id, worker->name,
                      remote_ms(times->lease), remote_ms(times->expiry), description.data,
                      heart->described ? 0 : description.size, state, worker->host,
-                     (long)worker->monitor, chunks, caller, held.session, held.ticket);
+                     (long)worker->monitor, chunks, caller, held.session, held.ticket, held.caller,
+                     held.session, shown.label, strnlen(shown.label, sizeof shown.label),
+                     shown.task, strnlen(shown.task, sizeof shown.task), shown.index, shown.count,
+                     remote_ms(remote_host->now() - shown.since));
     heart->beat_at = remote_host->now() + pl_sooner(times->lease / 5, LONGEST_BEAT);
 }
 

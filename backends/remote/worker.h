@@ -41,10 +41,20 @@ typedef struct remote_note {
     bool stop;
 } remote_note;
 
+/* What `plait status` shows of a running chunk. */
+typedef struct remote_shown {
+    char label[REMOTE_LABEL_MAX];
+    char task[REMOTE_LABEL_MAX];
+    uint64_t index;
+    uint64_t count;
+    double since;
+} remote_shown;
+
 /* Memory that the two share. */
 typedef struct remote_shared {
     pthread_mutex_t mutex; /* robust; for what follows, and for notes on the desk */
     remote_chunk held;     /* until the server has its answer */
+    remote_shown shown;
     bool running;
     bool stopped;  /* the monitor killed the executor, since nobody wants the result */
     bool quitting; /* no further chunk is to be run */
