@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from typing import Iterator
 
-from harness import Bench, Contestant, Row, Skip, at_most, better
+from harness import Bench, Contestant, Row, Skip, at_most, better, under
 
 OURS, BARE = "plait remote", "bare Streams"
 
@@ -86,6 +86,12 @@ def rows(bench: Bench) -> Iterator[Row]:
                                     for window in (2, 4))],
                   [at_most(OURS, 1.25, BARE)], higher_is_better=True, rounds=3)
         yield Row("Server time per chunk", "µs", [ours("server")], rounds=3)
+        yield Row("First result beside a job that fills the pool", "chunks", [ours("first")],
+                  [under(OURS, 2)], rounds=3)
+        yield Row("Gap between the ends of two equal jobs", "%", [ours("equal")],
+                  [under(OURS, 10)], rounds=3)
+        yield Row("Items of 5 ms beside a job with items of 200 ms", "times as long as alone",
+                  [ours("beside")], rounds=3)
         yield Row("Uncontended remote lock", "ns", locks("host"), rounds=3)
         yield Row("Hand-offs of a remote lock between two processes", "1/s", locks("handoff"),
                   higher_is_better=True, rounds=3)

@@ -2,11 +2,15 @@
  * remote.bench trivial      items a second
  * remote.bench trip         microseconds for a map of one item
  * remote.bench large        MiB a second, of items that come back as they went
- * remote.bench server       microseconds of the server's CPU for each chunk */
+ * remote.bench server       microseconds of the server's CPU for each chunk
+ * remote.bench first        chunks' times until a job's first result, beside one that fills the
+ * pool remote.bench equal        percent by which the later of two equal jobs takes longer
+ * remote.bench beside       how many times longer short items take beside a job of long ones */
 #include "server.h"
 
 #include <plait.h>
 
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -131,6 +135,98 @@ static double time_server(void)
     return each;
 }
 
+/* These items sleep, so that workers are what is scarce, and not this machine's processors. */
+static int sleep_for(const plait_call *call)
+{
+    return usleep(*(const useconds_t *)call->arg);
+}
+PLAIT_TASK(sleep_for);
+
+typedef struct sleeper {
+    size_t count;
+    useconds_t each;
+    plait_cancel *token;
+    pthread_t thread;
+    double seconds;
+} sleeper;
+
+static void *run_sleeper(void *argument)
+{
+    sleeper *self = argument;
+    const double start = bench_now();
+    const int code = plait_map(&(plait_job){.fn = sleep_for,
+                                            .count = self->count,
+                                            .arg = &self->each,
+                                            .arg_size = sizeof self->each,
+                                            .cancel = self->token});
+    BENCH_CHECK(code == (self->token != NULL ? PLAIT_ECANCELLED : PLAIT_OK), "a job gave %s",
+                plait_code_name(code));
+    self->seconds = bench_now() - start;
+    return NULL;
+}
+
+static void start_sleeper(sleeper *self)
+{
+    BENCH_CHECK(pthread_create(&self->thread, NULL, run_sleeper, self) == 0, "no thread");
+}
+
+static double time_sleeper(size_t count, useconds_t each)
+{
+    sleeper self = {.count = count, .each = each};
+    run_sleeper(&self);
+    return self.seconds;
+}
+
+static void fill_pool(sleeper *filler, useconds_t each)
+{
+    *filler = (sleeper){.count = 1000000, .each = each};
+    BENCH_OK(plait_cancel_new(&filler->token));
+    start_sleeper(filler);
+    usleep(each);
+}
+
+static void empty_pool(sleeper *filler)
+{
+    plait_cancel_trigger(filler->token);
+    pthread_join(filler->thread, NULL);
+    plait_cancel_free(filler->token);
+}
+
+/* The worst of several arrivals, spread over the time of a chunk. An item here is a whole chunk. */
+static double time_first_result(void)
+{
+    enum { CHUNK = 50000, ARRIVALS = 5 };
+    sleeper filler;
+    fill_pool(&filler, CHUNK);
+    double worst = 0;
+    for (unsigned i = 0; i < ARRIVALS; i++) {
+        usleep(3 * CHUNK + (2 * i + 1) * CHUNK / (2 * ARRIVALS));
+        const double seconds = time_sleeper(1, CHUNK);
+        worst = seconds > worst ? seconds : worst;
+    }
+    empty_pool(&filler);
+    return worst / (CHUNK * 1e-6);
+}
+
+static double time_equal_jobs(void)
+{
+    sleeper other = {.count = 200, .each = 5000};
+    start_sleeper(&other);
+    const double ours = time_sleeper(other.count, other.each);
+    pthread_join(other.thread, NULL);
+    return 100 * (ours > other.seconds ? ours / other.seconds - 1 : other.seconds / ours - 1);
+}
+
+static double time_beside_long_items(void)
+{
+    const double alone = time_sleeper(200, 5000);
+    sleeper filler;
+    fill_pool(&filler, 200000);
+    const double beside = time_sleeper(200, 5000);
+    empty_pool(&filler);
+    return beside / alone;
+}
+
 int main(int argc, char **argv)
 {
     if (plait_is_worker())
@@ -147,6 +243,12 @@ int main(int argc, char **argv)
         return bench_report(time_trip() * 1e6);
     if (strcmp(mode, "large") == 0)
         return bench_report(LARGE_ITEMS / time_large());
+    if (strcmp(mode, "first") == 0)
+        return bench_report(time_first_result());
+    if (strcmp(mode, "equal") == 0)
+        return bench_report(time_equal_jobs());
+    if (strcmp(mode, "beside") == 0)
+        return bench_report(time_beside_long_items());
     BENCH_CHECK(strcmp(mode, "server") == 0, "unknown mode \"%s\"", mode);
     return bench_report(time_server() * 1e6);
 }
