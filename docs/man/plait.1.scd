@@ -8,9 +8,9 @@ plait - show and use Plait's backends, settings and locks
 
 *plait backends* [*--json*] [_name_]
 
-*plait config* [*--json*]
+*plait config* [*--job* _label_] [*--json*]
 
-*plait config get* _key_ [*--json*]
+*plait config get* _key_ [*--job* _label_] [*--json*]
 
 *plait* _command_ [_argument_...]
 
@@ -36,6 +36,7 @@ describes one. Those that are not below have pages of their own.
 	Shows each setting's value, origin and purpose. It warns of unknown keys in
 	the environment and the files, and of backends that cannot be loaded. It fails
 	on a bad value. Secrets and the passwords in URLs are replaced by asterisks.
+	With *--job*, it shows what a job with that label gets; see *plait.conf*(5).
 
 *config get* _key_
 	Prints one bare value, with secrets hidden likewise.

@@ -12,6 +12,7 @@ Plait. *plait config* lists them all with their values, origins and purposes.
 A value comes from the first of these that gives one:
 
 . A scope in the program, with _key_=_value_.
+. For a job with a label, the job sections that match it.
 . The environment. The setting *lock.lease* is *PLAIT_LOCK_LEASE*. An empty
   variable counts as unset.
 . The file that *PLAIT_CONFIG* names, which must exist.
@@ -35,6 +36,16 @@ double quotes, a backslash escapes a double quote or a backslash. Nothing is
 expanded, and *plugin_path*, *lock.dir* and *lock.cluster_dir* must be absolute.
 
 A file is UTF-8, or UTF-16 with a byte-order mark, and has at most 1 MiB.
+
+# JOB SECTIONS
+
+A section *[job "*_glob_*"]* gives settings to the jobs whose label matches the
+pattern, as in *glob*(7), and to their items. Letter case counts in it, and a job
+without a label matches none. Keys have their full names, such as
+*remote.chunk_time*. Of two sections that match, the later one wins, and that of
+a stronger file. A bad value fails only the jobs that get it.
+
+*plait config --job* _label_ shows what such a job gets, and from where.
 
 # VALUES
 
@@ -61,6 +72,9 @@ Times
 *log*
 	*off*, *error*, *warning*, *info* or *debug*.
 
+*log_format*
+	*text*, or *json* for an object on each line.
+
 *plugin_path*
 	Directories, separated by colons, to search for plugins before the
 	installed ones.
@@ -80,6 +94,9 @@ workers = -2    # all but one
 
 [lock]
 lease = 2m
+
+[job "render *"]
+backend = remote
 ```
 
 _share/plait/conf_ under the install prefix holds a file with every setting, and

@@ -8,6 +8,7 @@ tests_api_settings_settings_test_SOURCES = \
 	tests/api/loader/loader.c \
 	tests/api/settings/log.c \
 	tests/api/settings/scopes.c \
+	tests/api/settings/sections.c \
 	tests/api/settings/values.c
 tests_api_settings_settings_test_CFLAGS = $(TEST_CFLAGS)
 tests_api_settings_settings_test_LDADD = $(TEST_LDADD)

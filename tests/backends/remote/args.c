@@ -151,3 +151,67 @@ Test(args, are_sent_again_to_a_restarted_server)
     squares_join(held);
     assert_squares(held);
 }
+
+static int read_round(const plait_call *call)
+{
+    *(uint64_t *)call->out = *(const uint64_t *)call->arg;
+    return 0;
+}
+PLAIT_TASK(read_round);
+
+static void run_round(uint64_t round, size_t size)
+{
+    static uint64_t weights[WORDS];
+    uint64_t out = 0;
+    weights[0] = round;
+    assert_ok(plait_map(&(plait_job){.fn = read_round,
+                                     .count = 1,
+                                     .out = &out,
+                                     .out_size = sizeof out,
+                                     .arg = weights,
+                                     .arg_size = size}));
+    cr_assert_eq(out, round);
+}
+
+Test(args, old_ones_make_room_on_a_small_server)
+{
+    server_start("maxmemory 12mb");
+    worker_start(NULL);
+    for (uint64_t round = 1; round <= 8; round++)
+        run_round(round, 3 << 20);
+}
+
+Test(args, only_the_latest_stay_on_a_server_without_a_limit)
+{
+    start_cluster(1);
+    for (uint64_t round = 1; round <= 10; round++)
+        run_round(round, 5 << 20);
+    cr_assert_eq(server_key_count("plait:1:arg:*"), 1 + 32 / 5);
+    const long sent = server_calls("exec");
+    run_round(9, 5 << 20);
+    cr_assert_eq(server_calls("exec"), sent);
+    for (uint64_t round = 1; round <= 80; round++)
+        run_round(round, 9000);
+    cr_assert_eq(server_key_count("plait:1:arg:*"), 1 + 64);
+}
+
+Test(args, one_that_a_job_uses_is_never_removed)
+{
+    server_start("maxmemory 12mb");
+    worker_start(NULL);
+    worker_start(NULL);
+    static orders large[1000] = {{.to = 1, .waits = 1}};
+    squares_map *held = squares_new(1, (orders){0});
+    held->job.arg = large;
+    held->job.arg_size = sizeof large;
+    squares_start(held);
+    cr_assert(test_await(&board->waiting, 1));
+    const char *key = format("%s", server_key("plait:1:arg:*"));
+    const long sent = server_calls("exec");
+    for (uint64_t round = 1; round <= 5; round++)
+        run_round(round, 3 << 20);
+    cr_assert_eq(server_command("EXISTS %s", key)->integer, 1);
+    cr_assert_eq(server_calls("exec"), sent + 5 * 3);
+    test_signal(&board->go);
+    assert_ok(squares_join(held));
+}

@@ -149,7 +149,8 @@ Test(faults, chunks_that_were_queued_in_a_restart_are_posted_again)
     squares_map *held = start_held(300, 2);
     squares_map *queued = squares_start(squares_new(300, (orders){0}));
     const char *queue = server_key("plait:1:queue:????????????????");
-    AWAIT(server_command("XLEN %s", queue)->integer == 4);
+    /* Two run, and the second job's share is one. */
+    AWAIT(server_command("XLEN %s", queue)->integer == 3);
     server_kill();
     test_signal(&board->go);
     server_start("");

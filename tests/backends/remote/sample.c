@@ -1,7 +1,7 @@
 /* The program that the scripts run on workers: sample PHASES [DIRECTORY].
  *
  * It prints a number for each item of each phase. With a directory, an item of phase P leaves the
- * file at.P.$SAMPLE_HOST there, and waits for the file go.P. */
+ * file at.P.$SAMPLE_HOST there, and waits for the file go.P. The job's label is $SAMPLE_LABEL. */
 #include <plait.h>
 
 #include <fcntl.h>
@@ -53,6 +53,7 @@ int main(int argc, char **argv)
                            .out_size = sizeof *out,
                            .arg = argc > 2 ? argv[2] : NULL,
                            .arg_size = argc > 2 ? strlen(argv[2]) + 1 : 0,
+                           .label = getenv("SAMPLE_LABEL"),
                            .seed = 7};
     if (plait_map(&job) != PLAIT_OK) {
         fprintf(stderr, "sample: %s\n", plait_last_error()->message);
