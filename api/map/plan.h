@@ -23,8 +23,4 @@ int pl_plan_job(pl_job *job, unsigned *most);
 /* The same for the frame of a plait_both. `*own_stack` is whether `stack_size` binds its caller. */
 int pl_plan_halves(pl_frame *frame, bool *own_stack);
 
-unsigned plait_workers(void);
-typedef int plait_half_fn(void *context);
-int plait_both(plait_half_fn *fn, void *left, void *right);
-
 #endif

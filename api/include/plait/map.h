@@ -155,6 +155,19 @@ static inline int plait_stream(const plait_job *job)
     return plait_stream_sized(job, sizeof *job);
 }
 
+/* A bound on `call->worker` for the jobs that this thread could start now, to size scratch arrays.
+ * It is 0 if there is none, as on a cluster, or if the settings are bad. */
+PLAIT_API unsigned plait_workers(void);
+
+/* Returns 0, or anything else to fail. It may call plait_fail(NULL, ...) first. */
+typedef int plait_half_fn(void *context);
+
+/* Runs fn(left) and fn(right), perhaps at once, in this process, and returns when both have. It is
+ * for recursion, and costs a few nanoseconds unless a thread is idle. Both run even if one fails.
+ * The result is then PLAIT_EFAILED, and the error is left's, else right's. A half has the
+ * surroundings of an item. */
+PLAIT_API int plait_both(plait_half_fn *fn, void *left, void *right);
+
 /* Frees and empties the results in `out_bytes`. Call it after a failed map too. Start with a
  * zeroed array: a job that is refused with PLAIT_EINVAL does not touch it. */
 PLAIT_API void plait_bytes_free(plait_bytes *results, size_t count);
