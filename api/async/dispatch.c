@@ -181,15 +181,33 @@ static bool spin_for_work(pl_work_queue *queue)
     return came;
 }
 
+/* A thread keeps the mask of one job for the next, since they mostly have the same. */
+typedef struct masks {
+    bool changed;
+    uint64_t own;
+    uint64_t now;
+} masks;
+
+static void take_mask(masks *held, uint64_t mask)
+{
+    if (held->changed && held->now == mask)
+        return;
+    const uint64_t before = pl_signal_mask_swap(mask);
+    *held = (masks){.changed = true, .own = held->changed ? held->own : before, .now = mask};
+}
+
 static void serve(void *argument)
 {
     pl_work_queue *queue = argument;
+    masks held = {0};
     pl_spin_lock(&queue->lock);
     for (bool hopeful = false;;) {
         plait_future *work = pl_queue_next(queue);
         if (work != NULL) {
             queue->searching--;
             unlock_and_fill(queue);
+            if (queue->kind != PL_CONTINUATIONS)
+                take_mask(&held, work->signal_mask);
             if (!finish(work, pl_work_run(work, abandon, on_stall)))
                 return;
             queue->searching++;
@@ -202,6 +220,8 @@ static void serve(void *argument)
     }
     queue->searching--;
     pl_spin_unlock(&queue->lock);
+    if (held.changed)
+        pl_signal_mask_swap(held.own);
 }
 
 /* A trigger may come from a signal handler, and so cannot take a lock. Instead a thread looks at

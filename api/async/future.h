@@ -41,6 +41,7 @@ struct plait_future {
     /* Work only: `run` is NULL for a promise. */
     pl_outcome (*run)(plait_future *work);
     plait_scope *scope;
+    uint64_t signal_mask;        /* of the thread that started a job */
     plait_scope *item_scopes[2]; /* started in an item: the innermost and outermost job's */
     plait_future *antecedent;    /* of a continuation, until that ends */
     struct pl_work_queue *queue; /* NULL for a runner; changes under the lock, while queued */

@@ -2,6 +2,7 @@
 #include "async/queue.h"
 #include "async/work.h"
 #include "base/error.h"
+#include "common/clock.h"
 #include "map/plan.h"
 
 #include <stdalign.h>
@@ -181,6 +182,30 @@ static int width_of_calls(plait_scope *scope, unsigned *width)
     return PLAIT_OK;
 }
 
+/* Asking for the signal mask would be a large part of a submission's time. But changing it is a
+ * system call too, so it is as it was if this thread has been away for much less than one takes. */
+static PL_THREAD_LOCAL struct {
+    uint64_t mask;
+    double left_at;  /* when the previous submission ended */
+    double quickest; /* of the system calls */
+    unsigned calls;  /* how many were timed, up to TIMINGS */
+} signals;
+
+enum { TIMINGS = 32 };
+
+static uint64_t signal_mask(void)
+{
+    const double now = pl_now();
+    if (signals.calls == TIMINGS && now - signals.left_at < signals.quickest / 2)
+        return signals.mask;
+    signals.mask = pl_signal_mask();
+    if (signals.calls < TIMINGS) {
+        const double took = pl_now() - now;
+        signals.quickest = signals.calls++ == 0 ? took : pl_sooner(signals.quickest, took);
+    }
+    return signals.mask;
+}
+
 static int queue_work(plait_future *work, bool is_call)
 {
     int code = pl_work_prepare(work, is_call ? run_call : run_job);
@@ -213,14 +238,17 @@ static int start(plait_future **future, const plait_job *given, size_t size, ope
                     job->out_bytes != NULL || job->status != NULL))
         return pl_fail(PLAIT_EINVAL, "plait_submit makes one call and keeps its result in the "
                                      "future; leave count, out, in_bytes, out_bytes and status 0");
+    const uint64_t mask = signal_mask();
     job_work *work = new_work(job, operate);
     if (work == NULL)
         return pl_fail_memory();
+    work->future.signal_mask = mask;
     const int code = queue_work(&work->future, is_call);
     if (code == PLAIT_OK)
         *future = &work->future;
     else
         plait_future_free(&work->future);
+    signals.left_at = pl_now();
     return code;
 }
 

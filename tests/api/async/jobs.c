@@ -335,3 +335,76 @@ Test(jobs, unread_futures_and_their_tokens_hold_no_descriptors)
         }
     }
 }
+
+static int see_mask(const plait_call *call)
+{
+    sigset_t mask;
+    pthread_sigmask(SIG_SETMASK, NULL, &mask);
+    *(long *)call->out = sigismember(&mask, SIGUSR2) + 2 * sigismember(&mask, SIGTERM);
+    return 0;
+}
+
+Test(jobs, work_has_the_signal_mask_that_its_starter_had_at_the_time)
+{
+    sigset_t usr2;
+    sigemptyset(&usr2);
+    sigaddset(&usr2, SIGUSR2);
+    EACH_BACKEND(name, test_backends, "workers=2")
+    {
+        enum { CALLS = 100 };
+        /* An isolated worker blocks no signals, in a map too. */
+        const bool isolated = strcmp(name, "fork") == 0;
+        const size_t count = isolated ? 10 : CALLS;
+        const plait_job job = {.fn = see_mask, .out_size = sizeof(long)};
+        plait_future *futures[CALLS];
+        for (size_t i = 0; i < count; i++) {
+            if (i % 5 == 0)
+                pthread_sigmask(i % 10 == 0 ? SIG_BLOCK : SIG_UNBLOCK, &usr2, NULL);
+            plait_submit(&futures[i], &job);
+        }
+        for (size_t i = 0; i < count; i++)
+            assert_gives(futures[i], !isolated && i % 10 < 5);
+
+        long sum = 0;
+        pthread_sigmask(SIG_BLOCK, &usr2, NULL);
+        assert_ok(plait_stream_start(&futures[0], &(plait_job){.fn = see_mask,
+                                                               .out_size = sizeof sum,
+                                                               .source = count_up,
+                                                               .sink = add_to_total,
+                                                               .context = &sum}));
+        pthread_sigmask(SIG_UNBLOCK, &usr2, NULL);
+        assert_ok(consume(futures[0]));
+        cr_assert_eq(sum, isolated ? 0 : ITEMS, "%ld on %s", sum, name);
+    }
+}
+
+static OWN_FRAME int fill_stack(const plait_call *call)
+{
+    volatile char pad[24 << 20];
+    for (size_t i = sizeof pad; i > 0; i -= 4096)
+        pad[i - 1] = 1;
+    *(long *)call->out = pad[sizeof pad - 1];
+    return 0;
+}
+
+Test(jobs, work_has_the_stack_size_of_its_scope)
+{
+    /* This leaves an idle thread with a smaller stack. */
+    assert_ok(consume(submit(pass_gate, &(gate){.open = 1})));
+    EACH_BACKEND(name, test_backends, "workers=2 stack_size=32MiB")
+    {
+        plait_job job = {.fn = fill_stack, .out_size = sizeof(long)};
+        plait_future *future;
+        assert_ok(plait_submit(&future, &job));
+        assert_gives(future, 1);
+
+        long sum = 0;
+        job.source = count_up;
+        job.sink = add_to_total;
+        job.context = &sum;
+        assert_ok(plait_stream_start(&future, &job));
+        assert_ok(consume(future));
+        assert_ok(plait_stream(&job));
+        cr_assert_eq(sum, 2 * ITEMS, "on %s", name);
+    }
+}
