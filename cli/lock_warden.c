@@ -67,7 +67,9 @@ static size_t signal_descendants(int signal)
 typedef struct warden {
     pid_t command; /* 0 once we have reaped it, along with any orphans */
     int status;
-    int ending; /* 0, SIGTERM or SIGKILL */
+    bool interrupted; /* the command did not end of its own accord */
+    int ending;       /* 0, SIGTERM or SIGKILL */
+    bool stopped;     /* the lock is lost, so SIGKILL is to follow */
 } warden;
 
 /* False if nothing is left that we can end. */
@@ -86,26 +88,40 @@ static bool reap(warden *w)
         if (pid == w->command) {
             w->command = 0;
             w->status = pl_status_for_shell(status);
+            w->interrupted |= WIFSIGNALED(status) || w->status == 128 + SIGINT;
         }
     return pid == 0;
+}
+
+static void pass_on(warden *w, int signal)
+{
+    w->interrupted |= signal == SIGTERM || signal == SIGINT || signal == SIGQUIT;
+    if (w->command != 0)
+        kill(w->command, signal);
+    else
+        signal_descendants(signal);
 }
 
 static int watch(warden *w, pid_t holder)
 {
     sigset_t awaited;
     sigfillset(&awaited);
-    while (reap(w) && (w->command != 0 || w->ending != 0)) {
+    while (reap(w) && (w->command != 0 || w->interrupted || w->ending != 0)) {
+        /* What an interrupted command leaves was part of its work, and needs the lock too. */
+        if (w->command == 0 && w->ending == 0)
+            end_all(w, SIGTERM);
         if (w->ending == SIGKILL && !end_all(w, SIGKILL))
             break;
         siginfo_t info;
         const int signal = sigwaitinfo(&awaited, &info);
-        if (getppid() != holder || (signal == SIGALRM && w->ending != 0)) {
+        if (getppid() != holder || (signal == SIGALRM && w->stopped)) {
             w->ending = SIGKILL;
         } else if (signal == ORDER && info.si_value.sival_int == STOP) {
             end_all(w, SIGTERM);
+            w->stopped = true;
             alarm(GRACE);
-        } else if (signal == ORDER && w->command != 0) {
-            kill(w->command, info.si_value.sival_int);
+        } else if (signal == ORDER) {
+            pass_on(w, info.si_value.sival_int);
         }
     }
     return w->status;

@@ -4,6 +4,8 @@ COMMON = common/libcommon.la
 common_libcommon_la_CPPFLAGS = $(AM_CPPFLAGS) $(patsubst -I%,-isystem %,$(XXHASH_CFLAGS))
 common_libcommon_la_CFLAGS = $(AM_CFLAGS) -ffunction-sections -fdata-sections
 common_libcommon_la_SOURCES = \
+	common/acl.c \
+	common/acl.h \
 	common/affinity.c \
 	common/buffer.c \
 	common/buffer.h \

@@ -1,8 +1,10 @@
 #include "lock/path.h"
 
 #include "base/error.h"
+#include "common/acl.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -163,10 +165,17 @@ static int make_directory(char *path, size_t parent_length)
                    ? PLAIT_OK
                    : pl_fail(PLAIT_ESYSTEM, "%s is in the way of a lock's directory", path);
     }
-    if (stat_prefix(path, parent_length, &status) == 0 && !(status.st_mode & S_ISVTX) &&
-        (status.st_mode & (S_IWGRP | S_IWOTH))) {
-        (void)!chown(path, (uid_t)-1, status.st_gid);
-        (void)chmod(path, status.st_mode & 07777);
+    if (stat_prefix(path, parent_length, &status) != 0 || (status.st_mode & S_ISVTX) ||
+        !(status.st_mode & (S_IWGRP | S_IWOTH)))
+        return PLAIT_OK;
+    const int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd >= 0) {
+        char parent[ROOM];
+        snprintf(parent, sizeof parent, "%.*s/", (int)parent_length, path);
+        pl_acl_share(fd, parent, &status);
+        (void)!fchown(fd, (uid_t)-1, status.st_gid);
+        (void)fchmod(fd, status.st_mode & 07777);
+        close(fd);
     }
     return PLAIT_OK;
 }

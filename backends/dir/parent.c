@@ -2,6 +2,7 @@
  * NFS would keep a deleted file in the lock's directory for as long as it is open. */
 #include "module.h"
 
+#include "common/acl.h"
 #include "common/errors.h"
 #include "common/fd.h"
 
@@ -168,9 +169,10 @@ int dir_parent_write(const dir_parent *parent, const char *path, const dir_recor
         open_at(parent->fd, path, O_WRONLY | OPEN_FLAGS | (create ? O_CREAT | O_EXCL : 0));
     if (fd < 0)
         return errno;
-    /* A file system without modes refuses this, and has no need of it. */
+    /* A file system without modes refuses this, and has no need of it. systemd-tmpfiles spares
+     * files with the sticky bit. */
     if (create)
-        (void)fchmod(fd, 0644);
+        (void)fchmod(fd, S_ISVTX | 0644);
     int error = 0;
     for (size_t done = 0; done < record->size && error == 0;) {
         const ssize_t wrote = write(fd, record->text + done, record->size - done);
@@ -195,8 +197,11 @@ static int share(const dir_parent *parent, const char *path, mode_t mode)
     int error = fstat(fd, &info) == 0 ? 0 : errno;
     if (error == 0) {
         const uid_t owner = info.st_uid == 0 ? parent->info.st_uid : info.st_uid;
+        const bool listed =
+            (mode & S_IWGRP) && pl_acl_share(fd, parent->lock->directory, &parent->info);
         if ((owner != info.st_uid || info.st_gid != parent->info.st_gid) &&
-            fchown(fd, owner, parent->info.st_gid) != 0 && info.st_gid != parent->info.st_gid)
+            fchown(fd, owner, parent->info.st_gid) != 0 && info.st_gid != parent->info.st_gid &&
+            !listed)
             mode = (mode & ~(mode_t)S_IRWXG) | (mode & S_IRWXO) << 3; /* not the parent's group */
         if ((info.st_mode & 07777) != mode && fchmod(fd, mode) != 0 && errno != EPERM &&
             errno != EOPNOTSUPP)

@@ -1,5 +1,6 @@
 #include "module.h"
 
+#include "common/acl.h"
 #include "common/errors.h"
 #include "common/fd.h"
 
@@ -41,6 +42,18 @@ int file_open(const char *path, int access)
     return pl_fd_lift(open(path, access | OPEN_FLAGS));
 }
 
+bool file_is_closed_to_us(int number)
+{
+    return number == EACCES || number == EPERM || number == EROFS;
+}
+
+/* systemd-tmpfiles spares files with the sticky bit. One with contents is more than a lock. */
+void file_protect(int fd, const struct stat *status)
+{
+    if (S_ISREG(status->st_mode) && status->st_size == 0 && !(status->st_mode & S_ISVTX))
+        (void)fchmod(fd, (status->st_mode & 07777) | S_ISVTX);
+}
+
 /* The umask must not lock out a user who shares the directory. */
 static void share(int fd, const char *path)
 {
@@ -52,12 +65,13 @@ static void share(int fd, const char *path)
     mode_t mode = S_IRUSR | S_IWUSR;
     if (directory.st_mode & S_IWOTH)
         mode = 0666;
-    else if ((directory.st_mode & S_IWGRP) && fchown(fd, (uid_t)-1, directory.st_gid) == 0)
+    else if (pl_acl_share(fd, parent, &directory) ||
+             ((directory.st_mode & S_IWGRP) && fchown(fd, (uid_t)-1, directory.st_gid) == 0))
         mode = 0660;
     /* Nor may root lock a user out of the user's own directory. */
     if (geteuid() == 0 && directory.st_uid != 0)
         (void)!fchown(fd, directory.st_uid, (gid_t)-1);
-    (void)fchmod(fd, mode);
+    (void)fchmod(fd, mode | S_ISVTX);
 }
 
 int file_create(const char *path)

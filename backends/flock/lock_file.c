@@ -23,6 +23,7 @@
 struct lock_file {
     int fd;
     struct stat status;
+    mount_kind mount;
     record_file record;
     /* Under `mutex`. */
     lock_file *next;
@@ -117,20 +118,40 @@ lock_file *lock_file_adopt(const char *path, bool shared)
     return file;
 }
 
-/* NFS wants a file that is open for writing; elsewhere reading will do. */
+/* Only to read: a file that is open for writing cannot be run, and its watchers see a change. */
 static int open_or_create(const char *path, bool create)
 {
-    int fd = file_open(path, O_RDWR);
-    if (fd < 0 && errno == ENOENT && create) {
-        fd = file_create(path);
-        if (fd >= 0 || errno != EEXIST)
-            return fd;
-        fd = file_open(path, O_RDWR);
-    }
-    if (fd < 0 && (errno == EACCES || errno == EPERM || errno == EROFS || errno == EISDIR ||
-                   errno == ETXTBSY))
+    int fd = file_open(path, O_RDONLY);
+    if (fd < 0 && errno == ENOENT && create && (fd = file_create(path)) < 0 && errno == EEXIST)
         fd = file_open(path, O_RDONLY);
     return fd;
+}
+
+/* If this fails, the kernel says later whether it matters. */
+static void reopen_to_write(lock_file *file)
+{
+    pl_fork_bar_enter(&opening);
+    const int fd = file_open(file->path, O_RDWR);
+    if (fd >= 0) {
+        close(file->fd);
+        file->fd = fd;
+        (void)fstat(fd, &file->status);
+    }
+    pl_fork_bar_leave(&opening);
+}
+
+static int examine(lock_file *file)
+{
+    if (fstat(file->fd, &file->status) != 0)
+        return file_fail(errno, "look at", file->path);
+    if (S_ISFIFO(file->status.st_mode))
+        return flock_host->fail(PLAIT_ESYSTEM, "cannot lock %s: a special file is in the way",
+                                file->path);
+    file->record.none = S_ISCHR(file->status.st_mode) || S_ISBLK(file->status.st_mode);
+    file->mount = mount_examine(file->fd, file->path, file->status.st_dev);
+    if (file->mount != MOUNT_PLAIN)
+        reopen_to_write(file);
+    return PLAIT_OK;
 }
 
 static void enlist(lock_file *file)
@@ -166,12 +187,9 @@ int lock_file_open(lock_file **made, const char *path, bool create)
         return number == ENOENT && !create ? PLAIT_OK : file_open_fail(number, path);
     }
 
-    int code = PLAIT_OK;
-    if (fstat(file->fd, &file->status) != 0)
-        code = file_fail(errno, "look at", path);
-    else if (!S_ISREG(file->status.st_mode) && !S_ISDIR(file->status.st_mode))
-        code =
-            flock_host->fail(PLAIT_ESYSTEM, "cannot lock %s: a special file is in the way", path);
+    const int code = examine(file);
+    if (code == PLAIT_OK && create)
+        file_protect(file->fd, &file->status);
     if (code == PLAIT_OK)
         *made = file;
     else
@@ -197,6 +215,8 @@ static void destroy(lock_file *file)
 void lock_file_close(lock_file *file, bool reusable)
 {
     readers_unmark(&file->record);
+    if (file->mount != MOUNT_PLAIN)
+        record_close(&file->record);
     pthread_mutex_lock(&mutex);
     if (!file->helped && (!reusable || unwanted >= MOST_IDLE)) {
         destroy(file);
@@ -268,7 +288,9 @@ static int await_helper(lock_file *file, int mode, double timeout)
 
 static int try_lock(const lock_file *file, int mode)
 {
-    return flock(file->fd, mode | LOCK_NB) == 0 ? 0 : errno;
+    if (flock(file->fd, mode | LOCK_NB) == 0)
+        return 0;
+    return errno == EACCES && file->mount == MOUNT_SMB ? EWOULDBLOCK : errno;
 }
 
 /* A helper that was left behind in the other mode may have the lock just now, or get it at any
@@ -295,11 +317,16 @@ int lock_file_lock(lock_file *file, bool shared, double timeout)
     if (number == EWOULDBLOCK && timeout > 0) {
         if (!shared)
             readers_bar(&file->record, file->path);
-        if ((number = await_helper(file, mode, timeout)) == 0)
+        if (file->mount != MOUNT_SMB && (number = await_helper(file, mode, timeout)) == 0)
             number = try_lock(file, mode);
     }
     if (number == 0 || number == EWOULDBLOCK)
         return number == 0 ? PLAIT_OK : PLAIT_ETIMEOUT;
+    if (number == EBADF)
+        return flock_host->fail(PLAIT_ESYSTEM,
+                                "cannot lock %s: on its file system, only a user who can write to "
+                                "a file can lock it",
+                                file->path);
     if (number == ENOSYS || number == ENOLCK || number == EOPNOTSUPP)
         return flock_host->fail(PLAIT_EUNSUPPORTED,
                                 "the file system of %s does not grant flock locks (%s); move the "

@@ -19,6 +19,24 @@ int file_open(const char *path, int access);
 /* Creates the file, for whoever can write to its directory. -1 with errno set; EEXIST too. */
 int file_create(const char *path);
 
+/* Keeps cleaners of temporary directories from a file, if it is ours to change. */
+void file_protect(int fd, const struct stat *status);
+/* Whether an errno value says that this user cannot write there. */
+bool file_is_closed_to_us(int number);
+
+/* mount.c: the file system that a lock is on. */
+
+typedef enum mount_kind {
+    MOUNT_PLAIN,
+    /* An exclusive lock needs a file that is open for writing, and others see a write only once
+     * its file is closed. */
+    MOUNT_NFS,
+    MOUNT_SMB /* the same, and a description's own lock stands in its way */
+} mount_kind;
+
+/* Warns if locks there may reach less far than they seem to. */
+mount_kind mount_examine(int fd, const char *path, dev_t device);
+
 /* lock_file.c: one open description of a lock file, and the wait for the kernel's lock on it. */
 
 typedef struct lock_file lock_file;
@@ -54,10 +72,11 @@ typedef struct record {
 typedef struct record_file {
     _Atomic int fd; /* 0 while it is closed */
     double opened;
+    bool none;   /* the lock is on a device, which has no record */
     bool marked; /* it has a lock of readers.c */
 } record_file;
 
-/* Opens it, unless that was done a moment ago. */
+/* Opens it, unless that was done a moment ago. It stays closed if this user cannot keep one. */
 int record_open(record_file *file, const char *lock_path);
 /* A descriptor, or -1. */
 int record_open_to_read(const char *lock_path);

@@ -76,6 +76,8 @@ static int join(const record_file *file, plait_lock_claim *claim)
 int readers_enter(record_file *file, plait_lock_claim *claim)
 {
     int code = record_open(file, claim->name);
+    if (code == PLAIT_OK && file->fd == 0)
+        return record_advance(file, claim);
     if (code == PLAIT_OK)
         code = take_turn(file, claim);
     if (code != PLAIT_OK)
@@ -91,7 +93,7 @@ int readers_enter(record_file *file, plait_lock_claim *claim)
 void readers_bar(record_file *file, const char *lock_path)
 {
     /* Were it to bar them while only writers hold the lock, those could starve the readers. */
-    if (!file->marked && record_open(file, lock_path) == PLAIT_OK &&
+    if (!file->marked && record_open(file, lock_path) == PLAIT_OK && file->fd != 0 &&
         find(file->fd, GROUP, WRITER_AT) > 0)
         file->marked = set(file, F_RDLCK, WRITER_AT, WRITER_AT + 1);
 }

@@ -90,9 +90,27 @@ static int check_garbled(int fd, const char *path, const char *line, ssize_t siz
     return PLAIT_OK;
 }
 
+/* Without a record of its own, a token rests on the clock. */
+static void advance_unrecorded(plait_lock_claim *claim)
+{
+    static _Atomic uint64_t highest;
+    record last = {0};
+    const uint64_t recorded = record_peek(claim->name, &last) ? last.token : 0;
+    uint64_t before = atomic_load(&highest);
+    do
+        claim->token = next_token(before);
+    while (!atomic_compare_exchange_weak(&highest, &before, claim->token));
+    if (claim->token <= recorded)
+        claim->token = recorded + 1;
+}
+
 int record_advance(const record_file *file, plait_lock_claim *claim)
 {
     const int fd = file->fd;
+    if (fd == 0) {
+        advance_unrecorded(claim);
+        return PLAIT_OK;
+    }
     char path[PATH_ROOM];
     path_of(path, claim->name);
     char line[SIZE + 1]; /* one more, to see that the file ends there */
@@ -135,7 +153,7 @@ void record_close(record_file *file)
 int record_open(record_file *file, const char *lock_path)
 {
     const double now = flock_host->now();
-    if (file->fd == 0 || now > file->opened + TRUSTED) {
+    if (!file->none && (file->fd == 0 || now > file->opened + TRUSTED)) {
         char path[PATH_ROOM];
         path_of(path, lock_path);
         record_close(file);
@@ -143,7 +161,7 @@ int record_open(record_file *file, const char *lock_path)
         if (fd < 0 && errno == ENOENT)
             fd = file_create(path);
         if (fd < 0)
-            return file_open_fail(errno, path);
+            return file_is_closed_to_us(errno) ? PLAIT_OK : file_fail(errno, "open", path);
         file->fd = fd;
         file->opened = now;
     }
@@ -159,5 +177,6 @@ int record_begin(record_file *file, plait_lock_claim *claim)
 /* If this write fails, the next holder is only told of a death that did not happen. */
 void record_end(const record_file *file)
 {
-    (void)!pwrite(file->fd, "free", 4, STATE_AT);
+    if (file->fd != 0)
+        (void)!pwrite(file->fd, "free", 4, STATE_AT);
 }

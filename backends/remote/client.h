@@ -32,13 +32,30 @@ typedef struct remote_client {
 
     /* For locks: what was learned of the server on connection number `known`. */
     unsigned known;
-    double started;           /* no later than this */
-    char run[REMOTE_RUN_MAX]; /* differs after a restart */
+    double known_until;
+    double started; /* no later than this */
+    double promoted;
+    char run[REMOTE_RUN_MAX]; /* differs after a restart or a promotion */
+    char evicts_by[32];       /* its policy, if it evicts keys */
+    /* How long the present call waits for replies, as remote_conn_finish_by has it. */
+    double deadline;
+    double patience;
 } remote_client;
 
 /* For this thread alone, until it is given back or freed. */
 int remote_client_take(remote_client **taken, const remote_config *config, remote_use use);
 void remote_client_give(remote_client *client);
 void remote_client_free(remote_client *client);
+
+/* For locks: the reply to the latest command, or NULL. */
+static inline redisReply *remote_client_reply(remote_client *client)
+{
+    return remote_conn_finish_by(&client->commands, client->deadline, client->patience);
+}
+
+/* memory.c. Brings what is known for locks up to date; false if there was no good reply. */
+bool remote_memory_check(remote_client *client);
+/* Until then, a lease that the server has forgotten may still run. */
+double remote_memory_quiet_until(const remote_client *client);
 
 #endif

@@ -258,13 +258,16 @@ redisReply *remote_conn_await(remote_conn *conn, remote_tag *tag, double deadlin
     }
 }
 
-redisReply *remote_conn_finish(remote_conn *conn)
+redisReply *remote_conn_finish_by(remote_conn *conn, double deadline, double patience)
 {
     redisReply *reply = NULL;
     remote_tag tag;
     while (remote_conn_pending(conn) > 0) {
         remote_reply_free(reply);
-        reply = remote_conn_await(conn, &tag, PLAIT_FOREVER, -1);
+        const double heard = conn->heard;
+        const double until = heard + patience > deadline ? heard + patience : deadline;
+        if ((reply = remote_conn_await(conn, &tag, until, -1)) == NULL && conn->heard == heard)
+            break;
     }
     return reply;
 }

@@ -81,8 +81,14 @@ redisReply *remote_conn_take(remote_conn *conn, remote_tag *tag);
 
 /* Waits for the next reply. NULL after a failure, at `deadline`, or once `wake_fd` is readable. */
 redisReply *remote_conn_await(remote_conn *conn, remote_tag *tag, double deadline, int wake_fd);
-/* Waits for all replies, and returns the last; NULL after a failure. */
-redisReply *remote_conn_finish(remote_conn *conn);
+/* Waits for all replies, and returns the last. NULL after a failure; or, with some still owed,
+ * once `deadline` has passed and the server has been silent for `patience`. */
+redisReply *remote_conn_finish_by(remote_conn *conn, double deadline, double patience);
+
+static inline redisReply *remote_conn_finish(remote_conn *conn)
+{
+    return remote_conn_finish_by(conn, PLAIT_FOREVER, 0);
+}
 
 void remote_conn_fail(remote_conn *conn, int code, const char *format, ...) PLAIT_PRINTF(3, 4);
 /* For a reply of the wrong shape. */

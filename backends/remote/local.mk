@@ -23,6 +23,7 @@ modules_plait_remote_la_SOURCES = \
 	backends/remote/heartbeat.c \
 	backends/remote/job.h \
 	backends/remote/lock.c \
+	backends/remote/memory.c \
 	backends/remote/module.c \
 	backends/remote/module.h \
 	backends/remote/monitor.c \
@@ -56,8 +57,8 @@ modules_plait_remote_la_LIBADD = $(COMMON) $(REMOTE_LIBS)
 endif
 
 # The server's scripts become the arrays remote_NAME_script. Every call sends one, so comments go.
-REMOTE_LUA_NAMES = acquire append audit beat evict finish leave make_room owner progress release \
-	renew status survey
+REMOTE_LUA_NAMES = acquire append audit beat evict finish leave make_room owner progress promoted \
+	release renew status survey
 REMOTE_LUA = $(patsubst %,backends/remote/lua/%.lua,$(REMOTE_LUA_NAMES) \
 	delivered forget lock optional pools prelude revive)
 EXTRA_DIST += $(REMOTE_LUA) .luacheckrc

@@ -7,10 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* How long a reply may take, where that would carry a wait past its timeout. A server that is
+ * failing over pauses writes for longer. */
+#define PATIENCE 1.0
+
 typedef struct remote_lock {
     remote_config config;
     const char *name;
     atomic_bool reached; /* the server has answered about it before */
+    atomic_uint waiting; /* claims; a question about the owner is then part of a wait */
+    atomic_bool stalled; /* the latest question has outlasted our patience */
 } remote_lock;
 
 typedef struct claim_state {
@@ -19,51 +25,12 @@ typedef struct claim_state {
     bool known;            /* the server may know of it */
     bool unsure;           /* a release went out within the lease, and got no reply */
     bool warned;
+    double patience;
     double good_until;
     char run[REMOTE_RUN_MAX]; /* of the server that last confirmed the grant */
 } claim_state;
 
-static const char *info_field(const redisReply *info, const char *field)
-{
-    const char *at = info->type == REDIS_REPLY_STRING ? strstr(info->str, field) : NULL;
-    return at != NULL ? at + strlen(field) : NULL;
-}
-
-/* A restart breaks every connection, so each new one asks when the server started. */
-static bool know_server(remote_client *client)
-{
-    remote_conn *conn = &client->commands;
-    if (conn->fd >= 0 && client->known == conn->dialed)
-        return true;
-    const unsigned failures = conn->failures;
-    remote_conn_send(conn, REMOTE_UNTAGGED, "INFO server");
-    redisReply *info = remote_conn_finish(conn);
-    if (info == NULL)
-        return false;
-    /* A replica, or a server that is loading, answers this and still refuses every script. */
-    conn->failures = failures;
-    const char *run = info_field(info, "\nrun_id:");
-    const char *uptime = info_field(info, "\nuptime_in_seconds:");
-    if (run == NULL || uptime == NULL) {
-        remote_conn_fail(conn, PLAIT_EBACKEND, "its INFO does not tell when it started");
-    } else {
-        /* The count of seconds can be up to one too high. */
-        const long long seconds = strtoll(uptime, NULL, 10);
-        client->started = remote_host->now() - (seconds > 1 ? (double)(seconds - 1) : 0);
-        snprintf(client->run, sizeof client->run, "%.40s", run);
-        client->known = conn->dialed;
-    }
-    remote_reply_free(info);
-    return conn->code == PLAIT_OK;
-}
-
-/* Until then, a lease that an earlier server granted may still run. */
-static double quiet_until(const remote_client *client)
-{
-    return client->started + client->config.times.quiet;
-}
-
-/* Call know_server first. `claim` may be NULL. */
+/* Call remote_memory_check first. `claim` may be NULL. */
 static redisReply *run_script(const remote_lock *lock, remote_client *client, const char *script,
                               const plait_lock_claim *claim)
 {
@@ -71,7 +38,7 @@ static redisReply *run_script(const remote_lock *lock, remote_client *client, co
     const double now = remote_host->now();
     char survivor[24] = "";
     if (state != NULL && strcmp(state->run, client->run) != 0 && now < state->good_until &&
-        now < quiet_until(client))
+        now < remote_memory_quiet_until(client))
         snprintf(survivor, sizeof survivor, "%" PRIu64, claim->token);
     const bool shared = claim != NULL && claim->shared;
     char slots[12] = "";
@@ -82,7 +49,7 @@ static redisReply *run_script(const remote_lock *lock, remote_client *client, co
                      remote_ms(claim != NULL ? claim->lease : 0), claim != NULL ? claim->who : "",
                      claim != NULL && !claim->once ? client->name : "", survivor, slots,
                      shared && claim->overtakes);
-    redisReply *reply = remote_conn_finish(&client->commands);
+    redisReply *reply = remote_client_reply(client);
     if (reply == NULL || remote_reply_count(reply) > 0)
         return reply;
     remote_reply_free(reply);
@@ -93,9 +60,32 @@ static redisReply *run_script(const remote_lock *lock, remote_client *client, co
 static int take_client(remote_lock *lock, remote_client **client)
 {
     const int code = remote_client_take(client, &lock->config, REMOTE_FOR_LOCKS);
-    if (code == PLAIT_OK && atomic_load(&lock->reached))
-        (*client)->commands.reached = true;
+    if (code == PLAIT_OK) {
+        (*client)->commands.reached |= atomic_load(&lock->reached);
+        (*client)->deadline = PLAIT_FOREVER;
+    }
     return code;
+}
+
+/* After a call that came back with no reply. */
+static bool note_stall(remote_lock *lock, const remote_client *client)
+{
+    const bool stalled = remote_conn_pending(&client->commands) > 0;
+    atomic_store(&lock->stalled, stalled);
+    return stalled;
+}
+
+static int fail_stalled(const remote_lock *lock)
+{
+    return remote_host->fail(PLAIT_EBACKEND,
+                             "the server %s has not answered for %g s; it may have paused writes",
+                             lock->config.server.url.shown, PATIENCE);
+}
+
+static void limit_wait(remote_client *client, double deadline, double patience)
+{
+    client->deadline = deadline;
+    client->patience = patience;
 }
 
 /* A silent server has had its time already; other passing faults are the host's to retry. */
@@ -130,29 +120,49 @@ static int begin_claim(plait_lock_claim *claim)
         return remote_fail_memory();
     snprintf(state->name, sizeof state->name, "%s" REMOTE_ID, claim->shared ? "r" : "",
              remote_new_id());
+    state->patience = PATIENCE;
     claim->lease = pl_sooner(claim->lease, lock->config.times.max_lease);
     return PLAIT_OK;
 }
 
-/* Returns when to ask again; 0 with a grant, or after the connection has failed. */
-static double ask(plait_lock_claim *claim)
+/* Returns when to ask again; 0 with a grant, or with no answer. */
+static double ask(plait_lock_claim *claim, double deadline)
 {
     remote_lock *lock = claim->lock;
     claim_state *state = claim->state;
     remote_client *client = state->client;
-    if (!know_server(client))
+    /* A late reply says nothing that asking again does not. */
+    limit_wait(client, deadline, state->patience);
+    if (remote_conn_pending(&client->commands) > 0) {
+        redisReply *late = remote_client_reply(client);
+        if (late == NULL)
+            return 0;
+        remote_reply_free(late);
+        /* Or a server that is always this slow would never be heard. */
+        client->patience = state->patience *= 2;
+    }
+    if (!remote_memory_check(client))
         return 0;
     atomic_store(&lock->reached, true);
+    if (client->evicts_by[0] != '\0') {
+        remote_conn_fail(&client->commands, PLAIT_ECONFIG,
+                         "it evicts keys when it is full (maxmemory-policy %s), and could forget "
+                         "who holds a lock; set that to noeviction, or keep locks elsewhere",
+                         client->evicts_by);
+        return 0;
+    }
     const double asked = remote_host->now();
-    if (asked < quiet_until(client)) {
+    if (asked < remote_memory_quiet_until(client)) {
         if (!state->warned)
             remote_host->log(PLAIT_LOG_WARNING,
-                             "the server %s has just started, and grants no lock for %.1f s more "
+                             "the server %s has just %s, and grants no lock for %.1f s more "
                              "(remote.max_lease, remote.new_server)",
-                             lock->config.server.url.shown, quiet_until(client) - asked);
+                             lock->config.server.url.shown,
+                             client->promoted > client->started ? "been promoted" : "started",
+                             remote_memory_quiet_until(client) - asked);
         state->warned = true;
         client->commands.failures = 0;
-        return quiet_until(client);
+        return remote_memory_quiet_until(client);
     }
     state->known = true;
     redisReply *reply = run_script(lock, client, remote_acquire_script, claim);
@@ -199,7 +209,9 @@ static int wait_for_grant(plait_lock_claim *claim, remote_client *client, double
 {
     remote_conn *conn = &client->commands;
     for (;;) {
-        const double again = ask(claim);
+        const double again = ask(claim, deadline);
+        if (note_stall(claim->lock, client))
+            return claim->once ? fail_stalled(claim->lock) : PLAIT_ETIMEOUT;
         if (claim->token != 0)
             return PLAIT_OK;
         if (claim->shared && claim->other_slots != claim->slots)
@@ -220,6 +232,15 @@ static int wait_for_grant(plait_lock_claim *claim, remote_client *client, double
     }
 }
 
+static void stop_waiting(const plait_lock_claim *claim)
+{
+    remote_lock *lock = claim->lock;
+    claim_state *state = claim->state;
+    remote_client_give(state->client);
+    state->client = NULL;
+    atomic_fetch_sub(&lock->waiting, 1);
+}
+
 static int acquire(plait_lock_claim *claim, double timeout)
 {
     const double deadline = remote_host->now() + timeout;
@@ -227,13 +248,15 @@ static int acquire(plait_lock_claim *claim, double timeout)
     if (code != PLAIT_OK)
         return code;
     claim_state *state = claim->state;
-    if (state->client == NULL && (code = take_client(claim->lock, &state->client)) != PLAIT_OK)
-        return code;
-    code = wait_for_grant(claim, state->client, deadline);
-    if (code == PLAIT_OK) {
-        remote_client_give(state->client);
-        state->client = NULL;
+    if (state->client == NULL) {
+        remote_lock *lock = claim->lock;
+        if ((code = take_client(lock, &state->client)) != PLAIT_OK)
+            return code;
+        atomic_fetch_add(&lock->waiting, 1);
     }
+    code = wait_for_grant(claim, state->client, deadline);
+    if (code == PLAIT_OK)
+        stop_waiting(claim);
     return code;
 }
 
@@ -241,7 +264,7 @@ static int acquire(plait_lock_claim *claim, double timeout)
 static int confirm_on(remote_client *client, plait_lock_claim *claim, const char *script)
 {
     claim_state *state = claim->state;
-    if (!know_server(client))
+    if (!remote_memory_check(client))
         return PLAIT_AGAIN;
     const double asked = remote_host->now();
     const bool same_server = strcmp(state->run, client->run) == 0;
@@ -316,11 +339,19 @@ static void withdraw(plait_lock_claim *claim)
     claim_state *state = claim->state;
     if (state == NULL)
         return;
-    const bool reachable = state->client == NULL || state->client->commands.failures == 0;
-    remote_client_give(state->client);
     /* If the server does not hear of it, the claim runs out within a lease. */
-    if (state->known && reachable)
-        (void)confirm(claim, remote_release_script, 0);
+    remote_lock *lock = claim->lock;
+    remote_client *client = state->client;
+    if (client != NULL) {
+        /* On the same connection, so that it follows a request that the server has yet to read. */
+        limit_wait(client, 0, atomic_load(&lock->stalled) ? 0 : PATIENCE);
+        if (state->known && client->commands.failures == 0)
+            do
+                remote_reply_free(run_script(lock, client, remote_release_script, claim));
+            while (try_again(&client->commands, 0));
+        client->commands.code = PLAIT_OK;
+        stop_waiting(claim);
+    }
     end_claim(claim);
 }
 
@@ -329,18 +360,24 @@ static void withdraw(plait_lock_claim *claim)
 static int inspect(remote_lock *lock, const char *script, char *holder, size_t size,
                    plait_lock_reader_fn *each, void *context)
 {
+    const bool hurried = script == remote_owner_script && atomic_load(&lock->waiting) > 0;
+    if (hurried && atomic_load(&lock->stalled))
+        return fail_stalled(lock);
     remote_client *client;
     int code = take_client(lock, &client);
     if (code != PLAIT_OK)
         return code;
+    if (hurried)
+        limit_wait(client, 0, PATIENCE);
     redisReply *reply;
     do
-        reply = know_server(client) ? run_script(lock, client, script, NULL) : NULL;
+        reply = remote_memory_check(client) ? run_script(lock, client, script, NULL) : NULL;
     while (reply == NULL && try_again(&client->commands, 0));
     const char *who = remote_reply_text(reply, 0);
     if (reply == NULL)
-        code = raise_failure(&client->commands);
-    else if (who != NULL && who[0] == '\0' && remote_host->now() < quiet_until(client))
+        code = note_stall(lock, client) ? fail_stalled(lock) : raise_failure(&client->commands);
+    else if (who != NULL && who[0] == '\0' &&
+             remote_host->now() < remote_memory_quiet_until(client))
         snprintf(holder, size, "whoever held it before the server started (remote.max_lease)");
     else
         snprintf(holder, size, "%s", who != NULL ? who : "");

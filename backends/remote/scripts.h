@@ -19,10 +19,12 @@
  *   line:NAME          sorted set  waiting claims, in order of arrival
  *   waiters:NAME       hash        each one's deadline and bell
  *   bell:C             list        wakes a waiter
- *   token              string      the highest fencing token; the only key that never expires
+ *   token              string      the highest fencing token; it never expires
+ *   promoted           string      when a promoted replica was first seen to be one; nor does this
  *
  * Times are the server's, in milliseconds. Chunks and replies never pass through Lua, except the
- * one whose age `plait status` reads. The first release does not write jobs, job, wants and args.
+ * one whose age `plait status` reads. The first release does not write jobs, job, wants, args and
+ * promoted.
  */
 #ifndef REMOTE_SCRIPTS_H
 #define REMOTE_SCRIPTS_H
@@ -32,6 +34,6 @@ extern const char remote_survey_script[], remote_audit_script[], remote_append_s
     remote_beat_script[], remote_leave_script[], remote_status_script[];
 extern const char remote_progress_script[], remote_finish_script[], remote_make_room_script[];
 extern const char remote_acquire_script[], remote_renew_script[], remote_release_script[],
-    remote_owner_script[], remote_evict_script[];
+    remote_owner_script[], remote_evict_script[], remote_promoted_script[];
 
 #endif

@@ -44,6 +44,16 @@ if has_backend remote; then
 fi
 expect_output 0 env PLAIT_LOCK_ENABLED=false plait lock --reach cluster x -- printenv PLAIT_LOCK_TOKEN
 
+sed '1a trap "touch got" TERM' inside >stubborn
+chmod +x stubborn
+
+# What a command leaves when it ends by itself runs on.
+hold plait lock x -- sh -c '"$0" &'
+ends_with 0
+has_ended "$(<entered)" && fail "a background program was ended"
+touch leave
+await has_ended "$(<entered)"
+
 export PLAIT_LOCK_CLUSTER_DIR=$scratch/shared
 for reach in host cluster; do
     lock=(plait lock --reach "$reach")
@@ -76,6 +86,18 @@ for reach in host cluster; do
     touch leave
     ends_with 9
     rm got
+
+    # What an interrupted command leaves is told to end, and the lock is held until it has.
+    for script in '"$0"; true' 'trap exit TERM; setsid "$0" & wait'; do
+        hold "${lock[@]}" x -- sh -c "$script" ./stubborn
+        kill "$holder"
+        await test -e got
+        expect_failure 75 'held by' "${lock[@]}" --timeout 0 x -- true
+        touch leave
+        ends_with 143
+        has_ended "$(<entered)" || fail "$reach: a child of the command outlived the lock"
+        rm got
+    done
 
     # Nothing that the command started outlives a `plait lock` that is killed.
     hold "${lock[@]}" x -- sh -c 'setsid "$0" & wait'

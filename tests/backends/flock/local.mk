@@ -8,5 +8,7 @@ tests_backends_flock_flock_test_LDADD = $(TEST_LDADD)
 tests_backends_flock_flock_test_LDFLAGS = $(TEST_LDFLAGS) -export-dynamic
 endif
 
-TESTS += tests/backends/flock/peers.sh
-EXTRA_DIST += tests/backends/flock/peers.sh
+flock_scripts = tests/backends/flock/peers.sh tests/backends/flock/sshfs.sh \
+	tests/backends/flock/surroundings.sh
+TESTS += $(flock_scripts)
+EXTRA_DIST += $(flock_scripts)
