@@ -45,6 +45,7 @@ void pl_describe_chunk(plait_bytes job, plait_bytes chunk, plait_chunk_info *inf
 static void free_state(pl_dealer *dealer)
 {
     pl_transport_state *state = dealer->state;
+    pl_inner_end(&state->inner);
     pl_buffer_free(&dealer->shared.locks);
     pl_buffer_free(&state->job);
     pl_buffer_free(&state->records);
@@ -79,6 +80,7 @@ static int open_session(pl_dealer *dealer)
     if (state == NULL)
         return pl_fail_memory();
     dealer->state = state;
+    pl_inner_limit_process(&state->inner, dealer->shared.job->frame.scope);
     int code = describe_job(dealer, state);
     if ((dealer->shared.job->backend->plugin.capabilities & PLAIT_CAP_INHERIT) != 0)
         pl_guard_prepare();

@@ -3,6 +3,7 @@
 #define PL_DEAL_TRANSPORT_H
 
 #include "deal/dealer.h"
+#include "job/inner.h"
 
 /* The carrier's state. */
 typedef struct pl_transport_state {
@@ -10,6 +11,7 @@ typedef struct pl_transport_state {
     pl_buffer job;
     pl_buffer records;
     uint64_t notified;
+    pl_inner_limit inner; /* for workers that are forked to inherit */
 } pl_transport_state;
 
 /* Whether the job can run on a worker that is no copy of the caller. `task` may be NULL. */

@@ -31,6 +31,10 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
     executor->fold = job->partials != NULL ? pl_fold_take(executor) : NULL;
     executor->plain = job->spec.retries == 0 && !job->emits;
 
+    executor->inner.threads = 0;
+    if (pl_inner_wanted(job->frame.scope))
+        pl_inner_limit_thread(&executor->inner, job->frame.scope);
+
     executor->outer = pl_self.context;
     pl_self.context = (pl_context){.frame = &job->frame,
                                    .scope = job->frame.scope,
@@ -45,6 +49,8 @@ void pl_executor_leave(pl_executor *executor)
 {
     if (executor->fold != NULL)
         pl_fold_give_back(executor->fold);
+    if (executor->inner.threads != 0)
+        pl_inner_end(&executor->inner);
     if (executor->outer_float_mode != executor->job->float_mode)
         pl_float_mode_set(executor->outer_float_mode);
     pl_tidy_context();

@@ -2,6 +2,7 @@
 #ifndef PL_EXECUTOR_H
 #define PL_EXECUTOR_H
 
+#include "job/inner.h"
 #include "job/job.h"
 #include "lock/jobs.h"
 
@@ -45,6 +46,7 @@ typedef struct pl_executor {
      * without memory; looks for a new stop mark. */
     bool (*keep)(struct pl_executor *executor, size_t call);
     void (*poll)(struct pl_executor *executor);
+    pl_inner_limit inner;
     pl_context outer;
     uint32_t outer_float_mode;
 } pl_executor;

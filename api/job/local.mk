@@ -6,6 +6,8 @@ api_libplait_la_SOURCES += \
 	api/job/executor.h \
 	api/job/fold.c \
 	api/job/fold.h \
+	api/job/inner.c \
+	api/job/inner.h \
 	api/job/job.h \
 	api/job/meter.c \
 	api/job/meter.h \

@@ -18,6 +18,9 @@
 /* No process can be started in less. */
 #define BRIEF_SECONDS 20e-6
 
+/* Only an isolated worker's streams and environment are the library's to change. */
+static bool isolated;
+
 typedef struct chunk_run {
     pl_executor executor;
     plait_loaded *loaded;
@@ -235,6 +238,8 @@ static bool run_chunk(chunk_run *run, const pl_block *block, const pl_wire_chunk
         end = pl_min(end, pl_max(1, left / job->spec.batch));
     }
     pl_executor *executor = &run->executor;
+    if (isolated)
+        pl_inner_limit_worker(job->frame.scope);
     pl_executor_enter(executor, job, &run->draft.desk->cursor, head->worker);
     executor->stop_mark = &run->draft.desk->stop_mark;
     executor->first_attempt = head->attempt;
@@ -278,9 +283,6 @@ static int run_on_stack(chunk_call *call)
         return pl_fail(PLAIT_ENOMEM, "a worker has no memory for a stack of `stack_size`");
     return call->whole ? PLAIT_OK : pl_fail_memory();
 }
-
-/* Only an isolated worker's streams are the library's to flush. */
-static bool isolated;
 
 int pl_worker_run(plait_loaded *loaded, plait_worker *worker, plait_bytes chunk, plait_bytes *reply)
 {
