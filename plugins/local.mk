@@ -31,6 +31,7 @@ CHECK_SUITE = \
 	plugins/check/maps.c \
 	plugins/check/observers.c \
 	plugins/check/reduces.c \
+	plugins/check/sharing.c \
 	plugins/check/spy.c \
 	plugins/check/streams.c \
 	plugins/check/suite.c \

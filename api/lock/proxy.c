@@ -116,7 +116,7 @@ static int renew(proxy *self)
 static int look(proxy *self, unsigned *reader)
 {
     pl_part door = {0};
-    int code = pl_part_take(&door, (pl_part_name){self->state, "door", 0}, self->lease, 0);
+    int code = pl_part_take(&door, (pl_part_name){self->state, "door", 0}, self->lease, MOMENT);
     if (code == PLAIT_OK)
         code = pl_proxy_probe_readers(self->state, self->lease, self->slots, reader);
     /* Had we stalled and lost the door, a reader might have come in behind our back. */

@@ -9,6 +9,7 @@
 
 /* Fellow readers are no reason to refuse a try, so it waits this long for them to pass the door. */
 #define PATIENCE 1.0
+#define LONGEST_CLOSE 3.0
 #define PAUSE 0.0005
 
 /* In place of an answer: a proxy is about to close, or has just died. */
@@ -119,8 +120,9 @@ static int renew(plait_lock_claim *claim)
 /* So that the lock is free by the time that the last reader's release returns. */
 static void await_proxy(const plait_lock_claim *claim)
 {
-    const double end = pl_now() + PATIENCE;
-    for (double pause = PAUSE; pl_now() < end; pause *= 1.25) {
+    const double start = pl_now();
+    const double end = start + LONGEST_CLOSE;
+    while (pl_now() < end) {
         pl_part door = {0};
         const bool closing = take_door(&door, claim, end - pl_now()) == PLAIT_OK &&
                              probe(claim, "open") == PLAIT_ETIMEOUT &&
@@ -128,7 +130,8 @@ static void await_proxy(const plait_lock_claim *claim)
         pl_part_drop(&door, PLAIT_OK);
         if (!closing)
             break;
-        pl_sleep(pause);
+        /* Longer than our look took, so that the proxy finds the door free. */
+        pl_sleep(pl_sooner(PAUSE + pl_now() - start, end - pl_now()));
     }
 }
 

@@ -6,11 +6,11 @@ plait-lock - run a command under a lock, or see who holds one
 
 # SYNOPSIS
 
-*plait lock* [*--reach* _reach_] [*--timeout* _seconds_] _name_ *--* _command_...
+*plait lock* [*--reach* _reach_] [*--shared* | *--slots* _n_] [*--timeout* _seconds_] _name_ *--* _command_...
 
 *plait lock* [*--reach* _reach_] *--status* [*--json*] _name_
 
-*plait lock* [*--reach* _reach_] *--break* _name_
+*plait lock* [*--reach* _reach_] [*--slots* _n_] *--break* _name_
 
 # DESCRIPTION
 
@@ -38,16 +38,29 @@ waits for itself. A waiter tells whom it waits for on standard error, unless the
 	those of other machines too. Without it, *--status* and *--break* act on
 	both.
 
+*--shared*
+	Holds the lock as one of many readers, who exclude only those that take it
+	without this option. By default they are fellow readers of *flock -s*. A
+	waiting *plait lock* keeps new readers out, but not those of *flock*(1).
+
+*--slots* _n_
+	Holds one of _n_ slots, from 1 to 1024, so that at most _n_ commands run at
+	once. It is an error if readers hold the lock, or holders with another _n_.
+	With *--break*, frees the slots too.
+
 *--timeout* _seconds_
 	Gives up after this long. 0 only tries. The default is to wait for good.
 
 *--status*
 	Prints a line for each reach: *free*, *held by* and the owner, or
-	*unconfigured* for a bare name without *lock.cluster_dir*.
+	*unconfigured* for a bare name without *lock.cluster_dir*. Each reader or
+	holder of a slot has a line of its own, which ends in *(shared)*.
 
 *--json*
 	Prints the status as an object with *name*, and for each reach a *state*
 	(*free*, *held*, *unconfigured*, or *unknown* after an error) and an *owner*.
+	That is the first of the array *holders*; *shared* is true if those are
+	readers or hold slots.
 
 *--break*
 	Frees the lock, whoever holds it. A live holder runs on until its next
@@ -58,6 +71,9 @@ waits for itself. A waiter tells whom it waits for on standard error, unless the
 
 *PLAIT_LOCK_TOKEN*
 	Set for _command_: a number that is higher with every grant of the lock.
+
+*PLAIT_LOCK_SLOT*
+	Set for _command_ with *--slots*: which slot it has, from 0.
 
 *PLAIT_LOCK_DIR*, *PLAIT_LOCK_CLUSTER_DIR*
 	Where bare names live. See *plait.conf*(5) for these and other settings.
@@ -95,6 +111,12 @@ Let one job of a cluster at a time fill a cache on NFS:
 
 ```
 plait lock --reach cluster /shared/cache/lock -- ./download.sh
+```
+
+Give each job one of four GPUs:
+
+```
+plait lock --slots 4 gpus -- sh -c 'CUDA_VISIBLE_DEVICES=$PLAIT_LOCK_SLOT ./train'
 ```
 
 # SEE ALSO

@@ -10,11 +10,16 @@ plait_lock - named locks between threads, processes and machines
 #include <plait.h>
 
 int plait_lock_open(plait_lock **lock, const char *name, plait_reach reach);
+int plait_lock_open_slots(plait_lock **lock, const char *name,
+                          plait_reach reach, unsigned slots);
 void plait_lock_close(plait_lock *lock);
 
 int plait_lock_acquire(plait_lock *lock, double timeout);
 int plait_lock_acquire_cancellable(plait_lock *lock, double timeout,
                                    plait_cancel *cancel);
+int plait_lock_acquire_shared(plait_lock *lock, double timeout);
+int plait_lock_acquire_shared_cancellable(plait_lock *lock, double timeout,
+                                          plait_cancel *cancel);
 int plait_lock_release(plait_lock *lock);
 
 PLAIT_LOCK_GUARD(guard, lock, timeout);
@@ -22,6 +27,7 @@ void plait_lock_guard_keep(plait_lock_guard *guard);
 
 int plait_lock_check(plait_lock *lock);
 uint64_t plait_lock_token(const plait_lock *lock);
+int plait_lock_slot(const plait_lock *lock);
 const char *plait_lock_takeover(const plait_lock *lock);
 
 typedef void plait_lock_trouble_fn(const plait_error *why, void *context);
@@ -29,6 +35,9 @@ void plait_lock_on_trouble(plait_lock *lock, plait_lock_trouble_fn *fn,
                            void *context);
 
 int plait_lock_owner(plait_lock *lock, char *text, size_t size);
+typedef void plait_lock_holder_fn(const char *who, int shared, void *context);
+int plait_lock_holders(plait_lock *lock, plait_lock_holder_fn *fn,
+                       void *context);
 int plait_lock_break(plait_lock *lock);
 ```
 
@@ -49,6 +58,13 @@ again through any handle of that name, and *plait_lock_release* undoes one
 acquire. What an item, a thread or a process still holds when it ends normally is
 released. A forked child holds none of its parent's locks.
 
+*plait_lock_acquire_shared* takes the lock as one of many readers, who exclude
+only exclusive holders. Each acquire through a handle from
+*plait_lock_open_slots* takes one of _slots_ slots, at most
+*PLAIT_LOCK_SLOTS_MAX*, and excludes exclusive holders too. *plait_lock_slot*
+tells which, from 0, or gives -1. A waiting exclusive acquire keeps new readers
+and holders of slots out, except the items of one who holds the lock already.
+
 *PLAIT_LOCK_GUARD* declares _guard_ and acquires. If _guard.code_ is *PLAIT_OK*,
 the lock is released at the end of the block, unless *plait_lock_guard_keep* was
 called. That release reports nothing, so check first if a loss matters.
@@ -64,6 +80,8 @@ lease runs out, and *PLAIT_ELOST* when the lock is gone. It runs on a library
 thread and the release waits for it, so it must not wait for the holder.
 
 *plait_lock_owner* writes one printable line, or "" if the lock is free.
+*plait_lock_holders* calls _fn_ with such a line for each holder; _shared_ is 0
+only for an exclusive one.
 *plait_lock_break* frees a leased lock, whoever holds it.
 
 # RETURN VALUE
@@ -79,7 +97,8 @@ thread and the release waits for it, so it must not wait for the holder.
 
 *PLAIT_EDEADLOCK*
 	A blocked caller of this item holds the lock, or the holder is waiting for
-	this thread through locks, initializers or futures in this process.
+	this thread through locks, initializers or futures in this process. Or a
+	reader or the holder of a slot asked for the lock exclusively.
 
 *PLAIT_ELOST*
 	The lock was taken away. A release that says so has still been counted; an
@@ -93,7 +112,8 @@ thread and the release waits for it, so it must not wait for the holder.
 	cannot work on this file system.
 
 *PLAIT_EINVAL*, *PLAIT_ELIMIT*
-	A bad argument; a name that is too long, or too many locks held at once.
+	A bad argument; a name that is too long, or too many locks held at once. Or
+	the holders count another number of slots, where readers count none.
 
 *PLAIT_ECONFIG*, *PLAIT_EBACKEND*, *PLAIT_ESYSTEM*, *PLAIT_ENOMEM*
 	A bad or missing setting, or a fault of the backend or the system.

@@ -50,8 +50,8 @@ enum {
 /* Each ends with a NULL name. */
 extern const check check_maps[], check_workers[], check_errors[], check_streams[], check_reduces[],
     check_callers[], check_cancels[], check_manners[], check_isolation[], check_locks[],
-    check_holders[], check_observers[], check_leaks[], check_contract[], check_lives[],
-    check_launchers[];
+    check_holders[], check_sharing[], check_observers[], check_leaks[], check_contract[],
+    check_lives[], check_launchers[];
 
 /* The plugin under test. */
 typedef struct check_subject {

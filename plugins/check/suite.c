@@ -19,9 +19,10 @@ static void load(void)
 static const check loading[] = {{"plugin/load", 0, load, "it loads, and its struct is sound"}, {0}};
 
 static const check *const groups[] = {
-    loading,        check_maps,      check_workers,   check_errors,  check_streams,  check_reduces,
-    check_callers,  check_cancels,   check_isolation, check_lives,   check_leaks,    check_manners,
-    check_contract, check_launchers, check_locks,     check_holders, check_observers};
+    loading,       check_maps,    check_workers,  check_errors,    check_streams,
+    check_reduces, check_callers, check_cancels,  check_isolation, check_lives,
+    check_leaks,   check_manners, check_contract, check_launchers, check_locks,
+    check_holders, check_sharing, check_observers};
 
 const check *check_at(size_t position)
 {

@@ -1,7 +1,8 @@
 TESTS += tests/cli/command.sh
 EXTRA_DIST += tests/cli/command.sh
-TESTS += tests/cli/lock.sh tests/cli/plugins.sh
+TESTS += tests/cli/lock.sh tests/cli/lock_sharing.sh tests/cli/plugins.sh
 if HAVE_REMOTE
 TESTS += tests/cli/cluster.sh
 endif
+EXTRA_DIST += tests/cli/lock_sharing.sh
 EXTRA_DIST += tests/cli/cluster.sh tests/cli/lock.sh tests/cli/plugins.sh

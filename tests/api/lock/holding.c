@@ -103,6 +103,8 @@ Test(holding, tokens_rise_even_when_nobody_has_the_lock_open_between_grants)
 Test(holding, many_locks_are_held_at_once_and_leave_no_descriptor)
 {
     enum { MANY = 100 };
+    /* The table of all workers' locks is one file, for as long as the process lives. */
+    plait_lock_close(lock_open("any", PLAIT_REACH_WORKERS));
     const size_t descriptors = test_fd_count();
     EACH_LOCK(kind, PLAIT_LOCK_THREADS)
     {

@@ -80,8 +80,8 @@ static void must(bool condition, const char *what)
 static void *hold(void *argument)
 {
     const trial *t = argument;
-    char name[16];
-    snprintf(name, sizeof name, "stress%u", t->sabotaged ? t->seat : 0);
+    char name[32];
+    snprintf(name, sizeof name, "stress%d-%u", (int)t->mix, t->sabotaged ? t->seat : 0);
     static _Atomic(plait_lock *) shared;
     plait_lock *lock = shared;
     if (lock == NULL)

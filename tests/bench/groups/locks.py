@@ -15,6 +15,22 @@ def rows(bench: Bench) -> Iterator[Row]:
                 Contestant("plait", [program, "workers"], {"PLAIT_LOCK_WORKERS": backend}),
                 Contestant(primitive, [program, mode]),
             ], [at_most("plait", 2, primitive)])
+            settings = {"PLAIT_LOCK_WORKERS": backend}
+            yield Row(f"Uncontended workers' reader on {backend}", "ns", [
+                Contestant("plait reader", [program, "read-workers"], settings),
+                Contestant("plait writer", [program, "workers"], settings),
+                Contestant("pthread_rwlock_t", [program, "rwlock"]),
+            ], [at_most("plait reader", 2, "plait writer")])
+    for backend in ("flock", "dir"):
+        settings = {"PLAIT_LOCK_HOST": backend, "PLAIT_LOCK_DIR": str(bench.scratch / backend)}
+        yield Row(f"Uncontended reader on {backend}", "ns", [
+            Contestant("plait reader", [program, "read-host"], settings),
+            Contestant("plait writer", [program, "host"], settings),
+        ], [at_most("plait reader", 2, "plait writer")], rounds=3)
+    yield Row("A workers' lock for each of a million keys", "ns", [
+        Contestant("plait, last keys", [program, "last-keys"]),
+        Contestant("plait, first keys", [program, "first-keys"]),
+    ], [at_most("plait, last keys", 1, "plait, first keys")], rounds=3)
 
     def on_a_file(mode: str) -> list[Contestant]:
         path = str(bench.scratch / "bench.lock")

@@ -93,5 +93,10 @@ def rows(bench: Bench) -> Iterator[Row]:
         yield Row("Items of 5 ms beside a job with items of 200 ms", "times as long as alone",
                   [ours("beside")], rounds=3)
         yield Row("Uncontended remote lock", "ns", locks("host"), rounds=3)
+        on_remote = {**env, "PLAIT_LOCK_HOST": "remote"}
+        yield Row("Uncontended reader on remote", "ns", [
+            Contestant(name, [bench.program("locks/locks.bench"), mode], on_remote)
+            for name, mode in [("plait reader", "read-host"), ("plait writer", "host")]
+        ], [at_most("plait reader", 2, "plait writer")], rounds=3)
         yield Row("Hand-offs of a remote lock between two processes", "1/s", locks("handoff"),
                   higher_is_better=True, rounds=3)

@@ -1,5 +1,7 @@
 /* locks.bench workers|host|mutex|robust|omp   nanoseconds for one acquire and release
- * locks.bench handoff                         hand-offs a second between two processes */
+ * locks.bench read-workers|read-host|rwlock   the same, for a reader
+ * locks.bench first-keys|last-keys            the same with an open and a close, over a million
+ * keys locks.bench handoff                         hand-offs a second between two processes */
 #include "bench.h"
 
 #include <plait.h>
@@ -8,6 +10,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,6 +23,8 @@
 /* Long enough for the other process to be waiting. peer.py does the same. */
 #define HOLD 50e-6
 #define HANDOFFS 2000U
+#define KEYS 1000000U
+#define KEYS_A_BATCH 25U
 
 #define TIME_PAIRS(pairs, pair)                                                                    \
     do {                                                                                           \
@@ -46,6 +51,39 @@ static void time_plait(plait_reach reach, size_t pairs)
     TIME_PAIRS(pairs, BENCH_OK(plait_lock_acquire(lock, PLAIT_FOREVER));
                BENCH_OK(plait_lock_release(lock)));
     plait_lock_close(lock);
+}
+
+static void time_reader(plait_reach reach, size_t pairs)
+{
+    plait_lock *lock = NULL;
+    BENCH_OK(plait_lock_open(&lock, "bench", reach));
+    TIME_PAIRS(pairs, BENCH_OK(plait_lock_acquire_shared(lock, PLAIT_FOREVER));
+               BENCH_OK(plait_lock_release(lock)));
+    plait_lock_close(lock);
+}
+
+static void time_rwlock(size_t pairs)
+{
+    pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+    TIME_PAIRS(pairs, pthread_rwlock_rdlock(&lock); pthread_rwlock_unlock(&lock));
+}
+
+static void lock_key(unsigned key)
+{
+    char name[24];
+    snprintf(name, sizeof name, "key-%07u", key);
+    plait_lock *lock = NULL;
+    BENCH_OK(plait_lock_open(&lock, name, PLAIT_REACH_WORKERS));
+    BENCH_OK(plait_lock_acquire(lock, PLAIT_FOREVER));
+    plait_lock_close(lock);
+}
+
+static void time_keys(unsigned first)
+{
+    unsigned key = 0;
+    while (key < first)
+        lock_key(key++);
+    TIME_PAIRS(KEYS_A_BATCH, lock_key(key++));
 }
 
 static void time_mutex(bool robust, size_t pairs)
@@ -134,6 +172,14 @@ int main(int argc, char **argv)
         time_plait(PLAIT_REACH_HOST, 40);
     else if (strcmp(mode, "mutex") == 0 || strcmp(mode, "robust") == 0)
         time_mutex(mode[0] == 'r', pairs);
+    else if (strcmp(mode, "read-workers") == 0)
+        time_reader(PLAIT_REACH_WORKERS, pairs);
+    else if (strcmp(mode, "read-host") == 0)
+        time_reader(PLAIT_REACH_HOST, 40);
+    else if (strcmp(mode, "rwlock") == 0)
+        time_rwlock(pairs);
+    else if (strcmp(mode, "first-keys") == 0 || strcmp(mode, "last-keys") == 0)
+        time_keys(mode[0] == 'f' ? 0 : KEYS - BATCHES * KEYS_A_BATCH);
     else if (strcmp(mode, "omp") == 0)
         time_omp(pairs);
     else

@@ -84,6 +84,12 @@ static int acquire(plait_lock_claim *claim, double timeout)
         return PLAIT_ETIMEOUT;
     if (fault("ignores-the-lease"))
         claim->lease = 3600;
+    if (fault("only-excludes"))
+        claim->shared = 0;
+    if (claim->shared && fault("starves-writers"))
+        claim->overtakes = 1;
+    if (claim->shared && fault("ignores-slots"))
+        claim->slots = claim->other_slots = 0;
     const int code = ask(claim, timeout);
     if (code == PLAIT_ETIMEOUT && fault("grants-twice"))
         return grant_unasked(claim);
@@ -182,6 +188,7 @@ void break_lock(plait_plugin *plugin)
     lock.renew = theirs->renew != NULL && !fault("lacks-renew") ? renew : NULL;
     lock.close = theirs->close != NULL ? close_lock : NULL;
     lock.owner = theirs->owner != NULL ? owner : NULL;
+    lock.readers = fault("lists-no-readers") ? NULL : theirs->readers;
     lock.evict = theirs->evict != NULL ? evict : NULL;
     plugin->lock = &lock;
 }
