@@ -113,11 +113,12 @@ static int each_reach(const lock_request *request, inspect_fn *inspect)
         pl_json_open(&json, names[reach], '{');
         pl_json_string(&json, "state", found.state != NULL ? found.state : "unknown");
         pl_json_string(&json, "owner", found.detail[0] != '\0' ? found.detail : NULL);
-        pl_json_number(&json, "shared", "%s", found.shared ? "true" : "false");
-        pl_json_open(&json, "holders", '[');
-        for (const char *who = NULL; (who = next_holder(&found, who)) != NULL;)
-            pl_json_string(&json, NULL, who);
-        pl_json_close(&json, ']');
+        if (found.shared) {
+            pl_json_open(&json, "holders", '[');
+            for (const char *who = NULL; (who = next_holder(&found, who)) != NULL;)
+                pl_json_string(&json, NULL, who);
+            pl_json_close(&json, ']');
+        }
         pl_json_close(&json, '}');
         pl_buffer_free(&found.holders);
     }

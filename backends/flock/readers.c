@@ -96,6 +96,8 @@ void readers_bar(record_file *file, const char *lock_path)
     if (!file->marked && record_open(file, lock_path) == PLAIT_OK && file->fd != 0 &&
         find(file->fd, GROUP, WRITER_AT) > 0)
         file->marked = set(file, F_RDLCK, WRITER_AT, WRITER_AT + 1);
+    if (!file->marked)
+        record_close(file);
 }
 
 void readers_unmark(record_file *file)

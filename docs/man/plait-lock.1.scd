@@ -59,8 +59,8 @@ waits for itself. A waiter tells whom it waits for on standard error, unless the
 *--json*
 	Prints the status as an object with *name*, and for each reach a *state*
 	(*free*, *held*, *unconfigured*, or *unknown* after an error) and an *owner*.
-	That is the first of the array *holders*; *shared* is true if those are
-	readers or hold slots.
+	Readers and holders of slots are all in the array *holders*, which is there
+	only for them; *owner* is then its first.
 
 *--break*
 	Frees the lock, whoever holds it. A live holder runs on until its next

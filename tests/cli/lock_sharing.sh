@@ -66,7 +66,7 @@ enter a plait lock --slots 2 gpu --
 enter b plait lock --slots 2 gpu --
 expect_output $'0\n1' cat a b
 expect_output 2 holder_count gpu
-plait lock --status --json gpu | grep -q '"shared": true'
+plait lock --status --json gpu | grep -q '"holders": \["pid [^"]*", "pid [^"]*"\]'
 is_refused plait --slots 2 gpu
 expect_failure 1 "held with 2 slots" plait lock --slots 3 gpu -- true
 leave a
@@ -90,7 +90,7 @@ old=$released/bin/plait
 PLAIT_LOCK_HOST=flock readers_exclude one "$old"
 PLAIT_LOCK_HOST=dir readers_exclude two "$old"
 if declare -F start_server >/dev/null && [[ -e $released/lib/plait/plait-remote.so ]]; then
-    start_server
+    start_server --loglevel warning
     PLAIT_LOCK_HOST=remote readers_exclude three "$old"
 fi
 
