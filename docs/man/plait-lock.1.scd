@@ -20,7 +20,9 @@ dash. It is the lock that programs get from *plait_lock*(3); by default a host
 lock on a path also excludes *flock*(1).
 
 The signals HUP, INT, QUIT, TERM, USR1, USR2 and ALRM are passed on to _command_.
-Before it has started, they end the wait.
+Before it has started, they end the wait. If _command_ dies of a signal, or ends
+after an INT, QUIT or TERM, the processes that it started get SIGTERM, and the
+lock is held until they are gone. Further signals are passed on to them.
 
 If the lock is lost, or its lease runs out and cannot be renewed, _command_ and
 all its descendants get SIGTERM, and two seconds later SIGKILL. If *plait lock*
