@@ -206,15 +206,33 @@ static uint64_t signal_mask(void)
     return signals.mask;
 }
 
-static int queue_work(plait_future *work, bool is_call)
+static inline int join_queue(plait_future *work, bool is_call)
+{
+    unsigned width = (unsigned)work->scope->core[PL_SET_BACKGROUND_JOBS].integer;
+    const int code = is_call ? width_of_calls(work->scope, &width) : PLAIT_OK;
+    return code != PLAIT_OK ? code : pl_queue_join(work, is_call ? PL_CALLS : PL_JOBS, width);
+}
+
+/* The job applies its sections itself when it runs, but they choose its queue too. */
+static int join_steered_queue(plait_future *work, bool is_call, const char *label)
+{
+    plait_scope *const own = work->scope;
+    int code = pl_scope_push_job(label);
+    work->scope = pl_scope_current();
+    if (code == PLAIT_OK)
+        code = join_queue(work, is_call);
+    work->scope = own;
+    plait_pop();
+    return code;
+}
+
+static int queue_work(plait_future *work, bool is_call, const char *label)
 {
     int code = pl_work_prepare(work, is_call ? run_call : run_job);
     if (code != PLAIT_OK)
         return code;
-    unsigned width = (unsigned)work->scope->core[PL_SET_BACKGROUND_JOBS].integer;
-    if (is_call && (code = width_of_calls(work->scope, &width)) != PLAIT_OK)
-        return code;
-    code = pl_queue_join(work, is_call ? PL_CALLS : PL_JOBS, width);
+    code = work->scope->has_sections ? join_steered_queue(work, is_call, label)
+                                     : join_queue(work, is_call);
     if (code == PLAIT_OK)
         pl_queue_submit(work);
     return code;
@@ -243,7 +261,7 @@ static int start(plait_future **future, const plait_job *given, size_t size, ope
     if (work == NULL)
         return pl_fail_memory();
     work->future.signal_mask = mask;
-    const int code = queue_work(&work->future, is_call);
+    const int code = queue_work(&work->future, is_call, job->label);
     if (code == PLAIT_OK)
         *future = &work->future;
     else

@@ -111,6 +111,33 @@ Test(sections, an_inner_job_stays_inline_unless_a_section_of_its_own_places_it)
     cr_assert_neq(run_inside(NULL, "own").pid, 0);
 }
 
+static int wait_for_all(const plait_call *call)
+{
+    atomic_uint *arrived = (atomic_uint *)call->arg;
+    test_signal(arrived);
+    return !test_await(arrived, 5);
+}
+
+Test(sections, hold_for_submitted_work)
+{
+    use_variable("PLAIT_WORKERS", "1");
+    assert_ok(use_config("[job \"far\"]\nbackend = fork\n[job \"wide\"]\nworkers = 5\n"));
+    seen out = {0};
+    plait_future *futures[6];
+    const plait_job far = looking("far", &out);
+    assert_ok(plait_map_start(&futures[5], &far));
+    static atomic_uint arrived;
+    const plait_job wide = {.fn = wait_for_all, .arg = &arrived, .label = "wide"};
+    for (size_t i = 0; i < 5; i++)
+        assert_ok(plait_submit(&futures[i], &wide));
+    assert_ok(plait_future_wait_all(futures, COUNT(futures), PLAIT_FOREVER));
+    for (size_t i = 0; i < COUNT(futures); i++) {
+        assert_ok(plait_future_get(futures[i], NULL));
+        plait_future_free(futures[i]);
+    }
+    cr_assert(out.pid != 0 && out.pid != getpid());
+}
+
 static void run_another(const plait_progress *progress, void *context)
 {
     (void)progress;
