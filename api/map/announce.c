@@ -2,12 +2,13 @@
 
 #include "base/error.h"
 #include "common/clock.h"
+#include "map/plan.h"
 
 #define SLICES_SHOWN 64U
 
 static plait_log_level level_of(const pl_job *job)
 {
-    return job->backend != NULL ? PLAIT_LOG_INFO : PLAIT_LOG_DEBUG;
+    return job->backend != NULL || job->spec.label != NULL ? PLAIT_LOG_INFO : PLAIT_LOG_DEBUG;
 }
 
 static void add_name(pl_buffer *line, const pl_job *job)
@@ -30,18 +31,15 @@ static void add_slices(pl_buffer *line, const pl_job *job)
 
 static void log_line(const pl_job *job, pl_buffer *line)
 {
-    if (!line->failed)
-        pl_log(level_of(job), "%s", line->data);
+    const pl_log_subject subject = {job->spec.label,
+                                    job->backend != NULL ? job->backend->plugin.name : NULL};
+    if (pl_log_enabled(job->frame.scope, level_of(job)))
+        pl_log_text(level_of(job), &subject, line);
     pl_buffer_free(line);
 }
 
-void pl_announce_begin(pl_job *job)
+static void log_choice(const pl_job *job)
 {
-    if (!pl_anyone_listens(job))
-        return;
-    job->announced = true;
-    pl_job_observe(job, (plait_event){.kind = PLAIT_EVENT_JOB_BEGIN, .worker = job->workers},
-                   &job->items, 0, job->items.calls);
     if (!pl_log_enabled(job->frame.scope, level_of(job)))
         return;
     pl_buffer line = {0};
@@ -59,7 +57,19 @@ void pl_announce_begin(pl_job *job)
                          job->workers == 1 ? "" : "s");
     if (job->sliced)
         add_slices(&line, job);
+    if (job->backend != NULL)
+        pl_plan_explain(job, &line);
     log_line(job, &line);
+}
+
+void pl_announce_begin(pl_job *job)
+{
+    if (!pl_anyone_listens(job))
+        return;
+    job->announced = true;
+    pl_job_observe(job, (plait_event){.kind = PLAIT_EVENT_JOB_BEGIN, .worker = job->workers},
+                   &job->items, 0, job->items.calls);
+    log_choice(job);
 }
 
 void pl_announce_end(const pl_job *job, double start, int code)
@@ -72,6 +82,8 @@ void pl_announce_end(const pl_job *job, double start, int code)
             (plait_event){
                 .kind = PLAIT_EVENT_JOB_END, .code = code, .start = start, .worker = job->workers},
             &job->items, 0, job->items.calls);
+    else
+        log_choice(job); /* it had no items, or its backend did not start */
     pl_buffer line = {0};
     add_name(&line, job);
     pl_buffer_printf(&line, " finished in %.3f s", pl_now() - start);

@@ -69,6 +69,19 @@ static inline const char *shortfall(const pl_job *job, const plait_plugin *backe
     return NULL;
 }
 
+void pl_plan_explain(const pl_job *job, pl_buffer *out)
+{
+    const pl_plan *plan = pl_plan_of(job->frame.scope);
+    for (size_t i = 0;
+         plan != NULL && i < plan->backends.count && plan->backends.plugins[i] != job->backend;
+         i++) {
+        const plait_plugin *backend = &plan->backends.plugins[i]->plugin;
+        const char *reason = shortfall(job, backend);
+        if (reason != NULL)
+            pl_buffer_printf(out, "; %s %s", backend->name, reason);
+    }
+}
+
 static int refuse(const pl_job *job, const pl_plan *plan)
 {
     pl_buffer reasons = {0};

@@ -13,6 +13,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+enum { FORMAT_TEXT, FORMAT_JSON };
+
 static plait_log_fn *chosen_sink;
 static void *chosen_context;
 
@@ -46,17 +48,41 @@ static void write_line(const char *head, const char *rest)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+static void write_json(plait_log_level level, const pl_log_subject *job, const char *message)
+{
+    const uint64_t microseconds = pl_nanoseconds(CLOCK_REALTIME) / 1000;
+    pl_json line = {.compact = true};
+    pl_json_open(&line, NULL, '{');
+    pl_json_number(&line, "time", "%" PRIu64 ".%06" PRIu64, microseconds / 1000000,
+                   microseconds % 1000000);
+    pl_json_string(&line, "level", level_names[level]);
+    pl_json_number(&line, "pid", "%ld", (long)getpid());
+    if (job != NULL) {
+        pl_json_string(&line, "label", job->label);
+        pl_json_string(&line, "backend", job->backend);
+    }
+    pl_json_string(&line, "message", message);
+    pl_json_close(&line, '}');
+    if (!line.text.failed)
+        write_line("", line.text.data);
+    pl_buffer_free(&line.text);
+}
+
 void pl_log_text(plait_log_level level, const pl_log_subject *job, const pl_buffer *message)
 {
     /* A sink that calls Plait would otherwise be called again, without end. */
     static _Thread_local bool in_sink;
-    (void)job;
+    const plait_scope *scope = pl_scope_current();
     if (message->failed || message->size == 0)
         return;
     pl_global_lock(PL_GLOBAL_LOG);
     plait_log_fn *sink = chosen_sink;
     void *context = chosen_context;
     pl_global_unlock(PL_GLOBAL_LOG);
+    if (sink == NULL && scope->core[PL_SET_LOG_FORMAT].integer == FORMAT_JSON) {
+        write_json(level, job, message->data);
+        return;
+    }
     pl_buffer line = {0};
     pl_buffer_add_printable(&line, message->data, message->size);
     if (!line.failed && sink == NULL) {

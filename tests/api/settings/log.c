@@ -62,3 +62,29 @@ Test(log, a_reader_that_has_gone_does_no_harm)
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     cr_assert_not(sigismember(&blocked, SIGPIPE));
 }
+
+static int do_nothing(const plait_call *call)
+{
+    (void)call;
+    return 0;
+}
+
+Test(log, json_lines_keep_labels_and_messages_as_text)
+{
+    char said[1024] = {0};
+    const int reader = catch_stderr();
+    PLAIT_SCOPE("log=info log_format=json backend=serial");
+    demo_host->log(PLAIT_LOG_WARNING, "%s", "a\n\"b\"\033\xff");
+    cr_assert_gt(read(reader, said, sizeof said - 1), 0);
+    char *rest;
+    cr_assert(strncmp(said, "{\"time\":", 8) == 0, "%s", said);
+    cr_assert_float_eq(strtod(said + 8, &rest), test_clock(CLOCK_REALTIME), 120);
+    cr_assert_str_eq(rest, format(",\"level\":\"warning\",\"pid\":%ld,\"message\":"
+                                  "\"a\\u000a\\\"b\\\"\\u001b\\ufffd\"}\n",
+                                  (long)getpid()));
+
+    assert_ok(plait_map(&(plait_job){.fn = do_nothing, .count = 1, .label = "\",\"x\":\""}));
+    cr_assert_gt(read(reader, said, sizeof said - 1), 0);
+    cr_assert(strstr(said, "\"label\":\"\\\",\\\"x\\\":\\\"\",\"backend\":\"serial\",\"message\":"),
+              "%s", said);
+}
