@@ -35,6 +35,8 @@ const pl_declared *pl_registry_next(const pl_declared *declared)
 
 static char folded(char letter)
 {
+    if (letter >= 'a')
+        return letter;
     return (char)(letter == '.' || letter == '-' ? '_' : pl_lower(letter));
 }
 
