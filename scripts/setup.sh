@@ -116,6 +116,22 @@ END
     chmod +x "$tools/sshd"
 }
 
+# The package prometheus would start a service that listens on every interface, so promtool is
+# only unpacked. Since Debian 13 it has a package of its own.
+provide_promtool() {
+    local package tools=$build_dir/tools
+    mkdir -p "$tools"
+    PATH=$PATH:$tools
+    for package in promtool prometheus; do
+        if ! command -v promtool >/dev/null && is_debian &&
+            (cd "$tools" && apt-get -qq download "$package" 2>/dev/null); then
+            dpkg-deb --fsys-tarfile "$tools/$package"_*.deb |
+                tar -x -C "$tools" --strip-components=3 ./usr/bin/promtool
+            rm "$tools/$package"_*.deb
+        fi
+    done
+}
+
 # quietly LOG COMMAND...: shows the output only if the command fails.
 quietly() {
     "${@:2}" >"$1" 2>&1 || {
