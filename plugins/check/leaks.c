@@ -48,14 +48,20 @@ static size_t mapped_pages(void)
     return strtoul(text, NULL, 10);
 }
 
+/* musl does not tell, and a sanitizer has a heap of its own. */
+static void need_heap(void)
+{
+    if (pl_heap_bytes() == 0)
+        check_skip("the heap cannot be measured with this C library");
+}
+
 static void memory(void)
 {
+    need_heap();
     /* An observer may keep a record. */
     PLAIT_SCOPE("observers=");
     check_stops_growing(check_exercise, pl_heap_bytes, LEAST_ALLOCATION, "the bytes of the heap");
-    /* A sanitizer has a heap of its own, and holds on to what is freed. */
-    if (pl_heap_bytes() > 0)
-        check_stops_growing(check_exercise, mapped_pages, 1, "the pages that are mapped");
+    check_stops_growing(check_exercise, mapped_pages, 1, "the pages that are mapped");
 }
 
 static int tell_heap(const plait_call *call)
@@ -75,6 +81,7 @@ static size_t heap_of_a_worker(void)
 
 static void in_workers(void)
 {
+    need_heap();
     PLAIT_SCOPE("workers=1");
     check_stops_growing(check_exercise, heap_of_a_worker, LEAST_ALLOCATION, "a worker's heap");
 }
