@@ -6,7 +6,7 @@ AC_ARG_WITH([builtin],
                             [build these plugins into the library; with no names, all that need no
                              other library (default: those if a static library is built)])],
             [], [with_builtin=$enable_static])
-plait_plain="dir exec flock fork pthreads serial trace"
+plait_plain="dir exec flock fork pthreads serial ssh trace"
 AS_CASE([$with_builtin], [yes], [with_builtin=$plait_plain], [no], [with_builtin=])
 BUILTIN=$(echo $(echo "$with_builtin" | tr ', ' '\n\n' | sort -u))
 
