@@ -5,3 +5,5 @@ include examples/survive/local.mk
 include examples/buildcache/local.mk
 include examples/fetch/local.mk
 include examples/python/local.mk
+include examples/spectrum/local.mk
+include examples/jxlpack/local.mk

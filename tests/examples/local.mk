@@ -5,6 +5,12 @@ endif
 if HAVE_JANSSON
 TESTS += tests/examples/jsonmap.sh
 endif
+if HAVE_FFTW
+TESTS += tests/examples/spectrum.sh
+endif
+if HAVE_LIBJXL
+TESTS += tests/examples/jxlpack.sh
+endif
 if HAVE_ZLIB
 TESTS += tests/examples/pgzip.sh
 endif
@@ -15,8 +21,10 @@ EXTRA_DIST += tests/examples/buildcache.sh \
 	tests/examples/cluster.sh \
 	tests/examples/fetch.sh \
 	tests/examples/jsonmap.sh \
+	tests/examples/jxlpack.sh \
 	tests/examples/pgzip.sh \
 	tests/examples/python.sh \
 	tests/examples/remote.sh \
+	tests/examples/spectrum.sh \
 	tests/examples/survive.sh \
 	tests/examples/wc.sh

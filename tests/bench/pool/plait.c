@@ -4,7 +4,6 @@
 
 #include <plait.h>
 
-__attribute__((weak)) int plait_both(int (*fn)(void *), void *left, void *right);
 #define both plait_both
 
 static void from_root(int (*fn)(void *), void *context)
