@@ -21,7 +21,7 @@ bool cli_is_decimal(const char *text);
 /* A plait_report_fn, whose context is the cli_metrics. */
 void cli_metrics_add(const char *table, const plait_field *fields, size_t count, void *context);
 /* Returns CLI_OK or CLI_FAILED. */
-int cli_metrics_print(cli_metrics *metrics);
-void cli_metrics_free(cli_metrics *metrics);
+int cli_metrics_print(cli_metrics *self);
+void cli_metrics_free(cli_metrics *self);
 
 #endif

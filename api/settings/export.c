@@ -104,7 +104,8 @@ static const plait_error *read_assignments(pl_reader *reader, pl_assignment **en
             end, key, text, origin, (unsigned)flags | (foreign ? PL_ASSIGNMENT_FOREIGN : 0));
         if (error != NULL)
             return error;
-        end = &(*end)->next;
+        if (*end != NULL)
+            end = &(*end)->next;
     }
     return reader->failed ? pl_config_error("the caller's settings arrived damaged") : NULL;
 }

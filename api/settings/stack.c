@@ -172,7 +172,7 @@ int pl_scope_push_job(const char *label)
                                              : recall(parent, matches.data, true);
     const bool known = scope != NULL;
     const int code = enter(known ? scope : pl_scope_new_for_job(parent, label));
-    if (!known && code == PLAIT_OK)
+    if (!known && code == PLAIT_OK && matches.data != NULL)
         remember(pl_self.context.scope, matches.data);
     pl_buffer_free(&matches);
     return code;

@@ -75,6 +75,27 @@ Test(jobs, what_one_job_does_not_want_goes_to_the_other)
     cr_assert(squares_join(narrow) == PLAIT_OK && squares_join(wide) == PLAIT_OK);
 }
 
+static int fail_first(const plait_call *call)
+{
+    return call->index == 0 ? plait_fail(call, "the first fails") : wait_for_turn(call);
+}
+PLAIT_TASK(fail_first);
+
+Test(jobs, the_record_counts_failed_items)
+{
+    start_cluster(1);
+    squares_map *held = squares_new(2, (orders){0});
+    held->job.fn = fail_first;
+    held->job.keep_going = 1;
+    squares_start(held);
+    cr_assert(test_await(&board->waiting, 1));
+    const char *record = format("%s", server_key("plait:1:job:*"));
+    AWAIT(strcmp(server_command("HGET %s failed", record)->str, "1") == 0);
+    cr_assert_str_eq(server_command("HGET %s done", record)->str, "1");
+    open_gates(2);
+    cr_assert_eq(squares_join(held), PLAIT_EFAILED);
+}
+
 Test(jobs, a_fraction_of_a_worker_is_shared_by_time)
 {
     remote_share share = {0};

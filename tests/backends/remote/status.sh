@@ -13,12 +13,12 @@ holds() {
 
 # has_metric NAME VALUE_PATTERN
 has_metric() {
-    grep -qE "^plait_$1(\{.*\})? $2\$" metrics || fail "$1 is not $2: $(<metrics)"
+    grep -qE "^plait_$1(\{.*\})? $2\$" gauges || fail "$1 is not $2: $(<gauges)"
 }
 
 read_metrics() {
-    "$plait" status --metrics >metrics
-    ! command -v promtool >/dev/null || promtool check metrics <metrics
+    "$plait" status --metrics >gauges
+    ! command -v promtool >/dev/null || promtool check metrics <gauges
 }
 
 read_metrics
@@ -36,7 +36,7 @@ holds 'jobs[0]["pool"] == "" and jobs[0]["seconds_left"] is None' || fail "$(<js
 read_metrics
 has_metric queued_items 160
 has_metric queued_age_seconds '[0-9.]*[1-9][0-9.]*'
-grep -qF 'label="é \"a\\b\"\n\\x1b[2J\\xff"' metrics || fail "the label is changed: $(<metrics)"
+grep -qF 'label="é \"a\\b\"\n\\x1b[2J\\xff"' gauges || fail "the label is changed: $(<gauges)"
 kill -KILL "$killed"
 
 touch gates/go.0
