@@ -36,8 +36,8 @@ int pl_part_take(pl_part *part, pl_part_name name, double lease, double timeout)
     code = state->backend.acquire(&part->claim, 0);
     if (code == PLAIT_ETIMEOUT && timeout > 0) {
         const double end = pl_now() + timeout;
-        for (double left = timeout; code == PLAIT_ETIMEOUT && left > 0; left = end - pl_now()) {
-            code = state->backend.acquire(&part->claim, pl_sooner(left, part->claim.lease / 3));
+        while (code == PLAIT_ETIMEOUT && (timeout = end - pl_now()) > 0) {
+            code = state->backend.acquire(&part->claim, pl_sooner(timeout, part->claim.lease / 3));
             if (code == PLAIT_ETIMEOUT && pl_now() + PAUSE < end)
                 pl_sleep(PAUSE);
         }

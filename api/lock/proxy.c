@@ -135,7 +135,7 @@ static void watch(proxy *self)
     double renewed = start;
     double answered = start;
     unsigned reader = 0;
-    for (double now = start; now < answered + PATIENCE; now = pl_now()) {
+    for (double now; (now = pl_now()) < answered + PATIENCE;) {
         pl_sleep(pl_sooner(SHORTEST_PAUSE + (now - start) / 8, pl_sooner(LONGEST_PAUSE, period)));
         int code = PLAIT_OK;
         if (pl_now() >= renewed + period && (code = renew(self)) == PLAIT_OK)

@@ -57,7 +57,7 @@ static int take_slot(plait_lock_claim *claim, double timeout)
             return code;
         self->wait = pl_sooner(2 * self->wait + SHORTEST_WAIT,
                                state->quick ? LONGEST_QUICK_WAIT : LONGEST_WAIT);
-        code = take(claim, (unsigned)(pl_random() % claim->slots),
+        code = take(claim, (unsigned)((pl_random() >> 32) * claim->slots >> 32),
                     pl_sooner(self->wait, end - pl_now()));
         if (code != PLAIT_ETIMEOUT)
             return code;

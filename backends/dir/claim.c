@@ -114,9 +114,8 @@ static void note_takeover(const dir_parent *parent, claim_state *self, const dir
     char who[PLAIT_LOCK_TEXT_MAX - 64];
     char *text = self->takeover;
     const size_t size = sizeof self->takeover;
-    if (dir_baton_is_group(&survey->baton)) {
-        text[0] = '\0'; /* readers leave nothing to repair */
-    } else if (survey->baton.state == DIR_BATON_HELD) {
+    /* Readers leave nothing to repair. */
+    if (survey->baton.state == DIR_BATON_HELD && !dir_baton_is_group(&survey->baton)) {
         dir_survey_holder(parent, &survey->baton, who, sizeof who);
         if (survey->baton_verdict == DIR_DEAD)
             snprintf(text, size, "%s died", who);

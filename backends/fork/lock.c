@@ -251,9 +251,9 @@ static inline int attempt(plait_lock_claim *claim, double timeout, lock_slot **o
 
 __attribute__((cold, noinline)) static int wait_for(plait_lock_claim *claim, double timeout)
 {
-    for (const double end = pl_now() + timeout;; timeout = end - pl_now()) {
+    for (const double end = pl_now() + timeout;;) {
         lock_slot *obstacle = NULL;
-        const int code = attempt(claim, timeout, &obstacle);
+        const int code = attempt(claim, end - pl_now(), &obstacle);
         if (code != PLAIT_ETIMEOUT || obstacle == NULL || !lock_table_may_block() ||
             pl_now() >= end || !lock_robust(&obstacle->mutex, end - pl_now()))
             return code;

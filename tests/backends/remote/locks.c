@@ -178,6 +178,26 @@ Test(locks, a_holder_and_a_waiter_outlive_an_empty_restart)
     plait_lock_close(lock);
 }
 
+Test(locks, a_reader_outlives_an_empty_restart)
+{
+    set_variable("PLAIT_REMOTE_NEW_SERVER", "false");
+    set_variable("PLAIT_REMOTE_MAX_LEASE", "2s");
+    start_cluster(0);
+    plait_lock *lock = open_lock();
+    assert_ok(plait_lock_acquire_shared(lock, 60));
+    board->token = plait_lock_token(lock);
+    server_kill();
+    server_start("");
+    assert_ok(plait_lock_check(lock));
+    const pid_t writer = start_contender(0);
+    AWAIT(in_line() == 1);
+    cr_assert_eq(board->waiting, 0);
+    test_signal(&board->go);
+    assert_ok(plait_lock_release(lock));
+    cr_assert_eq(child_end(writer, 0), 0);
+    plait_lock_close(lock);
+}
+
 Test(locks, a_server_that_forgets_in_another_way_is_noticed)
 {
     start_cluster(0);
