@@ -4,7 +4,8 @@ stds.prelude = {read_globals = {"redis", "KEYS", "ARGV", "root", "call", "time",
 stds.pools = {read_globals = {"live", "open", "forget", "delivered", "optional"}}
 stds.lock = {
   read_globals = {"claim", "lease", "me", "bell", "survivor", "lock", "line", "waiters", "counter",
-                  "ends", "save", "leave", "grant", "pass_on"},
+                  "ends", "save", "leave", "grant", "pass_on", "slots", "overtakes", "readers",
+                  "group", "is_next", "is_reader", "begin_group", "share"},
   globals = {"owner", "who", "token", "takeover", "taken"},
 }
 std = "lua51+prelude"
