@@ -16,7 +16,7 @@ each_file() {
 }
 
 stage_format() {
-    each_file '*.[ch]' '*.cpp' -- clang-format --dry-run --Werror
+    each_file '*.[ch]' '*.[ch]pp' -- clang-format --dry-run --Werror
 }
 
 stage_shell() {

@@ -1,7 +1,7 @@
 lib_LTLIBRARIES += api/libplait.la
 EXTRA_DIST += api/libplait.sym
 
-include_HEADERS = api/include/plait.h
+include_HEADERS = api/include/plait.h api/include/plait.hpp
 pkginclude_HEADERS = \
 	api/include/plait/base.h \
 	api/include/plait/cancel.h \
@@ -18,6 +18,14 @@ pkginclude_HEADERS = \
 	api/include/plait/task.h \
 	api/include/plait/trace.h \
 	api/include/plait/tree.h
+cxxincludedir = $(pkgincludedir)/cxx
+cxxinclude_HEADERS = \
+	api/include/plait/cxx/job.hpp \
+	api/include/plait/cxx/lock.hpp \
+	api/include/plait/cxx/map.hpp \
+	api/include/plait/cxx/task.hpp \
+	api/include/plait/cxx/value.hpp \
+	api/include/plait/cxx/work.hpp
 pluginincludedir = $(pkgincludedir)/plugin
 plugininclude_HEADERS = \
 	api/include/plait/plugin/keeper.h \

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.13)
-project(squares C)
+project(squares C CXX)
 
 find_package(Plait 99 QUIET)
 if(Plait_FOUND)
@@ -16,3 +16,6 @@ if(NOT EXISTS "${Plait_PLUGIN_DIR}/plait-serial.so")
 endif()
 add_executable(squares squares.c)
 target_link_libraries(squares Plait::plait)
+add_executable(lambda lambda.cpp)
+target_compile_features(lambda PRIVATE cxx_std_17)
+target_link_libraries(lambda Plait::plait)

@@ -8,3 +8,4 @@ unset MAKEFLAGS MAKELEVEL
 cmake -S "$TOP_SRCDIR/tests/packaging" -B . -DCMAKE_PREFIX_PATH="$INSTALLED_LIBDIR/cmake"
 cmake --build .
 expect_output '0 1 4 9' env PLAIT_BACKEND=fork ./squares
+expect_output 9 env PLAIT_BACKEND=fork ./lambda

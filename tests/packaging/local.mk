@@ -5,3 +5,4 @@ EXTRA_DIST += $(PACKAGING_TESTS) tests/packaging/CMakeLists.txt tests/packaging/
 	tests/packaging/squares.c tests/packaging/squares.py
 EXTRA_DIST += tests/packaging/static/CMakeLists.txt tests/packaging/static/program.c \
 	tests/packaging/static/run
+EXTRA_DIST += tests/packaging/lambda.cpp

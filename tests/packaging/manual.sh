@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Every block of the README and the manual that is tagged `c` compiles without a warning, and runs.
+# Every block of the README and the manual that is tagged `c` or `cpp` compiles without a warning, and runs.
 # shellcheck source=tests/support/script.sh
 . "$TOP_SRCDIR/tests/support/script.sh"
 export PKG_CONFIG_PATH=$INSTALLED_LIBDIR/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
@@ -9,10 +9,15 @@ mkdir -m 700 locks
 # PAGE.LINE.c, in which the compiler's messages point into the page.
 awk '/^```/ { file = "" }
      file { print >file }
-     /^```c$/ { file = FILENAME; sub(".*/", "", file); file = file "." FNR ".c"
+     /^```c(pp)?$/ { file = FILENAME; sub(".*/", "", file); file = file "." FNR "." substr($0, 4)
                 printf "#line %d \"%s\"\n", FNR + 1, FILENAME >file }' \
     "$TOP_SRCDIR/README.md" "$TOP_SRCDIR"/docs/*.md
 compgen -G 'README.md.*.c' >/dev/null || fail "the README shows no program"
+
+for source in *.cpp; do
+    compile_cxx -o program "$source" || fail "$source does not compile"
+    timeout 100 ./program </dev/null || fail "$source ended with status $?"
+done
 
 for source in *.c; do
     echo "== $source"

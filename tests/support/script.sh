@@ -90,6 +90,15 @@ compile() {
     ${CC:-cc} ${CFLAGS-} -pthread "$@" ${LDFLAGS-}
 }
 
+# compile_cxx ARGUMENT...: C++, against the installed library, with the warnings that users turn on.
+compile_cxx() {
+    local -a flags
+    read -ra flags <<<"$(PKG_CONFIG_PATH=$INSTALLED_LIBDIR/pkgconfig pkg-config --cflags --libs plait)"
+    # shellcheck disable=SC2086
+    ${CXX:-c++} ${CFLAGS-} -O0 -std=c++17 -pthread -Wall -Wextra -Wpedantic -Wshadow -Wconversion \
+        -Wold-style-cast -Werror "$@" ${LDFLAGS-} "${flags[@]}" -Wl,-rpath,"$INSTALLED_LIBDIR"
+}
+
 # compile_with OUTPUT SOURCE PKG_CONFIG_MODULE: as a user of the installed library would.
 compile_with() {
     local -a flags

@@ -12,6 +12,11 @@ def rows(bench: Bench) -> Iterator[Row]:
               [work.ideal(), work.plait(batched=True), work.plait("openmp", batched=True),
                *work.peers("static", "blocks")],
               [at_most(BATCHED, 1.05), at_most(BATCHED, 1.1, "ideal")], charted=True)
+    lambdas = Contestant("plait.hpp", work.command("maps/lambda.bench"), settings("pthreads"))
+    yield Row("Tiny, with a C++ lambda", "ms",
+              [lambdas, work.plait(batched=True),
+               *work.peers("auto", "static", "blocks", only=["oneTBB"])],
+              [at_most("plait.hpp", 1.05, BATCHED), at_most("plait.hpp", 1.05)])
     yield Row("Tiny, with one call for each item", "ms",
               [work.plait(), *work.peers("item", only=["pthreadpool"])],
               [better(BY_ITEM, 1.8, "pthreadpool")])
