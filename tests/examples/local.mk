@@ -28,3 +28,5 @@ EXTRA_DIST += tests/examples/buildcache.sh \
 	tests/examples/spectrum.sh \
 	tests/examples/survive.sh \
 	tests/examples/wc.sh
+
+include tests/bench/hooks/local.mk
