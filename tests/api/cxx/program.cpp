@@ -45,11 +45,15 @@ union either {
 struct referring {
     const int &number;
 };
-static_assert(plait::is_plain<point>::value && plait::is_plain<std::array<point, 50>>::value);
+static_assert(plait::is_plain<point>::value);
+static_assert(plait::is_plain<std::array<point, 50>>::value);
 static_assert(plait::is_plain<std::complex<double>>::value);
-static_assert(!plait::is_plain<named>::value && !plait::is_plain<std::array<named, 2>>::value);
-static_assert(!plait::is_plain<viewing>::value && !plait::is_plain<either>::value);
-static_assert(!plait::is_plain<referring>::value && !plait::is_plain<int *>::value);
+static_assert(!plait::is_plain<named>::value);
+static_assert(!plait::is_plain<std::array<named, 2>>::value);
+static_assert(!plait::is_plain<viewing>::value);
+static_assert(!plait::is_plain<either>::value);
+static_assert(!plait::is_plain<referring>::value);
+static_assert(!plait::is_plain<int *>::value);
 static_assert(!plait::is_plain<std::array<std::string, 2>>::value);
 
 std::vector<int> numbers(std::size_t count)

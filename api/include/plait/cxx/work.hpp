@@ -20,42 +20,34 @@ template <class Function> half half_of(Function &function)
     return {&function, [](void *own) { (*static_cast<Function *>(own))(); }};
 }
 
+template <class T> constexpr bool stays()
+{
+    if constexpr (std::is_void_v<T>)
+        return true;
+    else
+        return !crosses<T> || !std::is_default_constructible_v<T>;
+}
+
 /* What a submitted call shares with its future. */
 template <class T> struct submitted {
-    static constexpr bool stays()
-    {
-        if constexpr (std::is_void_v<T>)
-            return true;
-        else
-            return !crosses<T> || !std::is_default_constructible_v<T>;
-    }
-
-    virtual ~submitted() = default;
+    std::shared_ptr<const void> function;
     plait_future *future = nullptr;
     std::optional<std::conditional_t<std::is_void_v<T>, bool, T>> result; /* if it stays */
 };
 
-template <class T, class Function> struct submitted_call final : submitted<T> {
-    explicit submitted_call(Function given) : function(std::move(given))
-    {
-    }
-
-    static int call(const plait_call *call)
-    {
-        auto *self = static_cast<submitted_call *>(const_cast<void *>(call->arg));
-        const Function &function = self->function;
-        return guard(call, 1, [&](std::size_t) {
-            if constexpr (std::is_void_v<T>)
-                function();
-            else if constexpr (submitted<T>::stays())
-                self->result.emplace(function());
-            else
-                put<T>(call, call->out, 0, function());
-        });
-    }
-
-    Function function;
-};
+template <class T, class Function> int call_submitted(const plait_call *call)
+{
+    auto *work = static_cast<submitted<T> *>(const_cast<void *>(call->arg));
+    const Function &function = *static_cast<const Function *>(work->function.get());
+    return guard(call, 1, [&](std::size_t) {
+        if constexpr (std::is_void_v<T>)
+            function();
+        else if constexpr (stays<T>())
+            work->result.emplace(function());
+        else
+            put<T>(call, call->out, 0, function());
+    });
+}
 
 } // namespace detail
 
@@ -98,7 +90,7 @@ template <class T> class future
         plait_bytes bytes{};
         detail::check(plait_future_get(handle(), &bytes));
         const auto work = std::move(work_);
-        if constexpr (!detail::submitted<T>::stays())
+        if constexpr (!detail::stays<T>())
             return detail::value_of<T>(bytes);
         else if constexpr (!std::is_void_v<T>)
             return std::move(*work->result);
@@ -134,12 +126,13 @@ template <class Function>
     -> future<std::decay_t<std::invoke_result_t<const Function &>>>
 {
     using T = std::decay_t<std::invoke_result_t<const Function &>>;
-    auto work = std::make_unique<detail::submitted_call<T, Function>>(std::move(function));
+    auto work = std::make_unique<detail::submitted<T>>();
+    work->function = std::make_shared<Function>(std::move(function));
     plait_job job = detail::job_of(given, 0);
     job.batch = 0;
-    job.fn = work->call;
+    job.fn = detail::call_submitted<T, Function>;
     job.arg = work.get();
-    if constexpr (detail::submitted<T>::stays())
+    if constexpr (detail::stays<T>())
         job.needs |= PLAIT_NEED_SHARED_MEMORY;
     else if constexpr (detail::plain<T>)
         job.out_size = sizeof(T);
