@@ -48,6 +48,7 @@ include api/job/local.mk
 include api/team/local.mk
 include api/worker/local.mk
 include api/deal/local.mk
+include api/keeper/local.mk
 include api/map/local.mk
 include api/tree/local.mk
 include api/async/local.mk
@@ -58,8 +59,10 @@ include backends/serial/local.mk
 include backends/pthreads/local.mk
 include backends/openmp/local.mk
 include backends/fork/local.mk
+include backends/exec/local.mk
 include backends/flock/local.mk
 include backends/dir/local.mk
+include backends/ssh/local.mk
 include backends/remote/local.mk
 include backends/mpi/local.mk
 include plugins/local.mk

@@ -15,5 +15,10 @@ static inline void *pl_malloc_aligned(size_t size)
 
 /* These pages are about to be written. */
 void pl_pages_prepare(void *start, size_t size);
+/* Whether forks get zeros in place of the whole pages of a range, which spares them a copy of the
+ * page tables, and this process a fault on each page. False if that cannot be had. */
+bool pl_pages_withhold(void *start, size_t size, bool withheld);
+/* In such a fork: any use of those pages is a fault. */
+void pl_pages_forbid(void *start, size_t size);
 
 #endif

@@ -55,7 +55,9 @@ static char *program_file(bool local)
 static bool program_serves(void)
 {
     static atomic_bool serves;
-    return serves || (serves = pl_symbol_is_used("plait_serve"));
+    if (!serves)
+        serves = pl_symbol_is_used("plait_serve");
+    return serves;
 }
 
 const char *pl_launch_shortfall(plait_fn *fn)

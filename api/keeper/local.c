@@ -11,6 +11,7 @@
 
 /* Beyond the job's timeout, for its workers to destroy their objects. */
 #define ENDING_SECONDS 2.0
+#define LARGE_OUT ((size_t)1 << 20)
 
 typedef struct local_group {
     pl_group group;
@@ -97,6 +98,26 @@ static int make_group(local_group *self, const plait_keeping *keeping, const pl_
                                               : code;
 }
 
+static bool overlaps(plait_bytes range, const void *start, size_t size)
+{
+    return (uintptr_t)start < (uintptr_t)range.data + range.size &&
+           (uintptr_t)range.data < (uintptr_t)start + size;
+}
+
+/* The caller's `out`, if it is large and no item has a way to it. A task has promised to use no
+ * pointers or globals that could lead there; any other function may read it. */
+static plait_bytes unneeded_by_forks(const plait_session *session)
+{
+    const pl_job *job = ((const pl_session *)session)->job;
+    const pl_block *items = &job->items;
+    const plait_bytes out = {items->out, items->count * job->spec.out_size};
+    const bool apart = session->inherit && session->task != NULL && out.data != NULL &&
+                       out.size >= LARGE_OUT && items->in_bytes == NULL &&
+                       !overlaps(out, items->in, items->count * job->spec.in_size) &&
+                       !overlaps(out, session->arg.data, session->arg.size);
+    return apart ? out : (plait_bytes){0};
+}
+
 int pl_local_open(plait_session *session, const plait_keeping *keeping, const pl_plugin *plugin,
                   const pl_task_name *task, uint64_t key)
 {
@@ -112,6 +133,7 @@ int pl_local_open(plait_session *session, const plait_keeping *keeping, const pl
     }
     session->state = self;
     const pl_order order = {.inherited = session->inherit ? session : NULL,
+                            .unneeded = unneeded_by_forks(session),
                             .job = session->job,
                             .arg = session->arg,
                             .arg_digest = session->inherit ? 1 : pl_arg_digest(session->arg),

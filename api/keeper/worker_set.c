@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/fd.h"
+#include "common/memory.h"
 #include "common/process.h"
 #include "keeper/stacks.h"
 #include "settings/assignment.h"
@@ -175,18 +176,25 @@ static void fork_workers(void *context)
 {
     pl_worker_set *set = context;
     set->plan.forker = pl_thread_id();
+    void *const unneeded = (void *)set->order.unneeded.data;
+    const size_t size = set->order.unneeded.size;
+    const bool withheld = pl_pages_withhold(unneeded, size, true);
     for (unsigned i = 0; i < set->order.workers; i++) {
         pl_worker_slot *slot = &set->slots[i];
         if (slot->shared == NULL || pl_slot_is_running(slot))
             continue;
         const pid_t pid =
             pl_channel_set_inherited(slot->shared, true) ? pl_child_fork(&slot->process.child) : -1;
+        if (pid == 0 && withheld)
+            pl_pages_forbid(unneeded, size);
         if (pid == 0)
             pl_worker_forked(&set->plan, slot->shared);
         if (pid < 0)
             slot->failure = errno;
         pl_channel_set_inherited(slot->shared, false);
     }
+    if (withheld)
+        pl_pages_withhold(unneeded, size, false);
 }
 
 static int fork_wanted(pl_worker_set *set)

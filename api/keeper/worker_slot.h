@@ -9,6 +9,7 @@
 /* The job that a set of workers serves. */
 typedef struct pl_order {
     plait_session *inherited; /* if workers are forked with the job in their memory; else NULL */
+    plait_bytes unneeded;     /* the caller's memory that such workers can do without */
     plait_bytes job;
     plait_bytes arg;
     uint64_t arg_digest; /* never 0 */

@@ -201,11 +201,14 @@ static bool run_warm(const scenario *trial, long first)
 
 int main(void)
 {
+    if (plait_is_worker())
+        return plait_serve();
     static const scenario trials[] = {
         {"map", map, "backend=serial"},
         {"map", map, "backend=pthreads workers=3"},
         {"map", map, "backend=fork workers=2"},
         {"map", map, "backend=fork workers=2 fork.warm=true"},
+        {"map", map, "backend=exec workers=2"},
         {"reduce", reduce, "backend=pthreads workers=3"},
         {"reduce", reduce, "backend=fork workers=2"},
         {"stream", stream, "backend=pthreads workers=3"},

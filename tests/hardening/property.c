@@ -1,6 +1,8 @@
 /* Random jobs on random backends, from two threads at once. Usage: property.test [FIRST [COUNT]] */
 #include "hardening/random_job.h"
 
+#include <plait.h>
+
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -17,6 +19,8 @@ static void *run_half(void *odd)
 
 int main(int argc, char **argv)
 {
+    if (plait_is_worker())
+        return plait_serve();
     first = argc > 1 ? strtoull(argv[1], NULL, 10) : first;
     count = argc > 2 ? strtoull(argv[2], NULL, 10) : count;
     pthread_t other;

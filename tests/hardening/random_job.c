@@ -243,19 +243,27 @@ static plait_job draw_job(uint64_t *state, const recipe *plan)
     return job;
 }
 
-bool random_job_run(uint64_t seed, size_t most_items, bool kills)
+static const char *draw_backend(uint64_t *state)
 {
-    uint64_t state = scramble(seed);
     size_t backends = 1;
     while (test_backends[backends] != NULL)
         backends++;
-    const char *backend = test_backends[random_below(&state, backends)];
+    const char *drawn = test_backends[random_below(state, backends + 1)];
+    const char *named = getenv("TEST_BACKEND");
+    return named != NULL ? named : drawn != NULL ? drawn : "exec";
+}
+
+bool random_job_run(uint64_t seed, size_t most_items, bool kills)
+{
+    uint64_t state = scramble(seed);
+    const char *backend = draw_backend(&state);
     const size_t count = random_below(&state, 1 + random_below(&state, 2) * most_items + 9);
     recipe plan = {.salt = state};
     plan.shape = (uint32_t)random_below(&state, SHAPES);
     plan.fail_one_in = (uint32_t)(random_below(&state, 2) * (1 + random_below(&state, count + 1)));
     plan.heals_at = 1 + 8 * (uint32_t)random_below(&state, 2);
-    if (kills && strcmp(backend, "fork") == 0 && random_below(&state, 4) == 0)
+    const bool isolates = strcmp(backend, "fork") == 0 || strcmp(backend, "exec") == 0;
+    if (kills && isolates && random_below(&state, 4) == 0)
         plan.kill_one_in = (uint32_t)count + 1;
     const plait_job job = draw_job(&state, &plan);
     char settings[128];

@@ -73,6 +73,8 @@ static bool lock_cycle(uint64_t *state)
 
 int main(int argc, char **argv)
 {
+    if (plait_is_worker())
+        return plait_serve();
     const uint64_t step = (argc > 1 ? strtoull(argv[1], NULL, 10) : 100000) / REPORTS;
     const char *directory = test_directory();
     test_push("lock.dir=%s lock.cluster_dir=%s", directory, directory);

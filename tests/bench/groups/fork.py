@@ -38,5 +38,17 @@ def rows(bench: Bench) -> Iterator[Row]:
 
     if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 8 * 2**30:
         raise Skip("the map from a 4 GiB caller needs a machine with 8 GiB")
+    program = bench.program("processes/processes.bench")
+    through, arg = [program, "through", "512"], [program, "arg", "256"]
+    yield Row("512 MiB in and out", "ms",
+              [Contestant(COLD, through, settings("fork")),
+               Contestant("plait pthreads", through, settings("pthreads"))],
+              [at_most(COLD, 3, "plait pthreads")], rounds=2)
+
+    yield Row("A job with an unchanged arg of 256 MiB", "ms",
+              [Contestant(COLD, arg, settings("fork")),
+               Contestant(WARM, arg, {**settings("fork"), "PLAIT_FORK_WARM": "on"})],
+              [at_most(WARM, 2, COLD)], rounds=3)
+
     yield Row("Two items from a caller of 4 GiB", "µs",
               two_items(Work(bench, "latency", "tiny", 2, ballast_mib=4096)), rounds=1)

@@ -1,4 +1,7 @@
-"""Python's process pools, with 2 warm workers:  pool|joblib pair|trivial|large CHUNK"""
+"""Python's process pools, with 2 warm workers.
+
+Usage: pool|spawned|joblib pair|trivial|large|results CHUNK
+"""
 import contextlib
 import itertools
 import multiprocessing
@@ -20,8 +23,8 @@ def large(item: int) -> bytes:
 
 
 @contextlib.contextmanager
-def with_pool(chunk: int) -> Iterator[Mapper]:
-    with multiprocessing.get_context("fork").Pool(WORKERS) as pool:
+def with_pool(chunk: int, method: str = "fork") -> Iterator[Mapper]:
+    with multiprocessing.get_context(method).Pool(WORKERS) as pool:
         yield lambda function, items: pool.map(function, items, chunk or None)
 
 
@@ -59,10 +62,13 @@ def seconds(mapper: Mapper, function: Callable[[int], Any], count: int, repeats:
 
 
 def main(library: str, work: str, chunk: str) -> None:
-    with {"pool": with_pool, "joblib": with_joblib}[library](int(chunk)) as mapper:
+    with (with_joblib(int(chunk)) if library == "joblib" else
+          with_pool(int(chunk), "spawn" if library == "spawned" else "fork")) as mapper:
         seconds(mapper, trivial, max(8, 2 * int(chunk)), 3)
         if work == "pair":
             print(seconds(mapper, trivial, 2, 101) * 1e6)
+        elif work == "results":
+            print(seconds(mapper, large, 8, 15) * 1e6)
         elif work == "trivial":
             count = 1_000_000
             print(seconds(mapper, trivial, count, 1) * 1e9 / count)

@@ -1,0 +1,178 @@
+/* What workers have of the caller's: its descriptors, its memory and its `arg`. */
+#include "api/keeper/suite.h"
+
+#include <pthread.h>
+#include <sys/socket.h>
+
+KEEPER_SUITE(local);
+
+static int ends[2];
+
+static int read_to_end(const plait_call *call)
+{
+    if (write(ends[1], "x", 1) != 1)
+        return 1;
+    test_signal(&board->waiting);
+    int *count = call->out;
+    for (*count = 0; read(ends[0], &(char){0}, 1) == 1;)
+        ++*count;
+    return 0;
+}
+
+static void *close_when_both_read(void *unused)
+{
+    test_await(&board->waiting, 2);
+    close(ends[1]);
+    return unused;
+}
+
+Test(local, forks_can_use_a_pipe_or_socket_until_the_program_closes_it)
+{
+    PLAIT_SCOPE("backend=fork");
+    for (int sockets = 0; sockets < 2; sockets++) {
+        cr_assert_eq(sockets ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends), 0);
+        const plait_job job = keeper_job(read_to_end, 2);
+        pthread_t thread;
+        cr_assert_eq(pthread_create(&thread, NULL, close_when_both_read, NULL), 0);
+        assert_ok(plait_map(&job));
+        pthread_join(thread, NULL);
+        cr_assert_eq(keeper_out[0] + keeper_out[1], 2);
+    }
+}
+
+Test(local, warm_workers_hold_no_pipe_of_the_programs)
+{
+    EACH_KIND(WARM_KINDS)
+    {
+        cr_assert_eq(pipe(ends), 0);
+        const plait_job job = keeper_job(tell_pid, 2);
+        assert_ok(plait_map(&job));
+        close(ends[1]);
+        cr_assert_eq(read(ends[0], &(char){0}, 1), 0);
+    }
+}
+
+enum { MANY = 1 << 20 };
+static int *numbers;
+
+static int double_in_global(const plait_call *call)
+{
+    *(int *)call->out = 2 * numbers[call->index];
+    return 0;
+}
+
+static int false_task(const plait_call *call)
+{
+    return double_in_global(call);
+}
+PLAIT_TASK(false_task);
+
+static int sum_numbers(void *unused)
+{
+    (void)unused;
+    int sum = 0;
+    for (size_t i = 0; i < MANY; i++)
+        sum += numbers[i];
+    return sum != 2 * MANY;
+}
+
+Test(local, a_fork_never_reads_zeros_for_the_callers_out)
+{
+    PLAIT_SCOPE("backend=fork");
+    numbers = malloc(MANY * sizeof *numbers);
+    for (size_t i = 0; i < MANY; i++)
+        numbers[i] = 1;
+    plait_job job = {
+        .fn = double_in_global, .count = MANY, .out = numbers, .out_size = sizeof(int)};
+    assert_ok(plait_map(&job));
+    cr_assert_eq(sum_numbers(NULL), 0);
+
+    job = (plait_job){.fn = false_task,
+                      .first_index = MANY / 2,
+                      .count = 1,
+                      .out = numbers,
+                      .out_size = MANY * sizeof(int)};
+    assert_code(plait_map(&job), PLAIT_ECRASHED);
+    cr_assert_eq(in_child(sum_numbers, NULL), 0, "the program's own forks have it again");
+    free(numbers);
+}
+
+/* It counts the jobs that it has seen in its copy, as no right function may. */
+static int count_in_arg(const plait_call *call)
+{
+    unsigned char *arg = (unsigned char *)call->arg;
+    *(int *)call->out = 100 * arg[MANY - 1] + ++*arg;
+    return 0;
+}
+PLAIT_TASK(count_in_arg);
+
+Test(local, warm_workers_keep_an_arg_until_it_changes)
+{
+    static unsigned char arg[MANY];
+    EACH_KIND(WARM_KINDS)
+    {
+        static const int expected[] = {101, 102, 103, 201, 202};
+        for (size_t i = 0; i < sizeof expected / sizeof *expected; i++) {
+            plait_job job = keeper_job(count_in_arg, 1);
+            job.arg = arg;
+            job.arg_size = sizeof arg;
+            arg[MANY - 1] = (unsigned char)(expected[i] / 100);
+            assert_ok(plait_map(&job));
+            cr_assert_eq(keeper_out[0], expected[i], "%s", KIND);
+        }
+    }
+}
+
+enum { ROW = 1 << 16, ROWS = 200 };
+
+static int copy_or_crash(const plait_call *call)
+{
+    if (call->index % 37 == 36 && call->attempt == 0)
+        abort();
+    memcpy(call->out, call->in, ROW);
+    return ((uintptr_t)call->in | (uintptr_t)call->out) % 64 != 0;
+}
+PLAIT_TASK(copy_or_crash);
+
+Test(local, large_results_arrive_whole_between_crashes)
+{
+    static _Alignas(64) uint32_t in[ROWS * ROW / 4];
+    static _Alignas(64) uint32_t out[ROWS * ROW / 4];
+    for (size_t i = 0; i < sizeof in / sizeof *in; i++)
+        in[i] = (uint32_t)i;
+    EACH_KIND(ALL_KINDS)
+    {
+        memset(out, 0, sizeof out);
+        assert_ok(plait_map(&(plait_job){.fn = copy_or_crash,
+                                         .count = ROWS,
+                                         .in = in,
+                                         .in_size = ROW,
+                                         .out = out,
+                                         .out_size = ROW,
+                                         .retries = 1}));
+        cr_assert_eq(memcmp(in, out, sizeof in), 0, "%s", KIND);
+    }
+}
+
+static int go_deep(const plait_call *call)
+{
+    volatile char block[20 << 20];
+    for (size_t i = sizeof block; i > 0; i -= 4096)
+        block[i - 1] = 1;
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    *(int *)call->out = block[4095] + sigismember(&mask, SIGTERM);
+    return 0;
+}
+PLAIT_TASK(go_deep);
+
+Test(local, items_have_the_scopes_stack_and_block_no_signal)
+{
+    PLAIT_SCOPE("stack_size=32MiB");
+    EACH_KIND(ALL_KINDS)
+    {
+        const plait_job job = keeper_job(go_deep, 1);
+        assert_ok(plait_map(&job));
+        cr_assert_eq(keeper_out[0], 1, "%s", KIND);
+    }
+}
