@@ -138,6 +138,7 @@ stage_distcheck() {
     check_tarball_is_whole
     build_dir=$scratch
     provide_redis_server
+    provide_sshd
     local -a as_user=(env HOME="$scratch")
     if [[ $(id -u) = 0 ]]; then
         chown -R nobody: "$scratch"
