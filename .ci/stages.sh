@@ -3,7 +3,7 @@
 
 # Asked for by name, so that a missing package fails the run and does not shrink it.
 everything=(--enable-werror
-    --with-{openmp,remote,mpi,tbb,libuv,libdw,zlib,jansson,criterion,scdoc})
+    --with-{openmp,remote,mpi,tbb,libuv,libdw,zlib,jansson,fftw,libjxl,criterion,scdoc})
 
 # each_file PATTERN... -- COMMAND...: runs the command on the tracked files that match.
 each_file() {
@@ -135,7 +135,6 @@ check_tarball_is_whole() {
 
 stage_distcheck() {
     unpack_tarball
-    check_tarball_is_whole
     build_dir=$scratch
     provide_redis_server
     provide_sshd
@@ -153,5 +152,6 @@ stage_distcheck() {
 
 stage_minimal() {
     unpack_tarball
+    check_tarball_is_whole
     tests/packaging/minimal "$scratch/source" "$scratch"
 }

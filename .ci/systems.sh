@@ -12,7 +12,7 @@ install_for() {
     mkdir -p "$build_dir/include"
     ln -sf "$(pkg-config --variable=includedir libxxhash)"/xxh*.h "$build_dir/include"
     [[ -f $build_dir/Makefile ]] || configure_tree --enable-werror --prefix="$prefix" \
-        --without-{openmp,remote,mpi,tbb,libuv,libdw,zlib,jansson,criterion,scdoc} \
+        --without-{openmp,remote,mpi,tbb,libuv,libdw,zlib,jansson,fftw,libjxl,criterion,scdoc} \
         CFLAGS='-O1 -g' CPPFLAGS="-isystem $build_dir/include" XXHASH_CFLAGS=' ' XXHASH_LIBS=' ' \
         "${@:2}"
     build_tree
