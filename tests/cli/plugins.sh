@@ -18,7 +18,7 @@ expect 1 'exists already' plait new my-team
 for name in ../up Upper 'a b' '' 9lives "$(printf 'x%.0s' {1..99})"; do
     expect 2 'cannot name a plugin' plait new "$name"
 done
-expect 2 'team, transport or lock' plait new fine --kind pool
+expect 2 'team, launcher, transport or lock' plait new fine --kind pool
 expect 2 'needs a value' plait new fine --kind
 expect 2 'one name' plait new
 test ! -e fine
