@@ -45,3 +45,5 @@ MAN_PAGES += docs/man/plait_map.3
 dist_manual_DATA += docs/benchmarks.md
 dist_manual_DATA += docs/performance.md
 dist_manual_DATA += docs/performance.svg
+dist_manual_DATA += docs/journal.md docs/journal-format.md
+MAN_PAGES += docs/man/plait-journal.1

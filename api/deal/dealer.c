@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/hash.h"
+#include "deal/resume.h"
 #include "deal/stream.h"
 #include "job/meter.h"
 
@@ -96,18 +97,18 @@ static void trim_waiting(pl_dealer *dealer)
     }
 }
 
-static size_t calls_by_bytes(const pl_dealer *dealer)
+static size_t calls_by_bytes(const pl_dealer *dealer, size_t wanted)
 {
     const pl_job *job = dealer->shared.job;
     const bool sends_items = !dealer->shared.session.inherit || job->kind == PL_STREAM;
     const size_t step =
         pl_max(job->out_step, sends_items ? job->spec.batch * job->spec.in_size : 0);
-    return pl_max(1, pl_min(dealer->chunk_calls, TARGET_BYTES / pl_max(step, 1)));
+    return pl_max(1, pl_min(wanted, TARGET_BYTES / pl_max(step, 1)));
 }
 
 static size_t calls_to_send(const pl_dealer *dealer, const pl_chunk *chunk)
 {
-    size_t calls = pl_min(calls_by_bytes(dealer), chunk->to - chunk->from);
+    size_t calls = pl_min(calls_by_bytes(dealer, dealer->chunk_calls), chunk->to - chunk->from);
     if (dealer->stream != NULL)
         calls = pl_min(calls,
                        pl_stream_room(dealer->stream, position(dealer, chunk), workers_of(dealer)));
@@ -125,12 +126,27 @@ static size_t calls_to_send(const pl_dealer *dealer, const pl_chunk *chunk)
     return calls;
 }
 
+/* How many of a chunk's first calls go together in a job with a journal: those that are recorded,
+ * whose results are added to `results`, or up to `calls` that are not. */
+static size_t consult_journal(pl_dealer *dealer, const pl_chunk *rest, size_t calls,
+                              pl_buffer *results)
+{
+    pl_job *job = dealer->shared.job;
+    const size_t found = pl_resume_recorded(job, rest->block, rest->from, rest->to, results);
+    dealer->recorded = found > 0 ? dealer->recorded + found : 0;
+    if (found > 0)
+        return found;
+    pl_buffer_free(results);
+    calls = pl_resume_missing(job, rest->block, rest->from, rest->from + calls);
+    return pl_job_stopped(job) ? 0 : calls;
+}
+
 /* Cuts the next chunk for `worker` off what waits, or off the source. */
 static pl_chunk *cut_chunk(pl_dealer *dealer, unsigned worker)
 {
     if (dealer->waiting == NULL && dealer->stream != NULL) {
-        pl_block *block =
-            pl_stream_pull(dealer->stream, calls_by_bytes(dealer), workers_of(dealer));
+        const size_t calls = calls_by_bytes(dealer, pl_max(dealer->chunk_calls, dealer->recorded));
+        pl_block *block = pl_stream_pull(dealer->stream, calls, workers_of(dealer));
         if (block != NULL)
             add_waiting(dealer, &(pl_chunk){.block = block}, 0, block->calls);
     }
@@ -143,7 +159,10 @@ static pl_chunk *cut_chunk(pl_dealer *dealer, unsigned worker)
     pl_chunk *rest = *link;
     if (rest == NULL)
         return NULL;
-    const size_t calls = calls_to_send(dealer, rest);
+    size_t calls = calls_to_send(dealer, rest);
+    pl_buffer results = {0};
+    if (calls > 0 && dealer->shared.job->journal != NULL)
+        calls = consult_journal(dealer, rest, calls, &results);
     if (calls == 0)
         return NULL;
     pl_chunk *chunk = rest;
@@ -151,8 +170,12 @@ static pl_chunk *cut_chunk(pl_dealer *dealer, unsigned worker)
         *link = rest->next;
     else if ((chunk = copy_of(dealer, rest, rest->from, rest->from + calls)) != NULL)
         rest->from += calls;
-    else
+    if (chunk == NULL) {
+        pl_buffer_free(&results);
         return NULL;
+    }
+    chunk->recorded = dealer->recorded > 0;
+    chunk->body = results;
     dealer->waiting_calls -= calls;
     return chunk;
 }
@@ -193,7 +216,9 @@ static void send_chunks(pl_dealer *dealer)
             outstanding->chunks = chunk;
             outstanding->count++;
             dealer->sent++;
-            check_carrier(job, dealer->carrier->send(dealer, chunk));
+            /* Results that are here already make no trip to another process. */
+            const bool stays = chunk->recorded && !dealer->carrier->one_queue;
+            check_carrier(job, (stays ? &pl_carrier_inline : dealer->carrier)->send(dealer, chunk));
         }
     }
 }
@@ -238,7 +263,7 @@ int pl_dealer_settle(pl_dealer *dealer, pl_chunk *chunk, size_t done, double sec
     dealer->sent--;
     dealer->active = true;
 
-    if (done > 0 && seconds >= 0)
+    if (done > 0 && seconds >= 0 && !chunk->recorded)
         learn(dealer, done, seconds);
     if (done > 0)
         dealer->fruitless = 0;

@@ -15,6 +15,7 @@ typedef struct pl_chunk {
     unsigned losses;
     unsigned worker;
     bool pinned;
+    bool recorded;   /* the journal has its calls, and `body` their results */
     uint64_t ticket; /* names this sending of it */
     /* The carrier's. */
     pl_buffer head;
@@ -49,6 +50,7 @@ struct pl_dealer {
     size_t sent;
     size_t chunk_calls;  /* how many make a chunk of the right length */
     double call_seconds; /* negative until one has run */
+    size_t recorded;     /* the calls in a row that the journal has just had */
     uint64_t serial;
     unsigned fruitless; /* chunks in a row that came back untouched */
     bool open;

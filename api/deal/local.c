@@ -5,8 +5,8 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/memory.h"
+#include "deal/resume.h"
 #include "deal/stream.h"
-#include "job/executor.h"
 #include "team/gate.h"
 #include "team/team.h"
 
@@ -46,21 +46,25 @@ static void run_chunk(pl_job *job, pl_chunk *chunk, unsigned worker, double budg
     chunk_run run;
     run.block = chunk->block;
     run.emitted = 0;
-    pl_executor_enter(&run.executor, job, &cursor, worker);
+    pl_finish_enter(&run.executor, job, &cursor, worker);
     if (job->kind == PL_STREAM && job->emits)
         run.executor.keep = keep_and_count;
     pl_pace pace = {.start = pl_now(), .budget = budget};
     size_t at = chunk->from;
+    if (chunk->recorded) {
+        pl_resume_take(&run.executor, chunk->block, at, chunk->to, &chunk->body);
+        at = chunk->to;
+    }
     while (run.emitted < MOST_EMITTED &&
            pl_pace_next(&pace, &cursor, at, pl_min(chunk->to, pl_calls_allowed(job, chunk->block))))
         at = pl_execute_here(&run.executor, chunk->block, at);
-    pl_executor_leave(&run.executor);
+    const pl_made made = chunk->recorded ? PL_MADE_EARLIER : PL_MADE_HERE;
+    pl_finish_leave(
+        &run.executor,
+        &(pl_finished){.block = chunk->block, .from = chunk->from, .to = at, .made = made},
+        pace.start);
     chunk->done = at - chunk->from;
     chunk->seconds = pl_now() - pace.start;
-    if (chunk->done > 0)
-        pl_job_observe(
-            job, (plait_event){.kind = PLAIT_EVENT_CHUNK, .start = pace.start, .worker = worker},
-            chunk->block, chunk->from, at);
 }
 
 static int settle(pl_dealer *dealer, pl_chunk *chunk)
@@ -242,7 +246,7 @@ static int team_open(pl_dealer *dealer)
                     .most_spinners = (unsigned)pl_min(plait_cpus() - 1, MOST_SPINNERS),
                     .out_end = &ours->out};
     if (ours->bell < 0) {
-        const int code = pl_fail_errno(errno, "cannot make a descriptor for a stream");
+        const int code = pl_fail_errno(errno, "cannot make a descriptor for the job");
         free(ours);
         return code;
     }

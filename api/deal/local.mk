@@ -4,6 +4,8 @@ api_libplait_la_SOURCES += \
 	api/deal/local.c \
 	api/deal/poll.c \
 	api/deal/replies.c \
+	api/deal/resume.c \
+	api/deal/resume.h \
 	api/deal/stream.c \
 	api/deal/stream.h \
 	api/deal/transport.c \

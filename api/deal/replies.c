@@ -3,10 +3,9 @@
 
 #include "base/error.h"
 #include "common/clock.h"
-#include "common/memory.h"
 #include "common/thread.h"
 #include "deal/stream.h"
-#include "job/fold.h"
+#include "job/finish.h"
 #include "job/meter.h"
 #include "settings/log.h"
 #include "trace/trace.h"
@@ -34,7 +33,7 @@ static void begin(intake *in, pl_dealer *dealer, pl_chunk *chunk, unsigned worke
     in->chunk = chunk;
     in->worker = worker < dealer->shared.session.most ? worker : chunk->worker;
     pl_meter_set_workers(in->job->meter, in->worker + 1);
-    pl_executor_enter(&in->executor, in->job, NULL, in->worker);
+    pl_finish_enter(&in->executor, in->job, NULL, in->worker);
 }
 
 static size_t items_in(const intake *in, size_t from, size_t to)
@@ -43,44 +42,37 @@ static size_t items_in(const intake *in, size_t from, size_t to)
     return pl_items_before(in->job, block, to) - pl_items_before(in->job, block, from);
 }
 
-static void count_finished(const intake *in, size_t from, size_t to)
+/* The first `done` calls of the chunk are dealt with. */
+static void end(intake *in, size_t done, double seconds)
 {
-    pl_stream_finished(in->dealer->stream, in->chunk->block, from, to);
+    const pl_chunk *chunk = in->chunk;
+    const pl_finished calls = {
+        .block = chunk->block, .from = chunk->from, .to = chunk->from + done};
+    pl_finish_leave(&in->executor, &calls, in->job->observers != NULL ? pl_now() - seconds : 0);
+}
+
+static void finish(intake *in, size_t from, size_t to, const plait_error *error,
+                   plait_bytes results)
+{
+    pl_block *block = in->chunk->block;
+    pl_finish(&in->executor, &(pl_finished){block, from, to, PL_MADE_ELSEWHERE, error, results});
+    pl_stream_finished(in->dealer->stream, block, from, to);
     in->dealer->shared.session.done += items_in(in, from, to);
-    if (in->job->meter != NULL)
-        pl_meter_add(in->job->meter, in->worker, items_in(in, from, to));
+    in->dealer->shared.session.failed = in->job->failed;
 }
 
-static void take_passed(const intake *in, size_t from, size_t to)
+static void take_passed(intake *in, size_t from, size_t to)
 {
-    const pl_job *job = in->job;
     const pl_block *block = in->chunk->block;
-    const size_t offset = pl_out_before(job, block, from);
-    const size_t size = pl_out_before(job, block, to) - offset;
-    const char *results = in->results + (offset - pl_out_before(job, block, in->chunk->from));
-    pl_fold *fold = in->executor.fold;
-    for (size_t call = from; fold != NULL && call < to; call++, results += job->out_step) {
-        memcpy(pl_fold_slot(fold, call), results, job->out_step);
-        pl_fold_push(fold, call, true);
-    }
-    if (block->out != NULL && size > 0) {
-        if (block == &job->items)
-            pl_pages_prepare(block->out + offset, size);
-        memcpy(block->out + offset, results, size);
-    }
-    pl_job_passed(job, block, from, to);
-    count_finished(in, from, to);
+    const size_t offset = pl_out_before(in->job, block, from);
+    const size_t size = pl_out_before(in->job, block, to) - offset;
+    const size_t skipped = offset - pl_out_before(in->job, block, in->chunk->from);
+    finish(in, from, to, NULL, (plait_bytes){in->results + skipped, size});
 }
 
-static void take_failed(const intake *in, size_t call, const plait_error *error)
+static void take_failed(intake *in, size_t call, const plait_error *error)
 {
-    pl_job_failed(in->job, in->chunk->block, call, error);
-    if (in->executor.fold != NULL) {
-        pl_fold_slot(in->executor.fold, call);
-        pl_fold_push(in->executor.fold, call, false);
-    }
-    in->dealer->shared.session.failed += items_in(in, call, call + 1);
-    count_finished(in, call, call + 1);
+    finish(in, call, call + 1, error, (plait_bytes){0});
 }
 
 static plait_error error_like(const intake *in, size_t call, const pl_wire_record *head)
@@ -95,22 +87,6 @@ static plait_error error_like(const intake *in, size_t call, const pl_wire_recor
 static int message_length(const pl_reply_record *record)
 {
     return (int)pl_min(record->data.size, INT_MAX / 8);
-}
-
-static void take_emitted(const intake *in, size_t call, plait_bytes result)
-{
-    char *copy = malloc(result.size + 1);
-    if (copy == NULL) {
-        const plait_error like = error_like(in, call, &(pl_wire_record){.code = PLAIT_ENOMEM});
-        take_failed(in, call,
-                    pl_job_error(in->job, &like, 1, (plait_bytes){0},
-                                 "failed: no memory for its result of %zu bytes", result.size));
-        return;
-    }
-    memcpy(copy, result.data, result.size);
-    copy[result.size] = '\0';
-    in->chunk->block->out_bytes[call] = (plait_bytes){copy, result.size};
-    take_passed(in, call, call + 1);
 }
 
 static const plait_error *death_error(const intake *in, size_t call, const pl_reply_record *record)
@@ -155,7 +131,7 @@ static void observe_retry(const intake *in, int code, size_t from, size_t to)
                    in->chunk->block, from, to);
 }
 
-static void take_death(const intake *in, size_t call, const pl_reply_record *record)
+static void take_death(intake *in, size_t call, const pl_reply_record *record)
 {
     const pl_wire_record *head = &record->head;
     const pl_chunk *chunk = in->chunk;
@@ -173,7 +149,7 @@ static void take_death(const intake *in, size_t call, const pl_reply_record *rec
 }
 
 /* Returns how many calls are dealt with. */
-static size_t take_reply(const intake *in, const pl_reply_view *reply)
+static size_t take_reply(intake *in, const pl_reply_view *reply)
 {
     const size_t first = in->chunk->from;
     size_t at = first;
@@ -190,7 +166,7 @@ static size_t take_reply(const intake *in, const pl_reply_view *reply)
         if (record->head.kind == PL_RECORD_PASSED && record->data.size == 0) {
             at = call;
         } else if (record->head.kind == PL_RECORD_PASSED) {
-            take_emitted(in, call, record->data);
+            finish(in, call, call + 1, NULL, record->data);
         } else if (record->head.kind == PL_RECORD_DIED) {
             take_death(in, call, record);
             return at - first;
@@ -251,15 +227,11 @@ int pl_deliver(plait_session *session, unsigned worker, plait_bytes reply)
     intake in;
     begin(&in, dealer, chunk, worker);
     in.results = view.results.data;
-    const size_t done = take_reply(&in, &view);
-    pl_executor_leave(&in.executor);
+    /* First, so that the journal takes no result that an item may have cut short. */
     if ((view.head.flags & PL_REPLY_CANCELS) != 0)
         plait_cancel_trigger(job->spec.cancel);
-    if (job->observers != NULL && done > 0) {
-        const plait_event event = {
-            .kind = PLAIT_EVENT_CHUNK, .start = pl_now() - view.head.seconds, .worker = in.worker};
-        pl_job_observe(job, event, chunk->block, chunk->from, chunk->from + done);
-    }
+    const size_t done = take_reply(&in, &view);
+    end(&in, done, view.head.seconds);
     return checked(dealer, pl_dealer_settle(dealer, chunk, done, view.head.seconds,
                                             "its workers ran nothing"));
 }
@@ -288,7 +260,7 @@ int pl_lost(plait_session *session, uint64_t ticket, int started, const char *wh
         chunk->losses++;
         observe_retry(&in, PLAIT_ELOST, chunk->from, chunk->to);
     }
-    pl_executor_leave(&in.executor);
+    end(&in, 0, 0);
     /* On a cluster, the worker that it was meant for may never come back. */
     chunk->pinned = chunk->pinned && !is_remote(in.job);
     return checked(dealer, pl_dealer_settle(dealer, chunk, done, -1, why));

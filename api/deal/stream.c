@@ -3,6 +3,7 @@
 #include "base/cancel.h"
 #include "base/error.h"
 #include "common/clock.h"
+#include "deal/resume.h"
 #include "job/meter.h"
 
 #include <stdlib.h>
@@ -245,8 +246,9 @@ static pl_block *seal(pl_stream *stream, size_t count)
     const size_t in_table = job->spec.in_size != 0 ? 0 : count * sizeof(plait_bytes);
     const size_t out_table = job->emits ? count * sizeof(plait_bytes) : 0;
     const size_t out_size = count * job->spec.out_size;
+    const size_t history = job->journal != NULL ? count : 0;
     const size_t bytes = sizeof(held_block) + calls * (sizeof(plait_error *) + 2 * sizeof(bool)) +
-                         in_table + out_table + in_size + out_size + 8 * PL_CACHE_LINE;
+                         history + in_table + out_table + in_size + out_size + 9 * PL_CACHE_LINE;
     char *place = malloc(bytes);
     if (place == NULL) {
         pl_job_check(job, pl_fail_memory());
@@ -262,6 +264,7 @@ static pl_block *seal(pl_stream *stream, size_t count)
     block->errors = carve(&place, calls * sizeof(plait_error *));
     block->finished = carve(&place, calls * sizeof(bool));
     held->given = carve(&place, calls * sizeof(bool));
+    block->history = carve(&place, history);
     block->out_bytes = carve(&place, out_table);
     memset(zeroed, 0, (size_t)(place - zeroed));
     block->out = carve(&place, out_size);
@@ -368,8 +371,13 @@ static void give_call(pl_stream *stream, const pl_block *block, size_t call)
     const plait_job *spec = &job->spec;
     const size_t from = call * spec->batch;
     const size_t to = pl_min(from + spec->batch, block->count);
+    size_t taken = 0;
     for (size_t i = from; i < to && !is_stopped(job); i++) {
         plait_result result = {.index = block->index + i};
+        if (block->history != NULL) {
+            result.recalled = (block->history[i] & PL_ITEM_RECALLED) != 0;
+            result.delivered = (block->history[i] & PL_ITEM_DELIVERED) != 0;
+        }
         result.in = block->in != NULL ? (plait_bytes){block->in + i * spec->in_size, spec->in_size}
                                       : block->in_bytes[i];
         if (block->errors[call] != NULL)
@@ -380,6 +388,7 @@ static void give_call(pl_stream *stream, const pl_block *block, size_t call)
             result.out = block->out_bytes[i];
         const uint64_t mark = pl_self.errors;
         const int value = spec->sink(&result, spec->context);
+        taken += value == 0;
         /* A sink that stops at a failed item need not say why. */
         if (value != 0)
             pl_job_break(job, result.error != NULL
@@ -388,6 +397,8 @@ static void give_call(pl_stream *stream, const pl_block *block, size_t call)
         if (result.error != NULL)
             plait_error_free(result.error);
     }
+    if (block->history != NULL && block->errors[call] == NULL)
+        pl_resume_delivered(job, block, call, taken);
     stream->held -= to - from;
     if (block->out_bytes != NULL || block->errors[call] != NULL) {
         stream->result_bytes -= result_bytes(block, call);
@@ -430,6 +441,8 @@ bool pl_stream_drain(pl_stream *stream)
             break;
         }
     }
+    if (stream->job->journal != NULL)
+        pl_resume_drained(stream->job);
     return stream->held != before;
 }
 

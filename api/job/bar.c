@@ -43,19 +43,20 @@ static void describe(pl_buffer *line, const plait_progress *progress, bool last)
     }
     const bool bounded = progress->total != PLAIT_UNKNOWN_TOTAL;
     const double done = (double)progress->done;
+    const double ran = (double)(progress->done - progress->recalled);
     pl_buffer_printf(line, "%zu", progress->done);
     if (bounded)
         pl_buffer_printf(line, "/%zu", progress->total);
     if (progress->failed > 0)
         pl_buffer_printf(line, " (%zu failed)", progress->failed);
-    add_rate(line, progress->elapsed > 0 ? done / progress->elapsed : 0);
+    add_rate(line, progress->elapsed > 0 ? ran / progress->elapsed : 0);
     pl_buffer_add(line, " ", 1);
     add_time(line, progress->elapsed);
     if (!bounded)
         return;
-    if (!last && progress->done > 0) {
+    if (!last && ran > 0) {
         pl_buffer_add(line, ", ", 2);
-        add_time(line, progress->elapsed * ((double)progress->total - done) / done);
+        add_time(line, progress->elapsed * ((double)progress->total - done) / ran);
         pl_buffer_printf(line, " left");
     }
     /* The picture comes last, so it is what a narrow terminal loses. */

@@ -205,6 +205,7 @@ void pl_job_derive(pl_job *job, pl_kind kind)
     job->number = 0;
     job->meter = NULL;
     job->partials = NULL;
+    job->journal = NULL;
     atomic_init(&job->stop_mark, 0);
     atomic_init(&job->lock.taken, false);
     atomic_init(&job->news, 0);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/float.h"
+#include "job/finish.h"
 #include "job/fold.h"
 #include "job/meter.h"
 
@@ -26,6 +27,7 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
     atomic_init(&executor->forced_code, PLAIT_OK);
     atomic_init(&executor->reason, NULL);
     executor->emitted = executor->original = (pl_buffer){0};
+    executor->pen = NULL;
     executor->keep = NULL;
     executor->poll = NULL;
     executor->fold = job->partials != NULL ? pl_fold_take(executor) : NULL;
@@ -223,8 +225,12 @@ __attribute__((noinline)) static const plait_error *execute_each(pl_executor *ex
         prepare_call(executor, block, call);
         if (value != NULL)
             executor->call.out = value;
-        const plait_error *error = job->spec.retries > 0 ? attempt_all(executor, block, call)
-                                                         : attempt(executor, block, call);
+        /* The journal needs the original of an input in place too. */
+        const plait_error *error = job->spec.retries > 0 || executor->pen != NULL
+                                       ? attempt_all(executor, block, call)
+                                       : attempt(executor, block, call);
+        if (executor->pen != NULL && error == NULL)
+            pl_finish_journal(executor, block, call);
         if (value != NULL)
             pl_fold_push(executor->fold, call, error == NULL);
         if (error != NULL)
@@ -313,24 +319,21 @@ const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size
 size_t pl_execute_here(pl_executor *executor, const pl_block *block, size_t at)
 {
     pl_job *job = executor->job;
-    const size_t start = at;
-    if (job->meter != NULL)
-        pl_meter_follow(job->meter, executor->call.worker, executor->cursor, at);
     for (;;) {
         const size_t from = at;
+        if (job->meter != NULL)
+            pl_meter_follow(job->meter, executor->call.worker, executor->cursor, at);
         const plait_error *error = execute(executor, block, &at);
-        if (block->status != NULL)
-            pl_job_passed(job, block, from, at);
+        if (block->status != NULL || job->meter != NULL)
+            pl_finish(executor, &(pl_finished){.block = block, .from = from, .to = at});
         if (error == NULL)
-            break;
-        pl_job_failed(job, block, at++, error);
+            return at;
+        pl_finish(executor,
+                  &(pl_finished){.block = block, .from = at, .to = at + 1, .error = error});
+        at++;
         if (job->spec.on_error != NULL)
-            break;
+            return at;
     }
-    if (job->meter != NULL)
-        pl_meter_add(job->meter, executor->call.worker,
-                     pl_items_before(job, block, at) - pl_items_before(job, block, start));
-    return at;
 }
 
 bool pl_pace_next(pl_pace *pace, pl_cursor *cursor, size_t at, size_t end)

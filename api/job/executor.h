@@ -40,8 +40,9 @@ typedef struct pl_executor {
     _Atomic int forced_code;           /* the code that the call fails with, whatever it returns */
     const plait_error *_Atomic reason; /* by plait_fail, perhaps in an earlier call */
     pl_buffer emitted;
-    pl_buffer original; /* the input of a call in place, for its retries */
+    pl_buffer original; /* the input of a call in place, for its retries and the journal */
     struct pl_fold *fold;
+    struct pl_pen *pen; /* writes its calls to the journal */
     /* Optional, for workers: takes a call that has emitted or was retried, and returns false
      * without memory; looks for a new stop mark. */
     bool (*keep)(struct pl_executor *executor, size_t call);

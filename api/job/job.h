@@ -20,6 +20,7 @@ typedef struct pl_block {
     int *status;
     const plait_error **errors; /* streams: one for each call */
     bool *finished;             /* the same */
+    unsigned char *history;     /* streams with a journal: flags for each item */
 } pl_block;
 
 /* A stop mark says where a job stops: no item starts whose index is at least the mark's complement.
@@ -52,6 +53,7 @@ typedef struct pl_job {
     uint64_t number; /* for observers */
     struct pl_meter *meter;
     struct pl_partials *partials;
+    struct pl_job_journal *journal;
     _Atomic uint64_t stop_mark;
 
     /* What failures write. */
@@ -105,8 +107,8 @@ static inline size_t pl_slice_start(const pl_job *job, unsigned slice)
     return slice * (calls / job->workers) + pl_min(slice, calls % job->workers);
 }
 
-/* outcome.c. Any thread may record. These take over the reference to `error`. */
-void pl_job_passed(const pl_job *job, const pl_block *block, size_t from, size_t to);
+/* outcome.c. Any thread may record. These take over the reference to `error`. The first is for
+ * pl_finish alone. */
 void pl_job_failed(pl_job *job, const pl_block *block, size_t call, const plait_error *error);
 /* A failure at `error->index` that is not a call's. */
 void pl_job_blame(pl_job *job, const plait_error *error);

@@ -4,6 +4,8 @@ api_libplait_la_SOURCES += \
 	api/job/check.c \
 	api/job/executor.c \
 	api/job/executor.h \
+	api/job/finish.c \
+	api/job/finish.h \
 	api/job/fold.c \
 	api/job/fold.h \
 	api/job/inner.c \

@@ -16,6 +16,7 @@
 typedef struct tally {
     _Alignas(PL_CACHE_LINE) pl_spin lock;
     size_t done;
+    size_t recalled;
     const pl_cursor *cursor;
     size_t from;
     size_t shown;
@@ -46,6 +47,7 @@ static plait_progress sample(pl_meter *meter, size_t *counts)
         tally *worker = &meter->tallies[i];
         pl_spin_lock(&worker->lock);
         size_t done = worker->done;
+        progress.recalled += worker->recalled;
         /* The call that it is making is not done, so none of these is a short one... */
         if (worker->cursor != NULL) {
             const size_t limit = atomic_load(&worker->cursor->limit);
@@ -140,12 +142,13 @@ void pl_meter_follow(pl_meter *meter, unsigned worker, pl_cursor *cursor, size_t
     pl_spin_unlock(&ours->lock);
 }
 
-void pl_meter_add(pl_meter *meter, unsigned worker, size_t items)
+void pl_meter_add(pl_meter *meter, unsigned worker, size_t items, bool recalled)
 {
     tally *ours = &meter->tallies[worker];
     pl_spin_lock(&ours->lock);
     ours->cursor = NULL;
     ours->done += items;
+    ours->recalled += recalled ? items : 0;
     pl_spin_unlock(&ours->lock);
 }
 

@@ -19,9 +19,10 @@ bool pl_meter_open(pl_job *job, unsigned most);
 /* Shows the final counts. */
 void pl_meter_close(pl_job *job);
 
-/* The worker makes calls from `at`, until the next pl_meter_add says how many items that was. */
+/* The worker makes calls from `at`, until the next pl_meter_add says how many items that was.
+ * Recalled items came from the journal. */
 void pl_meter_follow(pl_meter *meter, unsigned worker, pl_cursor *cursor, size_t at);
-void pl_meter_add(pl_meter *meter, unsigned worker, size_t items);
+void pl_meter_add(pl_meter *meter, unsigned worker, size_t items, bool recalled);
 void pl_meter_set_workers(pl_meter *meter, unsigned workers);
 void pl_meter_set_total(pl_meter *meter, size_t total);
 

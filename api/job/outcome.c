@@ -1,4 +1,4 @@
-/* Records how calls went, and works out how the job did. */
+/* Keeps a job's failures, and works out how the job did. */
 #include "job/job.h"
 
 #include "base/cancel.h"
@@ -24,20 +24,6 @@ void pl_stop_mark_raise(_Atomic uint64_t *stop_mark, uint64_t to)
         continue;
 }
 
-static void set_status(const pl_job *job, const pl_block *block, size_t from, size_t to, int code)
-{
-    if (block->status == NULL)
-        return;
-    const size_t end = pl_items_before(job, block, to);
-    for (size_t i = pl_items_before(job, block, from); i < end; i++)
-        block->status[i] = code;
-}
-
-void pl_job_passed(const pl_job *job, const pl_block *block, size_t from, size_t to)
-{
-    set_status(job, block, from, to, PLAIT_OK);
-}
-
 static void queue_report(pl_job *job, const plait_error *error, size_t count)
 {
     pl_report *report = malloc(sizeof *report);
@@ -61,7 +47,6 @@ void pl_job_failed(pl_job *job, const pl_block *block, size_t call, const plait_
 {
     const size_t before = pl_items_before(job, block, call);
     const size_t count = pl_items_before(job, block, call + 1) - before;
-    set_status(job, block, call, call + 1, error->code);
     atomic_fetch_add(&job->failed, count);
     if (block->errors != NULL)
         block->errors[call] = plait_error_keep(error);

@@ -110,7 +110,8 @@ static void destroy(pl_journal *journal)
 {
     struct stat status;
     if (has_own_fd(journal, &status)) {
-        sync_journal(journal);
+        if (status.st_nlink > 0)
+            sync_journal(journal);
         close(journal->fd);
     }
     for (uint32_t id = 1; id <= file_count(journal); id++)

@@ -5,9 +5,8 @@
 
 #include <stdlib.h>
 
-/* A group with no more spans than this is read whole. */
+/* So many spans of a group are all read. Of more, only the newest few are. */
 #define FEW_SPANS 32U
-/* Otherwise, the newest are read, and those that were the newest when an anchor was written. */
 #define NEIGHBOURS 4U
 /* Larger results stay in their file until they are wanted. */
 #define SMALL_RESULT ((size_t)256)
@@ -136,12 +135,19 @@ static void read_span(pl_recall *recall, uint32_t id)
     pthread_mutex_lock(&journal->mutex);
 }
 
-/* Reads `count` spans, from `id` back. With anchors in use, those that have only anchors can wait.
- */
-static void read_spans(pl_recall *recall, uint32_t id, unsigned count)
+static bool are_many(const pl_index *index, uint32_t id)
+{
+    for (unsigned count = 0; id != 0 && count < FEW_SPANS; count++)
+        id = pl_index_span(index, id)->older;
+    return id != 0;
+}
+
+/* Reads spans from `id` back. With anchors in use, those that have only anchors can wait. */
+static void read_spans(pl_recall *recall, uint32_t id)
 {
     const pl_index *index = &recall->turn->journal->index;
-    for (; id != 0 && count > 0; id = pl_index_span(index, id)->older, count--)
+    for (unsigned left = are_many(index, id) ? NEIGHBOURS : FEW_SPANS; id != 0 && left > 0;
+         id = pl_index_span(index, id)->older, left--)
         if (!recall->partial || pl_index_span(index, id)->units > PL_ANCHORS)
             read_span(recall, id);
 }
@@ -150,13 +156,11 @@ static void read_group(pl_recall *recall, uint64_t group)
 {
     const pl_index *index = &recall->turn->journal->index;
     const uint32_t newest = pl_index_newest(index, recall->turn->job.key, group);
-    uint32_t beyond = newest;
-    for (unsigned count = 0; beyond != 0 && count < FEW_SPANS; count++)
-        beyond = pl_index_span(index, beyond)->older;
-    recall->partial = beyond != 0;
-    read_spans(recall, newest, recall->partial ? NEIGHBOURS : FEW_SPANS);
+    recall->partial = are_many(index, newest);
+    read_spans(recall, newest);
 }
 
+/* An anchor's span lacks what its run took from older ones, so those are read as that run did. */
 static void read_anchored(pl_recall *recall, uint64_t unit, uint64_t digest)
 {
     const pl_index *index = &recall->turn->journal->index;
@@ -164,7 +168,7 @@ static void read_anchored(pl_recall *recall, uint64_t unit, uint64_t digest)
     uint32_t id = 0;
     for (unsigned nth = 0; (id = pl_index_anchored(index, key, unit, digest, nth)) != 0; nth++) {
         read_span(recall, id);
-        read_spans(recall, pl_index_span(index, id)->older, NEIGHBOURS);
+        read_spans(recall, pl_index_span(index, id)->older);
     }
 }
 

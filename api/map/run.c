@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/float.h"
 #include "deal/dealer.h"
+#include "deal/resume.h"
 #include "job/fold.h"
 #include "job/meter.h"
 #include "lock/jobs.h"
@@ -34,6 +35,9 @@ static void run_items(pl_job *job, unsigned most)
         pl_deal(job, &pl_carrier_transport, most, pl_announce_begin);
     } else if (job->kind == PL_STREAM || (alone && calls_back(job))) {
         pl_deal(job, alone ? &pl_carrier_inline : &pl_carrier_team, most, pl_announce_begin);
+    } else if (job->journal != NULL) {
+        const bool here = job->workers == 1 && !calls_back(job);
+        pl_deal(job, here ? &pl_carrier_inline : &pl_carrier_team, most, pl_announce_begin);
     } else {
         if (pl_anyone_listens(job))
             pl_announce_begin(job);
@@ -65,8 +69,11 @@ static void run_planned(pl_job *job, unsigned most)
     if (pl_meter_wanted(job) && !pl_meter_open(job, most))
         return;
     if (has_items && (job->spec.cancel == NULL || !pl_job_stopped(job)) &&
-        (job->kind != PL_REDUCE || pl_partials_open(job)))
+        (job->kind != PL_REDUCE || pl_partials_open(job)) &&
+        (!pl_resume_wanted(job) || pl_resume_open(job, most)))
         run_items(job, most);
+    if (job->journal != NULL)
+        pl_resume_close(job);
     if (job->spec.on_error != NULL)
         pl_job_report(job);
     if (job->meter != NULL)

@@ -29,7 +29,7 @@ static int both(const plait_call *call)
 static int ask_workers(const pl_buffer *file, int *shared)
 {
     /* Static slices reach every worker that there is, up to the number of items. */
-    PLAIT_SCOPE("schedule=static progress=off");
+    PLAIT_SCOPE("schedule=static progress=off journal=");
     const pl_plan *plan = pl_plan_of(pl_scope_current());
     if (plan == NULL)
         return plait_last_error()->code;

@@ -62,6 +62,13 @@ tests_bench_maps_growth_bench_CPPFLAGS = $(BENCH_CPPFLAGS)
 tests_bench_maps_growth_bench_LDFLAGS = $(BENCH_LDFLAGS)
 tests_bench_maps_growth_bench_LDADD = api/libplait.la
 
+BENCHMARKS += tests/bench/journal/journal.bench
+tests_bench_journal_journal_bench_SOURCES = tests/bench/journal/journal.c
+tests_bench_journal_journal_bench_CPPFLAGS = $(BENCH_CPPFLAGS)
+tests_bench_journal_journal_bench_LDFLAGS = $(BENCH_LDFLAGS)
+tests_bench_journal_journal_bench_LDADD = api/libplait.la
+EXTRA_DIST += tests/bench/groups/journal.py
+
 BENCHMARKS += tests/bench/maps/steals.bench
 tests_bench_maps_steals_bench_SOURCES = tests/bench/maps/steals.c
 tests_bench_maps_steals_bench_CPPFLAGS = $(BENCH_CPPFLAGS)

@@ -18,6 +18,10 @@ fuzz_dir_files = backends/dir/record.c
 FUZZ_TARGETS += flock
 fuzz_flock_files = backends/flock/record.c backends/flock/file.c
 
+FUZZ_TARGETS += journal
+fuzz_journal_files = tests/support/loopback.c
+fuzz_journal_flags = -I$(top_srcdir)/tests
+
 FUZZ_TARGETS += remote_url
 fuzz_remote_url_files = backends/remote/url.c
 

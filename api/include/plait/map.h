@@ -51,6 +51,7 @@ typedef struct plait_progress {
     size_t workers;
     const size_t *done_by_worker; /* `workers` counts, which add up to `done` */
     double elapsed;
+    size_t recalled; /* those of `done` that came from the journal */
 } plait_progress;
 
 /* What a source fills in. */
@@ -67,6 +68,8 @@ typedef struct plait_result {
     plait_bytes in;
     plait_bytes out;          /* {NULL, 0} if the item failed or emitted nothing */
     const plait_error *error; /* NULL unless the item failed */
+    int recalled;             /* 1 if it did not run: the result came from the journal */
+    int delivered;            /* 1 if the journal says that a sink has taken it before */
 } plait_result;
 
 /* A source returns PLAIT_OK with an item, or one of these. Anything else fails the stream, once
