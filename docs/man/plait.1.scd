@@ -86,5 +86,5 @@ may have others.
 
 # SEE ALSO
 
-*plait-check*(1), *plait-cluster*(1), *plait-lock*(1), *plait-new*(1),
-*plait-status*(1), *plait-worker*(1), *plait.conf*(5)
+*plait-check*(1), *plait-cluster*(1), *plait-journal*(1), *plait-lock*(1),
+*plait-new*(1), *plait-status*(1), *plait-worker*(1), *plait.conf*(5)
