@@ -131,12 +131,12 @@ int pl_process_start(plait_process **process, void *desk, void (*leave)(void *co
 
 int pl_process_ended(plait_process *process, int wanted)
 {
-    if (pl_child_ended(&process->child))
+    if (process->killed || pl_child_ended(&process->child))
         return 1;
     const pl_desk *desk = process->desk;
     pl_process_watch(process, desk->timeout, 0);
     if (!wanted)
-        return 0;
+        return process->killed;
     if (desk->running || !is_stopped(process)) {
         process->stopped_at = 0;
     } else if (process->stopped_at == 0) {
@@ -146,13 +146,15 @@ int pl_process_ended(plait_process *process, int wanted)
                (int)process->child.pid);
         pl_process_kill(process);
     }
-    return 0;
+    return process->killed;
 }
 
 void pl_process_kill(plait_process *process)
 {
-    if (process != NULL)
-        pl_child_signal(&process->child, SIGKILL);
+    if (process == NULL)
+        return;
+    pl_child_signal(&process->child, SIGKILL);
+    process->killed = true;
 }
 
 int pl_process_reap(plait_process *process)

@@ -11,6 +11,7 @@
 struct plait_process {
     pl_child child;
     pl_desk *desk;
+    bool killed; /* it counts as ended, since a debugger can keep that from showing */
     double looked_at;
     uint64_t progress; /* as it was then */
     double stalled;    /* for so many seconds that has not changed */

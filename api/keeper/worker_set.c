@@ -333,7 +333,8 @@ int pl_worker_set_collect(pl_worker_set *set)
         const pl_child *child = &slot->process.child;
         if (!pl_slot_is_running(slot))
             continue;
-        if (child->fd >= 0 ? set->fds[SLOTS_AT + i].revents != 0 : pl_child_ended(child))
+        if (slot->process.killed ||
+            (child->fd >= 0 ? set->fds[SLOTS_AT + i].revents != 0 : pl_child_ended(child)))
             code = handle_exit(set, slot);
         else if (slot->count > 0)
             code = watch(set, slot);

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -47,9 +48,10 @@ static void beat(remote_heart *heart)
     const remote_worker *worker = heart->worker;
     const remote_times *times = &worker->config.times;
     remote_shared *shared = worker->shared;
-    /* The server hands chunks even to an executor that is stopped. Its death sends a signal. */
-    if (heart->executor != NULL)
-        remote_host->keeper->process_ended(heart->executor, 1);
+    /* The server hands chunks even to an executor that is stopped. One that a debugger holds sends
+     * no signal when it dies, and that is what wakes the monitor. */
+    if (heart->executor != NULL && remote_host->keeper->process_ended(heart->executor, 1))
+        raise(SIGCHLD);
     remote_shared_lock(shared);
     const remote_chunk held = shared->running ? shared->held : (remote_chunk){0};
     const remote_shown shown = shared->shown;

@@ -77,6 +77,8 @@ FALLIBLE(int, pthread_create, EAGAIN, EAGAIN,
 FALLIBLE(pid_t, fork, -1, EAGAIN, (void), ())
 FALLIBLE(void *, mmap, MAP_FAILED, ENOMEM, (void *a, size_t b, int c, int d, int e, off_t f),
          (a, b, c, d, e, f))
+FALLIBLE(int, memfd_create, -1, EMFILE, (const char *a, unsigned b), (a, b))
+FALLIBLE(int, ftruncate, -1, ENOSPC, (int a, off_t b), (a, b))
 FALLIBLE(int, mprotect, -1, ENOMEM, (void *a, size_t b, int c), (a, b, c))
 FALLIBLE(int, eventfd, -1, EMFILE, (unsigned a, int b), (a, b))
 FALLIBLE(int, ppoll, -1, ENOMEM,

@@ -1,6 +1,10 @@
 /* Signals, descendants, and the last resort of a timeout. */
 #include "api/keeper/suite.h"
 
+#include "common/process.h"
+#include "common/thread.h"
+
+#include <ctype.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -160,13 +164,21 @@ Test(process, an_items_programs_end_with_its_cancellation_or_crash)
         assert_programs_end(how);
 }
 
+static int tell_thread(const plait_call *call)
+{
+    *(int *)call->out = pl_thread_id();
+    return 0;
+}
+PLAIT_TASK(tell_thread);
+
 static void assert_job_outlasts(size_t kind, void (*stop)(pid_t))
 {
     PLAIT_SCOPE(keeper_kinds[kind]);
-    plait_job job = keeper_job(tell_pid, 2);
+    plait_job job = keeper_job(tell_thread, 2);
     assert_ok(plait_map(&job));
     const pid_t stopped = keeper_out[0];
     stop(stopped);
+    AWAIT(tolower(pl_process_state(stopped)) == 't');
     job = keeper_job(tell_pid, 20);
     job.timeout = 0.5;
     assert_ok(plait_map(&job));
