@@ -43,6 +43,7 @@ include tests/api/settings/local.mk
 include tests/api/map/local.mk
 include tests/api/journal/local.mk
 include tests/backends/fork/local.mk
+include tests/api/keeper/local.mk
 include tests/api/trace/local.mk
 include tests/api/worker/local.mk
 include tests/api/lock/local.mk

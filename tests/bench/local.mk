@@ -102,6 +102,7 @@ EXTRA_DIST += $(MAP_PEER_FILES) tests/bench/maps/command.py tests/bench/maps/poo
 	tests/bench/groups/latency.py tests/bench/groups/skew.py tests/bench/groups/tiny.py
 
 include tests/bench/pool/local.mk
+include tests/bench/processes/local.mk
 
 BENCHMARKS += tests/bench/locks/locks.bench
 tests_bench_locks_locks_bench_SOURCES = tests/bench/locks/locks.c

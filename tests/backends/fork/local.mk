@@ -33,5 +33,3 @@ endif
 
 TESTS += tests/backends/fork/kernels.sh tests/backends/fork/stacks.sh
 EXTRA_DIST += tests/backends/fork/kernels.sh tests/backends/fork/stacks.sh
-
-include tests/api/keeper/local.mk

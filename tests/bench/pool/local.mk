@@ -37,5 +37,3 @@ bench-pool-peers: $(POOL_PEERS)
 EXTRA_DIST += $(POOL_PEER_FILES) tests/bench/pool/instructions.py tests/bench/groups/_pool.py \
 	tests/bench/groups/memory.py tests/bench/groups/nested.py tests/bench/groups/overhead.py \
 	tests/bench/groups/repeated.py tests/bench/groups/tasks.py
-
-include tests/bench/processes/local.mk
