@@ -54,6 +54,7 @@ include tests/api/async/local.mk
 include tests/api/loop/local.mk
 include tests/api/tree/local.mk
 include tests/backends/remote/local.mk
+include tests/backends/ssh/local.mk
 include tests/backends/mpi/local.mk
 include tests/plugins/local.mk
 include tests/cli/local.mk
