@@ -53,6 +53,7 @@ include tests/api/store/local.mk
 include tests/api/async/local.mk
 include tests/api/loop/local.mk
 include tests/api/tree/local.mk
+include tests/api/cxx/local.mk
 include tests/backends/remote/local.mk
 include tests/backends/ssh/local.mk
 include tests/backends/mpi/local.mk

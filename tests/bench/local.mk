@@ -27,6 +27,13 @@ tests_bench_maps_plait_bench_CPPFLAGS = $(BENCH_CPPFLAGS)
 tests_bench_maps_plait_bench_LDFLAGS = $(BENCH_LDFLAGS)
 tests_bench_maps_plait_bench_LDADD = tests/bench/maps/libdriver.la api/libplait.la
 
+BENCHMARKS += tests/bench/maps/lambda.bench
+tests_bench_maps_lambda_bench_SOURCES = tests/bench/maps/lambda.cpp
+tests_bench_maps_lambda_bench_CPPFLAGS = $(BENCH_CPPFLAGS)
+tests_bench_maps_lambda_bench_CXXFLAGS = -std=c++17
+tests_bench_maps_lambda_bench_LDFLAGS = $(BENCH_LDFLAGS)
+tests_bench_maps_lambda_bench_LDADD = tests/bench/maps/libdriver.la api/libplait.la
+
 BENCHMARKS += tests/bench/maps/ideal.bench
 tests_bench_maps_ideal_bench_SOURCES = tests/bench/maps/ideal.c
 tests_bench_maps_ideal_bench_CPPFLAGS = $(BENCH_CPPFLAGS)
