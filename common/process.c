@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdint.h>
 #include <stdio_ext.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -125,6 +126,18 @@ uint64_t pl_signals_taken_by(pid_t pid)
         return 0;
     return hex_after(text, "\nSigBlk:\t") | hex_after(text, "\nSigIgn:\t") |
            hex_after(text, "\nSigCgt:\t");
+}
+
+void pl_process_habits_now(pl_process_habits *habits)
+{
+    char text[8192];
+    if (pl_read_file("/proc/thread-self/status", text, sizeof text) <= 0)
+        return;
+    habits->ignored = hex_after(text, "\nSigIgn:\t");
+    habits->caught = hex_after(text, "\nSigCgt:\t");
+    const char *mask = strstr(text, "\nUmask:\t");
+    if (mask != NULL)
+        habits->umask = strtoul(strchr(mask, '\t'), NULL, 8);
 }
 
 void pl_if_unwritten(FILE *stream, void (*visit)(FILE *stream))

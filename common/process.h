@@ -34,6 +34,16 @@ uint64_t pl_signals_caught(void);
 /* Those that a process catches or ignores, or blocks on its main thread. It is signal-safe. */
 uint64_t pl_signals_taken_by(pid_t pid);
 
+typedef struct pl_process_habits {
+    uint64_t ignored; /* signals */
+    uint64_t caught;
+    uint64_t umask;
+} pl_process_habits;
+
+/* Of this process. It changes nothing if /proc cannot be read: the only other way to learn the
+ * umask is to change it, which other threads would notice. */
+void pl_process_habits_now(pl_process_habits *habits);
+
 /* Calls `visit`, with the stream locked, if it holds unwritten output and no other thread has it.
  */
 void pl_if_unwritten(FILE *stream, void (*visit)(FILE *stream));

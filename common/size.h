@@ -31,4 +31,10 @@ static inline size_t pl_round_up(size_t size, size_t unit)
     return (size + unit - 1) & ~(unit - 1);
 }
 
+/* What a copy of an item of `size` bytes is aligned to: what any vector in it may need. */
+static inline size_t pl_item_alignment(size_t size)
+{
+    return size >= 64 ? 64 : size >= 32 ? 32 : 16;
+}
+
 #endif

@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "map/plan.h"
 
+#include <locale.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,7 @@ typedef struct job_work {
 typedef struct rest {
     plait_job job; /* but for those fields, and its token */
     operation *operate;
+    locale_t locale; /* a copy of the starting thread's own, or 0 */
 } rest;
 
 static plait_job job_of(job_work *work)
@@ -53,11 +55,26 @@ static pl_outcome outcome_of(int code)
     return (pl_outcome){.error = code == PLAIT_OK ? NULL : plait_error_keep(plait_last_error())};
 }
 
+static int operate_in_locale(const job_work *work, operation *operate, const plait_job *job)
+{
+    if (work->rest == NULL || work->rest->locale == (locale_t)0)
+        return operate(job);
+    const locale_t before = uselocale(work->rest->locale);
+    const int code = operate(job);
+    uselocale(before);
+    return code;
+}
+
+static void free_locale(plait_future *future)
+{
+    freelocale(((job_work *)future)->rest->locale);
+}
+
 static pl_outcome run_job(plait_future *future)
 {
     job_work *work = (job_work *)future;
     const plait_job job = job_of(work);
-    return outcome_of(work->rest->operate(&job));
+    return outcome_of(operate_in_locale(work, work->rest->operate, &job));
 }
 
 /* What `size` bytes at `address` may rely on: a cache line at most, unless their type could ask
@@ -87,7 +104,7 @@ static pl_outcome run_call(plait_future *future)
             return outcome_of(pl_fail_memory());
         result.value = (plait_bytes){memset(job.out, 0, job.out_size), job.out_size};
     }
-    const int code = plait_map(&job);
+    const int code = operate_in_locale((job_work *)future, plait_map, &job);
     if (code == PLAIT_OK)
         return result;
     pl_outcome_free(&result);
@@ -135,7 +152,8 @@ static bool has_rare_fields(const plait_job *job)
 static job_work *new_work(const plait_job *job, operation *operate)
 {
     const bool is_call = operate == NULL;
-    const bool has_rest = !is_call || has_rare_fields(job);
+    const locale_t locale = uselocale((locale_t)0);
+    const bool has_rest = !is_call || locale != LC_GLOBAL_LOCALE || has_rare_fields(job);
     const bool small = is_call && job->out_size > 0 && job->out_size <= SMALL_RESULT;
 
     const part in = part_like(is_call ? job->in : NULL, job->in_size);
@@ -159,11 +177,19 @@ static job_work *new_work(const plait_job *job, operation *operate)
     work->arg = arg.size > 0 ? memcpy(place(&at, arg), job->arg, arg.size) : job->arg;
     if (has_rest) {
         work->rest = place(&at, others);
-        *work->rest = (rest){*job, operate};
+        *work->rest = (rest){.job = *job, .operate = operate};
         if (label.size > 0)
             work->rest->job.label = memcpy(place(&at, label), job->label, label.size);
     }
     work->future.cancel.parent = job->cancel;
+    if (locale == LC_GLOBAL_LOCALE)
+        return work;
+    work->rest->locale = duplocale(locale);
+    if (work->rest->locale == (locale_t)0) {
+        plait_future_free(&work->future);
+        return NULL;
+    }
+    work->future.destroy = free_locale;
     return work;
 }
 

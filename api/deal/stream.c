@@ -15,7 +15,6 @@
 #define WINDOW_LEAST_CALLS 4U
 
 #define BLOCK_BYTES ((size_t)256 << 10)
-#define ITEM_ALIGNMENT ((size_t)16)
 /* A source that takes this long has paused, and rests for a share of that time afterwards. */
 #define PAUSE_SECONDS 6e-3
 #define REST_SHARE 0.1
@@ -134,16 +133,20 @@ static void gather(pl_stream *stream, const plait_feed *feed)
     } else if (stream->index == SIZE_MAX - 1) {
         refuse_item(stream, PLAIT_ELIMIT, "is past the highest index");
     } else if (feed->size > PTRDIFF_MAX ||
-               !pl_buffer_reserve(gathered, feed->size + ITEM_ALIGNMENT) ||
+               !pl_buffer_reserve(gathered, feed->size + PL_CACHE_LINE) ||
                (in_size == 0 && !pl_buffer_reserve(&stream->sizes, sizeof feed->size))) {
         refuse_item(stream, PLAIT_ENOMEM, "does not fit in memory");
     } else {
+        if (in_size == 0) {
+            const size_t gap = -gathered->size & (pl_item_alignment(feed->size) - 1);
+            memset(gathered->data + gathered->size, 0, gap);
+            gathered->size += gap;
+        }
         if (feed->size > 0)
             memcpy(gathered->data + gathered->size, feed->data, feed->size);
         gathered->size += feed->size;
         if (in_size == 0) {
-            memset(gathered->data + gathered->size, 0, ITEM_ALIGNMENT);
-            gathered->size = pl_round_up(gathered->size + 1, ITEM_ALIGNMENT);
+            gathered->data[gathered->size++] = '\0';
             pl_buffer_add(&stream->sizes, &feed->size, sizeof feed->size);
         }
         stream->gathered_count++;
@@ -273,8 +276,10 @@ static pl_block *seal(pl_stream *stream, size_t count)
     block->in = in_bytes == NULL ? place : NULL;
     block->in_bytes = in_bytes;
     for (size_t i = 0; in_bytes != NULL && i < count; i++) {
-        in_bytes[i] = (plait_bytes){place, ((const size_t *)(const void *)stream->sizes.data)[i]};
-        place += pl_round_up(in_bytes[i].size + 1, ITEM_ALIGNMENT);
+        const size_t size = ((const size_t *)(const void *)stream->sizes.data)[i];
+        place += -(uintptr_t)place & (pl_item_alignment(size) - 1);
+        in_bytes[i] = (plait_bytes){place, size};
+        place += size + 1;
     }
 
     stream->gathered.size -= in_size;

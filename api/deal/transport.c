@@ -60,6 +60,7 @@ static int describe_job(pl_dealer *dealer, pl_transport_state *state)
     if (code != PLAIT_OK)
         return code;
     pl_locks_export(&job->frame, &dealer->shared.locks);
+    pl_surroundings_capture(&dealer->shared.surroundings);
     session->epoch = pl_tasks_epoch();
     session->build = "";
     session->label = job->spec.label;

@@ -67,7 +67,7 @@ static int open_forks(plait_session *session, const plait_keeping *given)
     keeping.warm = keeping.warm && session->task != NULL;
     session->inherit = !keeping.warm;
     return pl_local_open(session, &keeping, NULL, NULL,
-                         keeping.warm ? pl_group_key(0, &keeping) : 0);
+                         keeping.warm ? pl_group_key(0, session, &keeping) : 0);
 }
 
 static int add_host(plait_roster *public, const char *host, unsigned workers)
@@ -106,9 +106,7 @@ static int launch_key(const pl_plugin *plugin, const pl_task_name *task, const r
             return code;
         hash = hash_text(hash, value.text);
     }
-    for (char **variable = environ; variable != NULL && *variable != NULL; variable++)
-        hash = hash_text(hash, *variable);
-    *key = pl_group_key(hash, where->public.keeping);
+    *key = hash;
     return PLAIT_OK;
 }
 
@@ -131,6 +129,7 @@ static int open_roster(plait_session *session, roster *where)
     if (code != PLAIT_OK)
         return code;
     const plait_keeping *keeping = where->public.keeping;
+    key = pl_group_key(key, session, keeping);
     return local ? pl_local_open(session, keeping, plugin, task, key)
                  : pl_hosts_open(session, keeping, plugin, task, key,
                                  (plait_bytes){where->hosts.data, where->hosts.size});

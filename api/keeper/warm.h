@@ -35,7 +35,7 @@ struct pl_group {
 
 /* The key of a group whose workers take on this process's surroundings as they are now. It covers
  * `keeping`, and whatever `seed` stands for. */
-uint64_t pl_group_key(uint64_t seed, const plait_keeping *keeping);
+uint64_t pl_group_key(uint64_t seed, const plait_session *session, const plait_keeping *keeping);
 
 void pl_group_init(pl_group *group, const pl_group_kind *kind, const plait_keeping *keeping,
                    uint64_t key, uint64_t epoch);

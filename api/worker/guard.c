@@ -18,6 +18,7 @@
 #define GRACE_SECONDS 0.5
 /* How long last words may take: on a damaged process they may never end. */
 #define DYING_SECONDS 2.0
+#define STANDARD_SIGNALS 32
 
 static struct {
     pl_last_words *words;
@@ -26,6 +27,9 @@ static struct {
     int timeout_alarm;
     int kill_alarm;
     atomic_bool dying;
+    uint64_t ignored; /* for a job's sake, as is `caught` */
+    uint64_t caught;
+    struct sigaction own_actions[STANDARD_SIGNALS];
 } guard;
 
 static bool in_worker(void)
@@ -212,6 +216,7 @@ int pl_guard_begin(pl_last_words *words, pl_signal_plan signals)
     guard.signals = signals;
     guard.pid = getpid();
     guard.timeout_alarm = guard.kill_alarm = -1;
+    guard.ignored = guard.caught = 0;
     atomic_store(&guard.dying, false);
     take_over_output();
     if (!pl_exit_take_over(&exit_hooks))
@@ -226,6 +231,40 @@ int pl_guard_begin(pl_last_words *words, pl_signal_plan signals)
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, NULL);
     return PLAIT_OK;
+}
+
+static void do_nothing(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info, (void)context;
+}
+
+void pl_guard_heed(uint64_t ignored, uint64_t caught)
+{
+    caught &= pl_signal_bit(SIGPIPE);
+    const uint64_t changed = (ignored ^ guard.ignored) | (caught ^ guard.caught);
+    for (int signal = 1; changed != 0 && signal < STANDARD_SIGNALS; signal++) {
+        const uint64_t bit = pl_signal_bit(signal);
+        if ((changed & bit) == 0 || is_fault(signal))
+            continue;
+        if (((guard.ignored | guard.caught) & bit) == 0)
+            sigaction(signal, NULL, &guard.own_actions[signal]);
+        if ((ignored & bit) != 0)
+            sigaction(signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+        else if ((caught & bit) != 0)
+            handle(signal, do_nothing);
+        else
+            sigaction(signal, &guard.own_actions[signal], NULL);
+    }
+    guard.ignored = ignored;
+    guard.caught = caught;
+}
+
+uint64_t pl_guard_blockable(uint64_t signals, bool timed)
+{
+    for (int signal = 1; signal < NSIG; signal++)
+        if (is_fault(signal) || (timed && signal >= STANDARD_SIGNALS))
+            signals &= ~pl_signal_bit(signal);
+    return signals;
 }
 
 static bool make_alarms(void)

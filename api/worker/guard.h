@@ -31,6 +31,12 @@ void pl_guard_prepare(void);
  * other signals that the program takes, to its parent, and must be made to die with that. */
 int pl_guard_begin(pl_last_words *words, pl_signal_plan signals);
 
+/* Ignores the signals that a job's caller ignores, beside the worker's own, until the next call. If
+ * the caller catches SIGPIPE, items get EPIPE. */
+void pl_guard_heed(uint64_t ignored, uint64_t caught);
+/* Those of `signals` that may be blocked with no loss of last words, in a job `timed` or not. */
+uint64_t pl_guard_blockable(uint64_t signals, bool timed);
+
 /* Kills this process after `seconds`, with a trace if it can, unless disarmed first. Arming fails
  * without pl_guard_begin. */
 int pl_guard_arm(double seconds);

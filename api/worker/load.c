@@ -65,6 +65,7 @@ static int load(plait_loaded *loaded, const pl_job_view *view, plait_bytes arg)
     if (view->label != NULL && (loaded->label = strdup(view->label)) == NULL)
         return pl_fail_memory();
 
+    pl_surroundings_read(&loaded->surroundings, view->surroundings);
     pl_job *job = &loaded->job;
     job->spec = (plait_job){.fn = fn,
                             .count = (size_t)head->batch, /* chunks bring the items */
@@ -105,6 +106,7 @@ int pl_job_inherit(plait_loaded **loaded, plait_session *session)
     const pl_session *callers = (const pl_session *)session;
     pl_job *job = &(*loaded)->job;
     (*loaded)->inherited = true;
+    (*loaded)->surroundings = callers->surroundings;
     job->spec = callers->job->spec;
     pl_job_derive(job, callers->job->kind);
     job->float_mode = callers->job->float_mode;

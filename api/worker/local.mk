@@ -8,6 +8,8 @@ api_libplait_la_SOURCES += \
 	api/worker/guard.h \
 	api/worker/load.c \
 	api/worker/run.c \
+	api/worker/surroundings.c \
+	api/worker/surroundings.h \
 	api/worker/tasks.c \
 	api/worker/tasks.h \
 	api/worker/wire.c \

@@ -54,10 +54,15 @@ void pl_wire_write_job(pl_buffer *out, const pl_session *session, const pl_task_
     pl_buffer_add_text(out, task->name);
     pl_buffer_add_text(out, task->file);
     pl_buffer_add_text(out, task->build);
-    pl_buffer_add_text(out, spec->label);
+    pl_buffer labelled = {0};
+    const char *label = spec->label != NULL ? spec->label : "";
+    pl_buffer_add(&labelled, label, strlen(label) + 1);
+    pl_surroundings_write(&labelled, &session->surroundings);
+    pl_buffer_add_field(out, labelled.data, labelled.size);
     pl_buffer_add_field(out, scope.data, scope.size);
     pl_buffer_add_field(out, session->locks.data, session->locks.size);
-    out->failed = out->failed || scope.failed;
+    out->failed = out->failed || scope.failed || labelled.failed;
+    pl_buffer_free(&labelled);
     pl_buffer_free(&scope);
 }
 
@@ -84,7 +89,10 @@ int pl_wire_read_job(pl_job_view *view, plait_bytes message)
     view->task = pl_read_field(&reader).data;
     view->file = pl_read_field(&reader).data;
     view->build = pl_read_field(&reader).data;
-    view->label = pl_read_field(&reader).data;
+    const plait_bytes labelled = pl_read_field(&reader);
+    view->label = labelled.data;
+    const size_t label_size = pl_min(strlen(view->label) + 1, labelled.size);
+    view->surroundings = (plait_bytes){view->label + label_size, labelled.size - label_size};
     view->scope = pl_read_field(&reader);
     view->locks = pl_read_field(&reader);
     if ((view->head.flags & PL_JOB_LABELLED) == 0)

@@ -4,6 +4,7 @@
 #define PL_WIRE_H
 
 #include "job/job.h"
+#include "worker/surroundings.h"
 #include "worker/tasks.h"
 
 #define PL_WIRE_VERSION 1U
@@ -14,7 +15,9 @@
 
 #define PL_LONGEST_BUDGET 1e6
 
-/* Followed by fields: the task's name, file and build, the label, the scope, the locks. */
+/* Followed by fields: the task's name, file and build, the label, the scope, the locks. The
+ * caller's surroundings follow the label's NUL in its field, where the first release ignores them.
+ */
 typedef struct pl_wire_job {
     uint32_t tag; /* J */
     uint32_t flags;
@@ -104,6 +107,7 @@ typedef struct pl_session {
     plait_session session;
     pl_job *job;
     pl_buffer locks;
+    pl_surroundings surroundings;
 } pl_session;
 
 /* Each reader refuses what is malformed, with PLAIT_EBACKEND. Views point into the message. */
@@ -113,7 +117,7 @@ void pl_wire_write_job(pl_buffer *out, const pl_session *session, const pl_task_
 typedef struct pl_job_view {
     pl_wire_job head;
     const char *task, *file, *build, *label;
-    plait_bytes scope, locks;
+    plait_bytes surroundings, scope, locks;
 } pl_job_view;
 
 int pl_wire_read_job(pl_job_view *view, plait_bytes message);

@@ -13,6 +13,7 @@ struct plait_loaded {
     size_t stop;
     plait_fn *fn; /* `job.spec.fn` may be a wrapper */
     char *label;
+    pl_surroundings surroundings;
     struct pl_callers *held;
     plait_scope *scope;
     void *inputs; /* the current chunk's, where they could not be used as they came */
