@@ -17,9 +17,9 @@
 
 /* Only words reach another machine, so they set the variables. Its $1 is our LD_LIBRARY_PATH, since
  * a program that is at the same path there needs its libraries from the same places. */
-#define AGENT_SCRIPT                                                                               \
-    "[ -z \"$1\" ] || export LD_LIBRARY_PATH=\"$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\"; shift; " \
-    "export " PL_WORKER_VARIABLE "=\"agent $$\"; exec \"$@\""
+static const char agent_script[] =
+    "[ -z \"$1\" ] || export LD_LIBRARY_PATH=\"$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\"; shift; "
+    "export " PL_WORKER_VARIABLE "=\"agent $$\"; exec \"$@\"";
 
 typedef struct launch {
     plait_launch public;
@@ -247,7 +247,7 @@ int pl_launch_agent(const pl_launcher *launcher, pl_forker *forker, const char *
                     pl_streams *streams)
 {
     const char *libraries = secure_getenv("LD_LIBRARY_PATH");
-    const char *words[8] = {"sh", "-c", AGENT_SCRIPT, "sh", libraries != NULL ? libraries : ""};
+    const char *words[8] = {"sh", "-c", agent_script, "sh", libraries != NULL ? libraries : ""};
     /* Not SIGKILL, so that an agent that is our own child can end its items' programs. */
     launch self = {.public.host = host,
                    .forker = forker,

@@ -80,9 +80,9 @@ void pl_link_close(pl_link *link)
 static void copy_part(char *to, const pl_link_message *message, size_t from, size_t size)
 {
     const size_t of_head = pl_min(size, pl_excess(message->head.size, from));
-    if (of_head > 0)
+    if (of_head > 0 && message->head.data != NULL)
         memcpy(to, (const char *)message->head.data + from, of_head);
-    if (size > of_head)
+    if (size > of_head && message->body.data != NULL)
         memcpy(to + of_head,
                (const char *)message->body.data + (from + of_head - message->head.size),
                size - of_head);

@@ -201,7 +201,8 @@ static bool run_warm(const scenario *trial, long first)
 
 int main(void)
 {
-    if (plait_is_worker())
+    /* Not plait_is_worker, which would load the settings and plugins that trials load anew. */
+    if (getenv("PLAIT_WORKER") != NULL)
         return plait_serve();
     static const scenario trials[] = {
         {"map", map, "backend=serial"},

@@ -77,7 +77,8 @@ Test(hosts, one_that_lacks_the_task_is_refused_at_once)
 /* The items of host two never end. Those of host one wait until that has both its workers busy. */
 static int hang_on_two(const plait_call *call)
 {
-    if (strcmp(getenv("HOST"), "two") != 0)
+    const char *host = getenv("HOST");
+    if (host == NULL || strcmp(host, "two") != 0)
         return test_await(&board->go, 1) ? tell_pid(call) : 1;
     board->pids[MOST_ITEMS - 1 - board->events++] = getpid();
     test_signal(&board->waiting);

@@ -58,9 +58,9 @@ void keeper_setup(void)
     log_capture();
 }
 
-pid_t agent_of(const char *name)
+pid_t agent_of(const char *host_name)
 {
-    return (pid_t)strtol(read_file(format("%s.pid", name)), NULL, 10);
+    return (pid_t)strtol(read_file(format("%s.pid", host_name)), NULL, 10);
 }
 
 plait_job keeper_job(plait_fn *fn, size_t count)
@@ -72,7 +72,7 @@ plait_job keeper_job(plait_fn *fn, size_t count)
 
 int tell_pid(const plait_call *call)
 {
-    *(int *)call->out = board->pids[call->index] = getpid();
+    board->pids[call->index] = *(int *)call->out = getpid();
     board->runs[call->index]++;
     return 0;
 }

@@ -19,7 +19,7 @@
  * has shell.workers. A host first runs the scratch file of its own name, if there is one, in the
  * shell that becomes its agent. It writes the agent's pid to NAME.pid, and sets HOST. */
 void keeper_setup(void);
-pid_t agent_of(const char *host);
+pid_t agent_of(const char *host_name);
 
 /* The settings of each kind, to a NULL. The first kinds keep their workers, and all but the last of
  * those are the caller's own children. */
