@@ -38,13 +38,13 @@ typedef struct pl_journal {
 } pl_journal;
 
 /* Makes the directory if need be, and reads what is new in it. pl_journal_release must follow. */
-int pl_journal_open(pl_journal **journal, const char *directory);
+int pl_journal_open(pl_journal **opened, const char *directory);
 void pl_journal_release(pl_journal *journal);
 
 /* Writes a sealed record, which survives this process from then on, and sets `*offset`. */
 int pl_journal_append(pl_journal *journal, pl_buffer *record, uint64_t *offset);
 
 /* With the mutex held. The path lasts as long as the journal. */
-const char *pl_journal_path_of(const pl_journal *journal, uint32_t file);
+const char *pl_journal_path_of(const pl_journal *journal, uint32_t file_id);
 
 #endif
