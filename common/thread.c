@@ -232,7 +232,9 @@ atomic_bool pl_can_fence;
 
 bool pl_fence_register(void)
 {
-    return pl_can_fence = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    const bool registered = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    pl_can_fence = registered;
+    return registered;
 }
 
 void pl_fence_prepare(void)

@@ -58,6 +58,17 @@ void pl_fence_prepare(void);
 /* Whether this copy of the code has registered. */
 extern atomic_bool pl_can_fence;
 
+/* Starts to fetch a cache line that this thread is about to write. The address need not be valid.
+ */
+static inline void pl_prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* "SEGV" for SIGSEGV; NULL if it has no name. */
 const char *pl_signal_name(int signal);
 

@@ -3,9 +3,9 @@
  * more. So no work ever waits for other work that blocks, while the queue has room. */
 #include "async/work.h"
 #include "async/work_queue.h"
-#include "base/background.h"
 #include "base/error.h"
 #include "common/size.h"
+#include "pool/background.h"
 
 #define TOKEN_PERIOD 0.05
 /* An idle searcher lets submissions gather, since taking each as it comes would slow their thread.

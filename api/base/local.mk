@@ -1,6 +1,5 @@
 api_libplait_la_SOURCES += \
 	api/base/arguments.c \
-	api/base/background.h \
 	api/base/cancel.c \
 	api/base/cancel.h \
 	api/base/error.c \

@@ -7,6 +7,7 @@
 #include "common/memory.h"
 #include "deal/resume.h"
 #include "deal/stream.h"
+#include "job/pace.h"
 #include "team/gate.h"
 #include "team/team.h"
 
@@ -49,7 +50,7 @@ static void run_chunk(pl_job *job, pl_chunk *chunk, unsigned worker, double budg
     pl_finish_enter(&run.executor, job, &cursor, worker);
     if (job->kind == PL_STREAM && job->emits)
         run.executor.keep = keep_and_count;
-    pl_pace pace = {.start = pl_now(), .budget = budget};
+    pl_pace pace = {.start = pl_now(), .budget = budget, .alone = job->workers == 1};
     size_t at = chunk->from;
     if (chunk->recorded) {
         pl_resume_take(&run.executor, chunk->block, at, chunk->to, &chunk->body);
@@ -58,6 +59,7 @@ static void run_chunk(pl_job *job, pl_chunk *chunk, unsigned worker, double budg
     while (run.emitted < MOST_EMITTED &&
            pl_pace_next(&pace, &cursor, at, pl_min(chunk->to, pl_calls_allowed(job, chunk->block))))
         at = pl_execute_here(&run.executor, chunk->block, at);
+    pl_pace_end(&pace);
     const pl_made made = chunk->recorded ? PL_MADE_EARLIER : PL_MADE_HERE;
     pl_finish_leave(
         &run.executor,

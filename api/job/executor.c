@@ -2,7 +2,6 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
-#include "common/clock.h"
 #include "common/float.h"
 #include "job/finish.h"
 #include "job/fold.h"
@@ -10,8 +9,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-
-#define LONGEST_STRETCH 64U
 
 void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, unsigned worker)
 {
@@ -37,11 +34,7 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
     if (pl_inner_wanted(job->frame.scope))
         pl_inner_limit_thread(&executor->inner, job->frame.scope);
 
-    executor->outer = pl_self.context;
-    pl_self.context = (pl_context){.frame = &job->frame,
-                                   .scope = job->frame.scope,
-                                   .lineage = job->frame.lineage,
-                                   .dirty = &executor->dirty};
+    pl_executor_reenter(executor);
     executor->outer_float_mode = job->starter == &pl_self ? job->float_mode : pl_float_mode();
     if (executor->outer_float_mode != job->float_mode)
         pl_float_mode_set(job->float_mode);
@@ -245,21 +238,27 @@ static inline bool undisturbed(const pl_executor *executor)
            !pl_cancel_triggered(executor->job->spec.cancel);
 }
 
-/* Runs the tight loop from the prepared call `*at`, and not past `end`. Returns whether the last
- * call left something to look at; `*error` is then set if it failed. */
-static inline bool call_tightly(pl_executor *executor, const pl_block *block, size_t *at,
-                                size_t end, const plait_error **error)
+static inline void set_stride(pl_executor *executor, const pl_block *block, size_t end)
 {
     const pl_job *job = executor->job;
     pl_stride *stride = &executor->stride;
     stride->fn = job->spec.fn;
     stride->in = job->spec.batch * job->spec.in_size;
     stride->out = job->out_step;
-    stride->last = end < block->calls ? end + 1 : block->calls;
-    stride->last_count =
-        end < block->calls ? 0 : block->count - (block->calls - 1) * job->spec.batch;
-    const uint64_t mark = pl_self.errors;
+    const bool whole = end >= block->calls;
+    stride->last = whole ? block->calls : end + 1;
+    stride->last_count = whole ? block->count - (block->calls - 1) * job->spec.batch : 0;
     atomic_store_explicit(&executor->dirty, 0, memory_order_relaxed);
+}
+
+/* Runs the tight loop from the prepared call `*at`, and not past `end`. Returns whether the last
+ * call left something to look at; `*error` is then set if it failed. */
+static inline bool call_tightly(pl_executor *executor, const pl_block *block, size_t *at,
+                                size_t end, const plait_error **error)
+{
+    const pl_job *job = executor->job;
+    set_stride(executor, block, end);
+    const uint64_t mark = pl_self.errors;
     const loop_exit left = job->spec.cancel != NULL ? loop_with_token(executor, *at)
                                                     : loop_without_token(executor, *at);
     *at = left.next - 1;
@@ -336,11 +335,38 @@ size_t pl_execute_here(pl_executor *executor, const pl_block *block, size_t at)
     }
 }
 
-bool pl_pace_next(pl_pace *pace, pl_cursor *cursor, size_t at, size_t end)
+__attribute__((noinline)) static size_t go_on_after(pl_executor *executor, loop_exit left,
+                                                    uint64_t mark)
 {
-    if (at >= end || (pace->stretch > 0 && pl_now() - pace->start > 2 * pace->budget))
-        return false;
-    pace->stretch = pl_min(pl_max(1, 2 * pace->stretch), LONGEST_STRETCH);
-    atomic_store_explicit(&cursor->limit, pl_min(end, at + pace->stretch), memory_order_relaxed);
-    return true;
+    pl_job *job = executor->job;
+    if (!left.made)
+        return left.next - 1;
+    pl_tidy_context();
+    if (went_wrong(executor, left.value)) {
+        const plait_error *error =
+            pl_call_error(executor, left.value, mark, executor->call.count, "failed");
+        pl_finish(executor, &(pl_finished){.block = &job->items,
+                                           .from = left.next - 1,
+                                           .to = left.next,
+                                           .error = error});
+    }
+    return pl_execute_here(executor, &job->items, left.next);
+}
+
+bool pl_execute_all(pl_executor *executor, size_t *at)
+{
+    const pl_job *job = executor->job;
+    const pl_block *items = &job->items;
+    plait_call *call = &executor->call;
+    call->in = items->in;
+    call->out = items->out;
+    call->index = items->index;
+    call->count = job->spec.batch;
+    set_stride(executor, items, SIZE_MAX);
+    const uint64_t mark = pl_self.errors;
+    const loop_exit left = tight_loop(executor, 0, false);
+    if (__builtin_expect(!left.made && left.next > items->calls, 1))
+        return true;
+    *at = go_on_after(executor, left, mark);
+    return false;
 }

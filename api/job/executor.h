@@ -57,6 +57,18 @@ typedef struct pl_executor {
 void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, unsigned worker);
 void pl_executor_leave(pl_executor *executor);
 
+/* The part of entering that changes the thread. After a pl_execute_all that returned true, it is
+ * enough to put `outer` back, and this is enough to enter for the same job again. */
+static inline void pl_executor_reenter(pl_executor *executor)
+{
+    const pl_frame *frame = &executor->job->frame;
+    executor->outer = pl_self.context;
+    pl_self.context = (pl_context){.frame = frame,
+                                   .scope = frame->scope,
+                                   .lineage = frame->lineage,
+                                   .dirty = &executor->dirty};
+}
+
 /* What a call leaves locked or pushed must not reach the next one on this thread. */
 static inline void pl_tidy_context(void)
 {
@@ -75,18 +87,12 @@ const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size
  * unless on_error must hear of it. Returns the first call that was not made. */
 size_t pl_execute_here(pl_executor *executor, const pl_block *block, size_t at);
 
+/* pl_execute_here from the first call, for a map that asks for nothing but its calls. Returns true
+ * if it made them all and none left anything to look at; otherwise it sets `*at`. */
+bool pl_execute_all(pl_executor *executor, size_t *at);
+
 /* The error of the executor's call, which returned `value`; `mark` is pl_error_mark before it. */
 const plait_error *pl_call_error(pl_executor *executor, int value, uint64_t mark, size_t count,
                                  const char *verb);
-
-/* Runs calls in stretches, and looks at the clock between them. */
-typedef struct pl_pace {
-    double start;
-    double budget; /* seconds */
-    size_t stretch;
-} pl_pace;
-
-/* Sets the cursor's limit for the next stretch. False at `end`, or well over the budget. */
-bool pl_pace_next(pl_pace *pace, pl_cursor *cursor, size_t at, size_t end);
 
 #endif

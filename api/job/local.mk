@@ -13,4 +13,6 @@ api_libplait_la_SOURCES += \
 	api/job/job.h \
 	api/job/meter.c \
 	api/job/meter.h \
-	api/job/outcome.c
+	api/job/outcome.c \
+	api/job/pace.c \
+	api/job/pace.h

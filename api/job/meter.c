@@ -1,9 +1,9 @@
 #include "job/meter.h"
 
-#include "base/background.h"
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/memory.h"
+#include "pool/background.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,12 +1,12 @@
 #include "journal/directory.h"
 
-#include "base/background.h"
 #include "base/error.h"
 #include "base/global.h"
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/futex.h"
 #include "journal/scan.h"
+#include "pool/background.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -2,10 +2,10 @@
  * that a hung server delays neither other leases nor the news that its own has run out. */
 #include "lock/lease.h"
 
-#include "base/background.h"
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/futex.h"
+#include "pool/background.h"
 #include "settings/log.h"
 
 #include <limits.h>

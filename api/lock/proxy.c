@@ -1,11 +1,11 @@
 #include "lock/proxy.h"
 
-#include "base/background.h"
 #include "base/error.h"
 #include "common/child.h"
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/futex.h"
+#include "pool/background.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -178,12 +178,10 @@ static pl_gate *open_budget(pl_frame *frame)
     pl_gate *root = frame->budget == NULL && frame->workers > 1 ? pl_gate_take(NULL) : NULL;
     if (root == NULL)
         return NULL;
-    if (!pl_gate_has_tickets(root, frame->workers)) {
+    if (!pl_budget_give(root, frame)) {
         pl_gate_give_back(root);
         return NULL;
     }
-    if (root->stamp != pl_fork_stamp())
-        pl_gate_adopt(root);
     atomic_store_explicit(&root->state, pl_gate_generation(root) + PL_GATE_NUMBERS,
                           memory_order_relaxed);
     pl_budget_open(root, frame, PL_MASK_ASKED);
@@ -206,7 +204,7 @@ __attribute__((noinline)) static int begin(plait_half_fn *fn, void *left, void *
     pl_frame *frame = &call.inside.frame;
     bool own_stack = false;
     struct pl_callers *held = NULL;
-    int code = pl_plan_halves(frame, &own_stack);
+    int code = pl_plan_halves(frame, fn, &own_stack);
     if (code == PLAIT_OK && pl_self.context.held != NULL)
         code = pl_locks_snapshot(&held);
     if (code != PLAIT_OK)

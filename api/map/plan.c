@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "deal/transport.h"
 #include "keeper/launch.h"
+#include "map/loading.h"
 
 #include <string.h>
 
@@ -162,7 +163,7 @@ static int plan_nested(pl_job *job, unsigned *most)
     return PLAIT_OK;
 }
 
-int pl_plan_halves(pl_frame *frame, bool *own_stack)
+int pl_plan_halves(pl_frame *frame, plait_half_fn *fn, bool *own_stack)
 {
     if (is_nested(frame)) {
         *own_stack = nest(frame);
@@ -173,7 +174,8 @@ int pl_plan_halves(pl_frame *frame, bool *own_stack)
         if (plan == NULL)
             return plait_last_error()->code;
         *own_stack = plan->own_stack_size;
-        frame->workers = has_threads(plan->team) ? (uint16_t)plan->workers : 1;
+        const bool threads = has_threads(plan->team) && !pl_is_loading((uintptr_t)fn);
+        frame->workers = threads ? (uint16_t)plan->workers : 1;
         frame->share = (uint16_t)plan->workers;
         frame->own_threads = frame->parent != NULL;
     }
@@ -220,6 +222,12 @@ int pl_plan_job(pl_job *job, unsigned *most)
             return refuse(job, plan);
         if (shortfall(job, &plan->backends.plugins[i]->plugin) == NULL)
             job->backend = plan->backends.plugins[i];
+    }
+    if (has_threads(job->backend) && pl_is_loading((uintptr_t)job->spec.fn)) {
+        job->backend = NULL;
+        job->observers = plan->observers;
+        job->own_stack_size = plan->own_stack_size;
+        return PLAIT_OK;
     }
     const unsigned has = job->backend->plugin.capabilities;
     /* An item that needs processes has only its share of the workers for them. */

@@ -21,7 +21,7 @@ const pl_plan *pl_plan_of(plait_scope *scope);
 int pl_plan_job(pl_job *job, unsigned *most);
 
 /* The same for the frame of a plait_both. `*own_stack` is whether `stack_size` binds its caller. */
-int pl_plan_halves(pl_frame *frame, bool *own_stack);
+int pl_plan_halves(pl_frame *frame, plait_half_fn *fn, bool *own_stack);
 
 /* Adds "; NAME lacks ..." for each backend that was listed before the job's. */
 void pl_plan_explain(const pl_job *job, pl_buffer *out);

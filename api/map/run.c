@@ -1,4 +1,6 @@
 /* A job from the caller's struct to its result. */
+#include "map/run.h"
+
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/float.h"
@@ -110,7 +112,7 @@ static void run_with_stack(pl_job *job, unsigned most)
         pl_job_check(job, pl_fail(PLAIT_ENOMEM, "no memory for a stack of `stack_size`"));
 }
 
-static int run(pl_kind kind, const plait_job *spec, size_t size)
+int pl_run(pl_kind kind, const plait_job *spec, size_t size)
 {
     static _Atomic uint64_t jobs_heard;
     pl_job job;
@@ -158,17 +160,12 @@ static int run(pl_kind kind, const plait_job *spec, size_t size)
     return code;
 }
 
-int plait_map_sized(const plait_job *job, size_t size)
-{
-    return run(PL_MAP, job, size);
-}
-
 int plait_reduce_sized(const plait_job *job, size_t size)
 {
-    return run(PL_REDUCE, job, size);
+    return pl_run(PL_REDUCE, job, size);
 }
 
 int plait_stream_sized(const plait_job *job, size_t size)
 {
-    return run(PL_STREAM, job, size);
+    return pl_run(PL_STREAM, job, size);
 }

@@ -176,7 +176,7 @@ bool pl_search_take(pl_search *search, const pl_frame *within, pl_grant *grant)
     if (verdict == PL_REFUSED)
         search->frame = frame;
     if (verdict == PL_SHARED)
-        atomic_fetch_or_explicit(&posting->serial, 1, memory_order_relaxed);
+        pl_posting_prove(posting);
     /* Release: see pl_withdraw. */
     atomic_store_explicit(&posting->offer, (uintptr_t)offer | states[verdict],
                           memory_order_release);

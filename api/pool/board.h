@@ -33,7 +33,7 @@ typedef struct pl_offer {
 
 typedef struct pl_posting {
     _Atomic uintptr_t offer;  /* 0, or its address with a state in the lowest two bits */
-    _Atomic uintptr_t serial; /* tells it from the last one here; odd once it has been shared */
+    _Atomic uintptr_t serial; /* tells it from the last one here; odd once it is proven */
     const pl_frame *_Atomic frame;
 } pl_posting;
 
@@ -68,6 +68,12 @@ static inline pl_posting *pl_post(pl_offer *offer, const pl_frame *frame)
      * it will sleep before it reads this. One of the two must see the other. */
     atomic_store(&posting->offer, (uintptr_t)offer);
     return posting;
+}
+
+/* The work is known to be worth sharing, so its poster gets no head start. It is only a hint. */
+static inline void pl_posting_prove(pl_posting *posting)
+{
+    atomic_fetch_or_explicit(&posting->serial, 1, memory_order_relaxed);
 }
 
 bool pl_withdraw_slowly(pl_posting *posting);

@@ -47,13 +47,21 @@ uint32_t pl_helper_reserve(pl_helper *helper)
     return state;
 }
 
+static bool ends_up_idle(const pl_helper *helper)
+{
+    uint32_t state = 0;
+    for (unsigned tries = 0; (state = atomic_load(&helper->state)) == PL_TAKING;)
+        pl_back_off(tries++);
+    return is_idle(state);
+}
+
 /* A helper sets its state and then reads its hint, so one of us sees what the other wrote. */
 static bool is_idle_or_forgotten(const pl_helper *helper)
 {
-    if (is_idle(atomic_load(&helper->state)))
+    if (ends_up_idle(helper))
         return true;
     atomic_fetch_and(&hints[helper->number / 64], ~(UINT64_C(1) << helper->number % 64));
-    if (!is_idle(atomic_load(&helper->state)))
+    if (!ends_up_idle(helper))
         return false;
     hint(helper);
     return true;
@@ -64,12 +72,10 @@ pl_helper *pl_helper_find(size_t stack_size, bool fresh, uint32_t *was)
     for (unsigned first = 0; first < atomic_load(&pl_helpers.records); first += 64) {
         for (uint64_t bits = atomic_load(&hints[first / 64]); bits != 0; bits &= bits - 1) {
             pl_helper *helper = pl_helper_at(first + (unsigned)__builtin_ctzll(bits));
-            if (!is_idle_or_forgotten(helper) || atomic_load(&helper->stack_size) < stack_size ||
-                (fresh && atomic_load(&helper->state) == PL_NUDGED))
-                continue;
-            *was = pl_helper_reserve(helper);
-            if (*was != PL_BUSY)
-                return helper;
+            while (is_idle_or_forgotten(helper) && atomic_load(&helper->stack_size) >= stack_size &&
+                   !(fresh && atomic_load(&helper->state) == PL_NUDGED))
+                if ((*was = pl_helper_reserve(helper)) != PL_BUSY)
+                    return helper;
         }
     }
     return NULL;

@@ -8,8 +8,9 @@
 #include <sched.h>
 
 /* A sender moves a mailbox from one of the three idle states to RESERVED, fills it, and then sets
- * MAILED or NUDGED. The helper makes every other change. */
-enum { PL_BUSY, PL_IDLE, PL_NUDGED, PL_ASLEEP, PL_RESERVED, PL_MAILED, PL_GONE };
+ * MAILED or NUDGED. The helper makes every other change. While it is TAKING work from the board it
+ * is about to be busy or idle again, and a search waits to see which. */
+enum { PL_BUSY, PL_TAKING, PL_IDLE, PL_NUDGED, PL_ASLEEP, PL_RESERVED, PL_MAILED, PL_GONE };
 
 typedef struct pl_mail {
     pl_grant grant;

@@ -2,11 +2,11 @@
  * atomic access without a stated order is sequentially consistent. */
 #include "pool/pool.h"
 
-#include "base/background.h"
 #include "base/error.h"
 #include "base/global.h"
 #include "common/clock.h"
 #include "common/size.h"
+#include "pool/background.h"
 #include "pool/helpers.h"
 #include "settings/log.h"
 
@@ -277,12 +277,6 @@ static bool rest(pl_helper *self, double seconds)
     return self->state == PL_IDLE;
 }
 
-static bool become_busy(pl_helper *self, uint32_t from)
-{
-    own.busy = atomic_compare_exchange_strong(&self->state, &from, PL_BUSY);
-    return own.busy;
-}
-
 /* One pass over the board. It ends early with a grant, or with something in the mailbox. */
 static bool look(pl_helper *self, pl_grant *grant, uintptr_t *activity)
 {
@@ -293,13 +287,16 @@ static bool look(pl_helper *self, pl_grant *grant, uintptr_t *activity)
             return false;
         if (!pl_search_lasts(&search))
             continue;
-        if (!become_busy(self, PL_IDLE))
+        uint32_t idle = PL_IDLE;
+        if (!atomic_compare_exchange_strong(&self->state, &idle, PL_TAKING))
             return false;
         if (pl_search_take(&search, NULL, grant)) {
+            self->state = PL_BUSY;
+            own.busy = true;
             own.last_board = search.board;
             return true;
         }
-        pl_pool_finishing();
+        pl_helper_set_idle(self);
     }
     *activity = search.activity;
     return false;
@@ -370,7 +367,8 @@ static bool await_mail(pl_helper *self, pl_mail *mail)
         spin(self, GRACE_SECONDS);
     for (;;) {
         uint32_t state = pl_helper_settle(self);
-        if (state == PL_MAILED && become_busy(self, PL_MAILED)) {
+        if (state == PL_MAILED && atomic_compare_exchange_strong(&self->state, &state, PL_BUSY)) {
+            own.busy = true;
             *mail = self->mail;
             break;
         }

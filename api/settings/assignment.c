@@ -165,8 +165,13 @@ const plait_error *pl_assignment_read(const pl_assignment *given, const pl_decla
     value->text = given != NULL ? given->text : setting->fallback;
     value->origin = given != NULL ? given->origin : "default";
     if (pl_value_parse(setting, value->text, value) &&
-        (special == NULL || special->holds == NULL || special->holds(given)))
+        (special == NULL || special->holds == NULL || special->holds(given))) {
+        /* What runs on the main thread must run on a worker too. */
+        if (given == NULL && declared == &pl_core_declared[PL_SET_STACK_SIZE] &&
+            pl_stack_limit() > (size_t)value->integer)
+            value->integer = (int64_t)pl_stack_limit();
         return NULL;
+    }
 
     pl_buffer shown = {0};
     pl_buffer accepts = {0};

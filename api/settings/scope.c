@@ -44,11 +44,6 @@ static void resolve(plait_scope *scope, pl_core_setting id)
         pl_error_keep_first(&scope->error, error);
         pl_error_keep_first(&scope->error, pl_assignment_read(NULL, declared, &scope->core[id]));
     }
-    /* What runs on the main thread must run on a worker too. */
-    plait_value *value = &scope->core[id];
-    if (id == PL_SET_STACK_SIZE && strcmp(value->origin, "default") == 0 &&
-        pl_stack_limit() > (size_t)value->integer)
-        value->integer = (int64_t)pl_stack_limit();
 }
 
 static void resolve_all(plait_scope *scope)

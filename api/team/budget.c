@@ -22,11 +22,24 @@ bool pl_with_stack(const plait_scope *scope, void (*body)(void *), void *argumen
     return entered;
 }
 
-void pl_gate_adopt(pl_gate *gate)
+bool pl_gate_adopt(pl_gate *gate, unsigned tickets)
 {
-    gate->thread_id = pl_thread_id();
-    gate->stamp = pl_fork_stamp();
-    gate->mask = pl_signal_mask();
+    if (gate->stamp != pl_fork_stamp()) {
+        gate->thread_id = pl_thread_id();
+        gate->stamp = pl_fork_stamp();
+        gate->mask = pl_signal_mask();
+    }
+    const pl_tickets *have = atomic_load_explicit(&gate->tickets, memory_order_relaxed);
+    return (have != NULL && have->count >= tickets) || pl_gate_add_tickets(gate, tickets);
+}
+
+bool pl_budget_give(pl_gate *root, pl_frame *frame)
+{
+    if (!pl_gate_adopt(root, frame->workers))
+        return false;
+    frame->budget = &root->budget;
+    pl_pool_expect(frame->workers - 1U, (size_t)frame->scope->core[PL_SET_STACK_SIZE].integer);
+    return true;
 }
 
 /* Relaxed: whatever brings a helper here was published after this. */
@@ -50,7 +63,8 @@ bool pl_ticket_take(pl_ticket *ticket, uint64_t generation)
     uint64_t state = atomic_load(&ticket->state);
     while (state <= (generation | PL_VACANT))
         if (atomic_compare_exchange_weak(&ticket->state, &state, generation | PL_INSIDE)) {
-            atomic_store_explicit(&ticket->holder, pl_pool_self(), memory_order_relaxed);
+            if (atomic_load_explicit(&ticket->holder, memory_order_relaxed) != pl_pool_self())
+                ticket->holder = pl_pool_self();
             return true;
         }
     return false;

@@ -13,20 +13,15 @@ static inline pl_gate *pl_root_of(const pl_frame *frame)
     return (pl_gate *)((char *)frame->budget - offsetof(pl_gate, budget));
 }
 
-static inline bool pl_gate_has_tickets(pl_gate *gate, unsigned count)
-{
-    const pl_tickets *tickets = atomic_load_explicit(&gate->tickets, memory_order_relaxed);
-    return (tickets != NULL && tickets->count >= count) || pl_gate_add_tickets(gate, count);
-}
-
-/* The first use of a gate by this thread in this process. */
-void pl_gate_adopt(pl_gate *gate);
+/* Makes the gate this thread's, with `tickets` tickets. False without memory. */
+bool pl_gate_adopt(pl_gate *gate, unsigned tickets);
+/* The same, and gives an outermost frame the gate's budget. */
+bool pl_budget_give(pl_gate *root, pl_frame *frame);
 void pl_budget_renew(pl_gate *root, const pl_frame *frame, pl_mask_rule rule);
 
-/* Gives an outermost frame the budget of `root`, which needs a ticket for each of its workers. */
-static inline void pl_budget_open(pl_gate *root, pl_frame *frame, pl_mask_rule rule)
+/* Around each use of the budget. */
+static inline void pl_budget_open(pl_gate *root, const pl_frame *frame, pl_mask_rule rule)
 {
-    frame->budget = &root->budget;
     /* Helpers keep this cache line from job to job unless something in it has changed. */
     if (__builtin_expect(root->workers != frame->workers || frame->own_threads ||
                              rule == PL_MASK_TOLD ||
@@ -35,14 +30,12 @@ static inline void pl_budget_open(pl_gate *root, pl_frame *frame, pl_mask_rule r
                              atomic_load_explicit(&root->budget.full, memory_order_relaxed),
                          0))
         pl_budget_renew(root, frame, rule);
-    pl_pool_expect(frame->workers - 1U, (size_t)frame->scope->core[PL_SET_STACK_SIZE].integer);
 }
 
-static inline void pl_budget_close(const pl_gate *root, pl_frame *frame)
+static inline void pl_budget_close(const pl_gate *root, const pl_frame *frame)
 {
     if (frame->own_threads && root->stamp == pl_fork_stamp())
         pl_pool_set_aside(1 - frame->workers);
-    frame->budget = NULL;
 }
 
 bool pl_ticket_take(pl_ticket *ticket, uint64_t generation);

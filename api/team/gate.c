@@ -2,8 +2,18 @@
 #include "team/gate.h"
 
 #include "base/error.h"
+#include "common/clock.h"
 #include "team/budget.h"
 #include "team/team.h"
+
+#include <string.h>
+
+PL_THREAD_LOCAL pl_footprint pl_own_footprint;
+
+static pl_gate *gate_of(pl_offer *offer)
+{
+    return (pl_gate *)((char *)offer - offsetof(pl_gate, offer));
+}
 
 typedef enum arrival { SENT, BY_BOARD, LENT /* by another runtime */ } arrival;
 
@@ -51,7 +61,7 @@ static void run_member(pl_gate *gate, unsigned member, unsigned place, arrival h
 
 static void run_taken(const pl_grant *grant)
 {
-    run_member(grant->subject, grant->member, grant->ticket, BY_BOARD);
+    run_member(gate_of(grant->subject), grant->member, grant->ticket, BY_BOARD);
 }
 
 static bool has_unused_ticket(const pl_gate *gate)
@@ -66,7 +76,7 @@ static bool has_unused_ticket(const pl_gate *gate)
 static pl_verdict take(pl_offer *offer, const pl_frame *frame, bool idle, pl_grant *grant)
 {
     (void)frame;
-    pl_gate *gate = (pl_gate *)offer;
+    pl_gate *gate = gate_of(offer);
     pl_gate *root = gate->root;
     const unsigned members = gate->members;
     const size_t room = gate->task.room != NULL   ? gate->task.room(gate->task.context)
@@ -91,7 +101,7 @@ static pl_verdict take(pl_offer *offer, const pl_frame *frame, bool idle, pl_gra
     }
     pass(gate, generation);
     *grant = (pl_grant){.run = run_taken,
-                        .subject = gate,
+                        .subject = offer,
                         .member = (uint16_t)member,
                         .ticket = (uint16_t)place,
                         .more = room > 1 && members > 2};
@@ -104,8 +114,10 @@ static void run_sent(const pl_grant *grant);
  * last time. If one cannot be had, the board brings the next thread that falls idle. */
 static bool send_for(pl_gate *gate, uint64_t generation, unsigned member)
 {
-    const pl_grant grant = {
-        .run = run_sent, .subject = gate, .generation = generation, .member = (uint16_t)member};
+    const pl_grant grant = {.run = run_sent,
+                            .subject = &gate->offer,
+                            .generation = generation,
+                            .member = (uint16_t)member};
     return pl_pool_send(&grant, pl_gate_ticket(gate, member)->holder);
 }
 
@@ -124,8 +136,12 @@ static bool enter(pl_gate *gate, uint64_t generation, unsigned member)
 
 static void run_sent(const pl_grant *grant)
 {
-    pl_gate *gate = grant->subject;
+    pl_gate *gate = gate_of(grant->subject);
     const unsigned member = grant->member;
+    __builtin_prefetch(&gate->state);
+    pl_prefetch_to_write(pl_own_footprint.written[0]);
+    pl_prefetch_to_write(pl_own_footprint.written[1]);
+    __builtin_prefetch(pl_own_footprint.read);
     if (!enter(gate, grant->generation, member))
         return;
     const unsigned members = gate->members;
@@ -152,36 +168,42 @@ static bool all_have_left(void *argument)
     return left->next == members;
 }
 
-__attribute__((noinline)) static void await_members(pl_gate *gate, uint64_t generation,
-                                                    unsigned stamp)
+void pl_gate_linger(const pl_gate *gate, double seconds)
 {
-    departures left = {gate, generation | PL_INSIDE, 1};
+    departures left = {gate, pl_gate_generation(gate) | PL_INSIDE, 1};
+    double until = 0;
+    for (unsigned turn = 1; !all_have_left(&left); turn++) {
+        if (turn == 8)
+            until = pl_now() + seconds;
+        else if (turn % 8 == 0 && pl_now() >= until)
+            return;
+        plait_cpu_pause();
+    }
+}
+
+void pl_gate_await_members(pl_gate *gate)
+{
+    departures left = {gate, pl_gate_generation(gate) | PL_INSIDE, 1};
     if (!all_have_left(&left) && !pl_await(&(pl_awaited){.done = all_have_left,
                                                          .argument = &left,
                                                          .budget = &gate->root->budget,
                                                          .frame = &gate->job->frame,
-                                                         .stamp = stamp}))
+                                                         .stamp = gate->stamp}))
         pl_job_check(gate->job, pl_fail(PLAIT_ESTATE, "an item forked, and its child returned to a "
                                                       "job whose other threads it does not have"));
 }
 
-static inline bool close_gate(pl_gate *gate, uint64_t generation)
+static bool run_on_pool(pl_gate *gate, uint64_t generation, bool sending)
 {
-    const bool shared = (atomic_exchange(&gate->state, generation) & PL_GATE_SHARED) != 0;
-    if (shared)
-        await_members(gate, generation, gate->stamp);
-    return shared;
-}
-
-static inline bool run_on_pool(pl_gate *gate, uint64_t generation)
-{
-    const bool outermost = gate->root == gate;
     /* Before the posting, or a watcher would come by the board just as its mail arrives. */
-    const bool sent = outermost && gate->task.eager && send_for(gate, generation, 1);
+    const bool sent = sending && send_for(gate, generation, 1);
+    /* Unless a plugin has lent threads too, nobody can have come in. */
+    if (sending && !sent && gate->job->backend->plugin.team == pl_gate_team)
+        gate->sent = false;
     pl_posting *posting = pl_post(&gate->offer, &gate->job->frame);
-    if (!outermost) {
-        if (gate->task.eager && posting != NULL)
-            atomic_fetch_or_explicit(&posting->serial, 1, memory_order_relaxed);
+    if (gate->root != gate) {
+        if (gate->eager && posting != NULL)
+            pl_posting_prove(posting);
         pl_pool_announce(&gate->root->budget);
     } else if (!sent) {
         pl_pool_announce_job();
@@ -189,7 +211,7 @@ static inline bool run_on_pool(pl_gate *gate, uint64_t generation)
     gate->task.body(gate->task.context, 0);
     if (posting != NULL)
         pl_withdraw(posting, &gate->offer);
-    return close_gate(gate, generation);
+    return pl_gate_close(gate, generation);
 }
 
 /* Whether this thread opened the gate for that work, and has yet to go in. */
@@ -207,7 +229,7 @@ int pl_gate_team(plait_work work, unsigned workers)
     (void)workers;
     pl_gate *gate = pl_gate_of(work);
     if (gate != NULL && takes_lead(gate, work))
-        gate->was_shared = run_on_pool(gate, pl_gate_generation(gate));
+        gate->was_shared = run_on_pool(gate, pl_gate_generation(gate), gate->eager);
     return PLAIT_OK;
 }
 
@@ -220,7 +242,7 @@ void pl_gate_join(plait_work work)
     const uint64_t generation = work & ~(PL_GATE_NUMBERS - 1);
     if (takes_lead(gate, work)) {
         gate->task.body(gate->task.context, 0);
-        gate->was_shared = close_gate(gate, generation);
+        gate->was_shared = pl_gate_close(gate, generation);
         return;
     }
     /* A pool may lend a thread that is waiting inside an item, where it may hold a lock. */
@@ -238,7 +260,7 @@ void pl_gate_join(plait_work work)
     run_member(gate, member, member, LENT);
 }
 
-__attribute__((noinline)) static bool run_on_team(pl_gate *gate, uint64_t generation)
+static bool run_on_team(pl_gate *gate, uint64_t generation)
 {
     pl_job *job = gate->job;
     atomic_store_explicit(&gate->opener, &pl_self, memory_order_relaxed);
@@ -248,43 +270,44 @@ __attribute__((noinline)) static bool run_on_team(pl_gate *gate, uint64_t genera
     return gate->was_shared;
 }
 
-bool pl_gate_run_task(pl_gate *gate, pl_job *job, const pl_gate_task *task)
+bool pl_gate_prepare(pl_gate *gate, pl_job *job, const pl_gate_task *task)
 {
     pl_frame *frame = &job->frame;
-    const bool outermost = frame->budget == NULL && frame->workers > 1;
-    if (!outermost && job->workers == 1) {
-        task->body(task->context, 0);
-        return false;
-    }
-    if (!pl_gate_has_tickets(gate, outermost ? frame->workers : job->workers))
+    if (!(frame->budget == NULL ? pl_budget_give(gate, frame) : pl_gate_adopt(gate, job->workers)))
         return pl_job_check(job, pl_fail_memory());
-    if (gate->stamp != pl_fork_stamp())
-        pl_gate_adopt(gate);
-    if (outermost)
-        pl_budget_open(gate, frame, task->mask_rule);
     pl_gate *root = pl_root_of(frame);
-    if (gate->root != root || gate->members != job->workers) {
+    if (gate->job != job || gate->root != root || gate->members != job->workers ||
+        memcmp(&gate->task, task, sizeof *task) != 0) {
+        gate->offer.take = take;
+        gate->job = job;
+        gate->task = *task;
         gate->root = root;
         gate->members = job->workers;
     }
-    gate->offer.take = take;
-    gate->job = job;
-    gate->task = *task;
+    return true;
+}
 
+bool pl_gate_open(pl_gate *gate, bool eager, pl_mask_rule rule)
+{
+    const pl_job *job = gate->job;
+    const bool outermost = gate->root == gate;
+    if (outermost)
+        pl_budget_open(gate, &job->frame, rule);
+    const bool sending = eager && outermost && job->workers > 1;
+    gate->eager = eager;
+    gate->sent = sending;
     const uint64_t generation = pl_gate_generation(gate) + PL_GATE_NUMBERS;
-    const uint64_t opening = job->workers == 1          ? 0
-                             : outermost && task->eager ? PL_GATE_OPEN | PL_GATE_SHARED
-                                                        : PL_GATE_OPEN;
+    const uint64_t opening = (job->workers > 1 ? PL_GATE_OPEN : 0) | (sending ? PL_GATE_SHARED : 0);
     /* Release: whoever passes the gate finds the job whole. */
     atomic_store_explicit(&gate->state, generation | opening, memory_order_release);
     bool shared = false;
     if (job->workers == 1)
-        task->body(task->context, 0);
+        gate->task.body(gate->task.context, 0);
     else if (!outermost || job->backend->plugin.team == pl_gate_team)
-        shared = run_on_pool(gate, generation);
+        shared = run_on_pool(gate, generation, sending);
     else
         shared = run_on_team(gate, generation);
     if (outermost)
-        pl_budget_close(gate, frame);
+        pl_budget_close(gate, &job->frame);
     return shared;
 }

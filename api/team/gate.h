@@ -28,9 +28,10 @@ typedef enum pl_mask_rule {
 
 typedef struct pl_ticket {
     _Alignas(PL_CACHE_LINE) _Atomic uint64_t state; /* a generation, and how it is used in that */
-    pl_helper *_Atomic holder;                      /* the latest; NULL for another runtime's */
     bool sent;                                      /* the holder came because it was sent for */
     bool returns; /* the board brings it back if it is needed again */
+    /* The latest; NULL for another runtime's thread. Seldom written. */
+    _Alignas(PL_CACHE_LINE) pl_helper *_Atomic holder;
 } pl_ticket;
 
 typedef struct pl_tickets {
@@ -45,45 +46,68 @@ typedef struct pl_gate_task {
      * it each runs once. */
     size_t (*room)(void *context);
     void *context;
-    bool eager; /* helpers are sent for, and do not wait to see whether the job lasts */
-    pl_mask_rule mask_rule;
 } pl_gate_task;
 
 /* Never freed, so that a late thread can always ask whether its job is still there. */
 typedef struct pl_gate {
+    /* The one cache line that each job writes and each member reads. */
+    _Alignas(PL_CACHE_LINE) _Atomic uint64_t state;
+    bool sent;    /* the members are on their way */
+    size_t grain; /* the scheduler's: see pl_team */
+    size_t head;
+
+    /* Written only when they change, so that helpers keep them from job to job. */
     _Alignas(PL_CACHE_LINE) pl_offer offer;
-    _Atomic uint64_t state;
     pl_job *job;
     pl_gate_task task;
     pl_tickets *_Atomic tickets;
-
-    /* Seldom written. */
-    _Alignas(PL_CACHE_LINE) pl_budget budget;
+    struct pl_gate *root;
+    struct pl_range *ranges; /* the scheduler's: this is why a map allocates nothing */
+    pl_budget budget;
     atomic_uint members;
-    unsigned workers; /* the budget */
+    unsigned workers; /* of the budget */
     _Atomic pl_mask_rule mask_rule;
+    atomic_bool helped; /* since the budget was last opened */
     _Atomic uint64_t mask;
     pid_t thread_id;
     unsigned stamp;
-    atomic_bool helped; /* since the budget was last opened */
-    struct pl_gate *root;
 
-    /* For teams that are not the pool's. */
-    _Alignas(PL_CACHE_LINE) const pl_thread *_Atomic opener; /* until it has gone in itself */
-    atomic_uint arrivals;
-    bool was_shared;
+    _Alignas(PL_CACHE_LINE) atomic_uint arrivals; /* of threads that are not the pool's */
+    atomic_uint slices_taken;                     /* the scheduler's */
+    const pl_thread *_Atomic opener;              /* until it has gone in itself */
 
+    /* For the thread that has the gate. */
     _Alignas(PL_CACHE_LINE) uint32_t number;
     struct pl_gate *next;
-    /* The scheduler's, and kept from job to job: this is why a map allocates nothing. */
-    struct pl_range *ranges;
+    bool eager;
+    bool was_shared;
+    bool claimed; /* member 0 has claimed every call before the start */
     unsigned range_count;
+    pl_stopwatch stopwatch;
+    void *plain; /* the latest plain map, kept for the next one like it */
     pl_history history;
 } pl_gate;
 
-/* gates.c. NULL without memory, which breaks the job if there is one. */
-pl_gate *pl_gate_take(pl_job *job);
-void pl_gate_give_back(pl_gate *gate);
+/* gates.c. */
+extern PL_THREAD_LOCAL pl_gate *pl_own_gates;
+pl_gate *pl_gate_take_spare(pl_job *job);
+
+/* NULL without memory, which breaks the job if there is one. */
+static inline pl_gate *pl_gate_take(pl_job *job)
+{
+    pl_gate *gate = pl_own_gates;
+    if (__builtin_expect(gate == NULL, 0))
+        return pl_gate_take_spare(job);
+    pl_own_gates = gate->next;
+    return gate;
+}
+
+static inline void pl_gate_give_back(pl_gate *gate)
+{
+    gate->next = pl_own_gates;
+    pl_own_gates = gate;
+}
+
 /* NULL if no gate has that number, which may have a generation above it. */
 pl_gate *pl_gate_of(plait_work work);
 /* False without memory. */
@@ -96,15 +120,41 @@ static inline uint64_t pl_gate_generation(const pl_gate *gate)
     return atomic_load_explicit(&gate->state, memory_order_relaxed) & ~(PL_GATE_NUMBERS - 1);
 }
 
-/* gate.c. Runs the task on up to `job->workers` threads of the job's backend, and waits for them.
- * Returns whether others may have come. */
-bool pl_gate_run_task(pl_gate *gate, pl_job *job, const pl_gate_task *task);
+/* gate.c. Makes the gate the job's. False if that broke the job. */
+bool pl_gate_prepare(pl_gate *gate, pl_job *job, const pl_gate_task *task);
+/* Runs the task on up to `job->workers` threads of the job's backend, and waits for them. They are
+ * sent for if it is `eager`, and otherwise come if the job lasts. Returns whether any may have. */
+bool pl_gate_open(pl_gate *gate, bool eager, pl_mask_rule rule);
 
-/* The same for members that each run once, and that are all wanted at once. */
+/* Both, for members that each run once, and that are all wanted at once. */
 static inline void pl_gate_run(pl_gate *gate, pl_job *job, pl_member_fn *body, void *context)
 {
-    pl_gate_run_task(gate, job, &(pl_gate_task){.body = body, .context = context, .eager = true});
+    if (job->workers == 1 && (job->frame.workers <= 1 || job->frame.budget != NULL))
+        body(context, 0);
+    else if (pl_gate_prepare(gate, job, &(pl_gate_task){.body = body, .context = context}))
+        pl_gate_open(gate, true, PL_MASK_TOLD);
 }
+
+/* For member 0: spins while any other is inside, but for no longer than that. */
+void pl_gate_linger(const pl_gate *gate, double seconds);
+void pl_gate_await_members(pl_gate *gate);
+
+/* Returns whether others may have come. Sequentially consistent: see `pass` in gate.c. */
+static inline bool pl_gate_close(pl_gate *gate, uint64_t generation)
+{
+    const bool shared = (atomic_exchange(&gate->state, generation) & PL_GATE_SHARED) != 0;
+    if (shared)
+        pl_gate_await_members(gate);
+    return shared;
+}
+
+/* What a member wrote and read first in its last job. It fetches them together in the next. */
+typedef struct pl_footprint {
+    const void *written[2];
+    const void *read;
+} pl_footprint;
+
+extern PL_THREAD_LOCAL pl_footprint pl_own_footprint;
 
 /* For members: whether member 0 has returned, and whether it has had the job to itself so far. */
 static inline bool pl_gate_closed(const pl_gate *gate)

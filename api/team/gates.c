@@ -15,14 +15,14 @@ static pl_gate *_Atomic pages[PL_GATE_NUMBERS / PAGE_GATES];
 static uint32_t gate_count;
 static pl_gate *spare;
 
-static PL_THREAD_LOCAL pl_gate *own_gates;
+PL_THREAD_LOCAL pl_gate *pl_own_gates;
 
 static void thread_ends(void)
 {
     pl_global_lock(PL_GLOBAL_GATES);
-    while (own_gates != NULL) {
-        pl_gate *gate = own_gates;
-        own_gates = gate->next;
+    while (pl_own_gates != NULL) {
+        pl_gate *gate = pl_own_gates;
+        pl_own_gates = gate->next;
         gate->next = spare;
         spare = gate;
     }
@@ -45,7 +45,7 @@ static void add_page(void)
     gate_count += PAGE_GATES;
 }
 
-__attribute__((noinline)) static pl_gate *take_spare(pl_job *job)
+pl_gate *pl_gate_take_spare(pl_job *job)
 {
     pl_at_thread_exit(PL_EXIT_MAP, thread_ends);
     pl_pool_enrol();
@@ -61,21 +61,6 @@ __attribute__((noinline)) static pl_gate *take_spare(pl_job *job)
     else if (job != NULL)
         pl_job_check(job, pl_fail_memory());
     return gate;
-}
-
-pl_gate *pl_gate_take(pl_job *job)
-{
-    pl_gate *gate = own_gates;
-    if (gate == NULL)
-        return take_spare(job);
-    own_gates = gate->next;
-    return gate;
-}
-
-void pl_gate_give_back(pl_gate *gate)
-{
-    gate->next = own_gates;
-    own_gates = gate;
 }
 
 pl_gate *pl_gate_of(plait_work work)

@@ -29,9 +29,10 @@ static inline size_t calls_allowed(const pl_team *team)
 
 static inline size_t share_start(const pl_team *team, unsigned member)
 {
-    if (team->split)
-        return pl_slice_start(team->job, member);
-    return member == 0 ? 0 : team->job->items.calls;
+    const size_t rest = team->job->items.calls - team->head;
+    if (member == 0 || rest == 0)
+        return member == 0 ? 0 : team->head;
+    return team->head + member * (rest / team->members) + pl_min(member, rest % team->members);
 }
 
 static inline bool is_stale(const pl_team *team, const pl_range *range)
@@ -237,6 +238,9 @@ bool pl_range_refill(const pl_team *team, unsigned thief, bool thorough, bool ne
     for (survey found; !newcomer && (found = survey_neighbours(team, thief)).most > 0;)
         if (steal(team, thief, &found, at))
             return true;
+    /* Near the end, the others' tickets are all that the caller need read while they finish. */
+    if (thief == 0)
+        pl_gate_linger(team->gate, RECALL_AFTER / 2);
     if (!thorough || (thief != 0 && !newcomer && team->members > SMALL_TEAM && closes_soon(team)))
         return false;
     for (double since = 0; !pl_gate_closed(team->gate);) {
@@ -254,7 +258,10 @@ bool pl_range_refill(const pl_team *team, unsigned thief, bool thorough, bool ne
         }
         /* The claims that a newcomer finds were made without it in mind. */
         const double now = pl_now();
-        since = since > 0 ? since : now - (newcomer ? RECALL_AFTER : 0);
+        since = since > 0 ? since
+                          : now - (newcomer     ? RECALL_AFTER
+                                   : thief == 0 ? RECALL_AFTER / 2
+                                                : 0);
         const double waited = now - since;
         if (waited >= RECALL_AFTER / 2 && !recall(team, unstarted.richest, waited >= CUT_AFTER))
             nap(waited);

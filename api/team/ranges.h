@@ -22,15 +22,27 @@ typedef struct pl_range {
     size_t robbed_at; /* the cursor's `next` at the latest steal, plus one */
 } pl_range;
 
+/* Each member has a copy. */
 typedef struct pl_team {
-    _Alignas(PL_CACHE_LINE) pl_job *job;
+    pl_job *job;
     pl_gate *gate;
     pl_range *ranges;
     uint64_t generation;
     unsigned members;
-    bool split;   /* into even shares; otherwise member 0 starts with all the calls */
+    size_t head;  /* member 0 starts with so many calls, and an even share of the rest */
     size_t grain; /* calls that end sooner than they could be stolen; 0 if that is not known */
 } pl_team;
+
+static inline pl_team pl_team_of(pl_gate *gate)
+{
+    return (pl_team){.job = gate->job,
+                     .gate = gate,
+                     .ranges = gate->ranges,
+                     .generation = pl_gate_generation(gate),
+                     .members = gate->job->workers,
+                     .head = gate->sent ? gate->head : gate->job->items.calls,
+                     .grain = gate->grain};
+}
 
 /* Reads and writes of a range outside its lock are acquires and releases, so that whoever sees a
  * victim's range shrink also sees the thief's filled. */
@@ -42,6 +54,16 @@ static inline void pl_range_set(pl_range *range, size_t from, size_t claim_end, 
     atomic_store_explicit(&range->end, end, memory_order_release);
     range->robbed_at = 0;
     range->cutter = NULL;
+}
+
+/* Before the gate opens for that generation: gives member 0 the whole job as one claim. Whoever
+ * comes must be able to cut it. */
+static inline void pl_range_claim_all(pl_gate *gate, uint64_t generation)
+{
+    pl_range *range = gate->ranges;
+    const size_t calls = gate->job->items.calls;
+    pl_range_set(range, 0, calls, calls);
+    atomic_store_explicit(&range->generation, generation, memory_order_relaxed);
 }
 
 /* Makes a member's first claim, or the one that follows a claim of `size` calls, which ended at

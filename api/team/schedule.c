@@ -12,19 +12,11 @@
 
 /* A theft moves several cache lines there and back, and the items' data too. */
 #define GRAIN_SECONDS 1e-6F
+/* A helper starts so much later than the caller, counting the news of its end. */
+#define LATENCY_SECONDS 0.4e-6F
+#define CLOCK_SECONDS 35e-9
 /* A steady function is timed once in so many jobs. */
 #define TIMED_EVERY 8U
-
-typedef struct schedule {
-    pl_team team;
-    _Alignas(PL_CACHE_LINE) atomic_uint slices_taken;
-    bool claimed; /* member 0 has claimed every call */
-    bool timed;
-    /* What member 0 has done, if the job is timed. */
-    double start;
-    double busy;
-    size_t calls;
-} schedule;
 
 static inline size_t run_calls(pl_executor *executor, size_t at)
 {
@@ -49,50 +41,71 @@ static inline size_t run_range(const pl_team *team, pl_executor *executor, size_
     return at - from;
 }
 
-static void lead(schedule *all)
+static void lead_on(const pl_team *team, pl_executor *executor)
 {
-    const pl_team *team = &all->team;
+    for (size_t at = 0; !pl_gate_alone(team->gate) && pl_range_refill(team, 0, true, false, &at);)
+        run_range(team, executor, at, 1);
+}
+
+void pl_team_resume(pl_gate *gate, pl_executor *executor, size_t at)
+{
+    const pl_team team = pl_team_of(gate);
+    run_range(&team, executor, at, pl_range_claim(&team, 0, at, 1));
+    lead_on(&team, executor);
+}
+
+static void lead(const pl_team *team)
+{
+    pl_stopwatch *watch = &team->gate->stopwatch;
     pl_executor executor;
     pl_executor_enter(&executor, team->job, &team->ranges[0].cursor, 0);
     size_t at = 0;
     size_t size = team->job->items.calls;
-    if (!all->claimed)
+    if (!team->gate->claimed)
         size = pl_range_claim_first(team, 0, &at);
-    const double start = all->start = all->timed ? pl_now() : 0;
-    all->calls = run_range(team, &executor, at, size);
-    all->busy = all->timed ? pl_now() - start : 0;
-    while ((team->split || !pl_gate_alone(team->gate)) &&
-           pl_range_refill(team, 0, true, false, &at))
-        run_range(team, &executor, at, 1);
+    watch->start = watch->running ? pl_now() : 0;
+    watch->calls = run_range(team, &executor, at, size);
+    watch->busy = watch->running ? pl_now() - watch->start : 0;
+    lead_on(team, &executor);
     pl_executor_leave(&executor);
 }
 
-static void balance(void *context, unsigned member)
+static void help(const pl_team *team, unsigned member)
 {
-    schedule *all = context;
-    if (member == 0) {
-        lead(all);
-        return;
-    }
-    const pl_team *team = &all->team;
+    pl_job *job = team->job;
+    pl_range *range = &team->ranges[member];
+    pl_own_footprint = (pl_footprint){{&range->cursor, &range->lock}, job->spec.arg};
+    for (size_t line = 0; line < offsetof(pl_job, lock); line += PL_CACHE_LINE)
+        __builtin_prefetch((const char *)job + line);
     const pl_ticket *ticket = pl_gate_ticket(team->gate, member);
-    size_t at = 0;
-    size_t size = pl_range_claim_first(team, member, &at);
-    if (size == 0 && !pl_range_refill(team, member, !ticket->sent, !ticket->sent, &at))
-        return;
     /* A thread of the pool can come back by the board, and so need not wait here. */
     const bool thorough = !ticket->returns;
+    const bool newcomer = !ticket->sent;
+    size_t at = 0;
+    const size_t size = pl_range_claim_first(team, member, &at);
+    if (size == 0 && !pl_range_refill(team, member, newcomer, newcomer, &at))
+        return;
     pl_executor executor;
-    pl_executor_enter(&executor, team->job, &team->ranges[member].cursor, member);
+    pl_executor_enter(&executor, job, &range->cursor, member);
     run_range(team, &executor, at, pl_max(size, 1));
     while (pl_range_refill(team, member, thorough, false, &at))
         run_range(team, &executor, at, 1);
     pl_executor_leave(&executor);
 }
 
-static size_t unstarted_calls(void *context)
+static void balance(void *gate, unsigned member)
 {
-    return pl_ranges_unstarted(&((schedule *)context)->team);
+    const pl_team team = pl_team_of(gate);
+    if (member == 0)
+        lead(&team);
+    else
+        help(&team, member);
+}
+
+static size_t unstarted_calls(void *gate)
+{
+    const pl_team team = pl_team_of(gate);
+    return pl_ranges_unstarted(&team);
 }
 
 /* Whoever runs a slice is that slice's worker. One worker's whole job is a slice too. */
@@ -114,12 +127,12 @@ static void run_whole(void *job, unsigned member)
 /* A member starts with its own slice, and then takes those that nobody has come for. */
 static void run_slices(void *context, unsigned member)
 {
-    schedule *all = context;
-    pl_job *job = all->team.job;
-    const uint64_t generation = all->team.generation;
+    pl_gate *gate = context;
+    pl_job *job = gate->job;
+    const uint64_t generation = pl_gate_generation(gate);
     for (unsigned slice = member; slice < job->workers;
-         slice = atomic_fetch_add(&all->slices_taken, 1))
-        if (atomic_exchange(&all->team.ranges[slice].generation, generation) != generation)
+         slice = atomic_fetch_add(&gate->slices_taken, 1))
+        if (atomic_exchange(&gate->ranges[slice].generation, generation) != generation)
             run_slice(job, slice, pl_slice_start(job, slice), pl_slice_start(job, slice + 1));
 }
 
@@ -136,77 +149,97 @@ static bool have_ranges(pl_gate *gate, pl_job *job)
     return true;
 }
 
-/* An estimate rises at once and falls by halves, since a long job that starts alone loses more than
- * a short one that is shared. */
-static void learn(pl_timing *timing, const schedule *all)
+/* The costs of sharing are stated for a machine that reads its clock in CLOCK_SECONDS. On a slower
+ * one, or under an emulator, they are higher in proportion. */
+static float machine_speed(void)
 {
-    const pl_job *job = all->team.job;
+    static _Atomic float known;
+    float speed = atomic_load_explicit(&known, memory_order_relaxed);
+    if (speed > 0)
+        return speed;
+    double least = 1;
+    for (int i = 0; i < 16; i++) {
+        const double before = pl_now();
+        least = pl_sooner(least, pl_now() - before);
+    }
+    speed = (float)(CLOCK_SECONDS / (least > CLOCK_SECONDS ? least : CLOCK_SECONDS));
+    atomic_store_explicit(&known, speed, memory_order_relaxed);
+    return speed;
+}
+
+static void learn(pl_timing *timing, const pl_job *job, const pl_stopwatch *watch)
+{
+    const float speed = machine_speed();
     const float count = (float)job->items.count;
-    const float whole = (float)(pl_now() - all->start);
-    float seconds = (float)all->busy / (float)pl_max(all->calls, 1) * (float)job->items.calls;
+    const float whole = (float)(pl_now() - watch->start) * speed;
+    float seconds =
+        (float)watch->busy * speed / (float)pl_max(watch->calls, 1) * (float)job->items.calls;
     /* The first share may be much the lightest. */
     if (whole > PL_BRIEF && whole > seconds)
         seconds = whole;
     if (seconds > PL_BRIEF * (float)job->workers)
         timing->brief_jobs = 0;
-    const float before = timing->fn == job->spec.fn ? timing->item_seconds / 2 : 0;
+    /* It takes a few short jobs to start alone again, since a long job that does so loses more than
+     * a short one that is shared. */
+    const float before = timing->fn == job->spec.fn ? timing->item_seconds * count : 0;
+    const float least = (before < 8 * PL_WORTH_SHARING ? before : 8 * PL_WORTH_SHARING) / 2;
     timing->fn = job->spec.fn;
-    timing->item_seconds = seconds / count > before ? seconds / count : before;
+    timing->item_seconds = (seconds > least ? seconds : least) / count;
 }
 
-static void run_alone_at_first(schedule *all, pl_timing *timing)
+static void run_alone_at_first(pl_gate *gate, pl_timing *timing)
 {
-    pl_team *team = &all->team;
-    pl_job *job = team->job;
-    /* Whoever comes can cut the claim, so it may as well be the whole job. */
-    all->claimed = atomic_load_explicit(&pl_can_fence, memory_order_relaxed);
-    if (all->claimed) {
-        pl_range_set(team->ranges, 0, job->items.calls, job->items.calls);
-        atomic_store_explicit(&team->ranges->generation, team->generation, memory_order_relaxed);
-    }
-    const pl_gate_task task = {balance, unstarted_calls, all, false, PL_MASK_ASKED};
-    if (pl_gate_run_task(team->gate, job, &task))
-        *timing = (pl_timing){job->spec.fn, 4 * PL_WORTH_SHARING / (float)job->items.count, 0};
+    gate->stopwatch.running = false;
+    gate->grain = 0;
+    gate->claimed = atomic_load_explicit(&pl_can_fence, memory_order_relaxed);
+    if (gate->claimed)
+        pl_range_claim_all(gate, pl_gate_generation(gate) + PL_GATE_NUMBERS);
+    if (pl_gate_open(gate, false, PL_MASK_ASKED))
+        pl_timing_refute(timing, gate->job->items.count);
 }
 
-static void run_split(schedule *all, pl_timing *timing)
+static void run_split(pl_gate *gate, pl_timing *timing)
 {
-    pl_team *team = &all->team;
-    pl_job *job = team->job;
+    const pl_job *job = gate->job;
+    pl_prefetch_to_write(&gate->ranges->lock);
     const bool known = timing->fn == job->spec.fn;
     const float seconds = timing->item_seconds * (float)job->items.count;
     const bool brief = known && seconds < PL_BRIEF * (float)job->workers;
     timing->brief_jobs = brief ? timing->brief_jobs + 1 : 0;
     const bool steady = timing->brief_jobs > PL_STEADY;
-    team->split = true;
-    if (known)
-        team->grain = 1 + (size_t)(GRAIN_SECONDS / seconds * (float)job->items.calls);
-    all->timed = !steady || timing->brief_jobs % TIMED_EVERY == 0;
-    const pl_gate_task task = {balance, unstarted_calls, all, true,
-                               steady ? PL_MASK_KEPT : PL_MASK_TOLD};
-    pl_gate_run_task(team->gate, job, &task);
-    if (all->timed)
-        learn(timing, all);
+    const float calls_a_second = (known ? (float)job->items.calls : 0) / (seconds + 1e-9F);
+    gate->grain = known ? 1 + (size_t)(GRAIN_SECONDS * calls_a_second) : 0;
+    gate->head = (size_t)(LATENCY_SECONDS * calls_a_second);
+    gate->claimed = false;
+    gate->stopwatch.running = !steady || timing->brief_jobs % TIMED_EVERY == 0;
+    pl_gate_open(gate, true, steady ? PL_MASK_KEPT : PL_MASK_TOLD);
+    if (gate->stopwatch.running)
+        learn(timing, job, &gate->stopwatch);
 }
 
-static void run_shared(pl_gate *gate, pl_job *job)
+void pl_team_run_again(pl_gate *gate)
 {
-    schedule all;
-    all.team = (pl_team){.job = job,
-                         .gate = gate,
-                         .ranges = gate->ranges,
-                         .generation = pl_gate_generation(gate) + PL_GATE_NUMBERS,
-                         .members = job->workers};
-    all.timed = all.claimed = false;
+    const pl_job *job = gate->job;
     pl_timing *timing = pl_history_of(&gate->history, job->spec.fn);
-    if (job->sliced) {
-        atomic_init(&all.slices_taken, 0);
-        pl_gate_run(gate, job, run_slices, &all);
-    } else if (timing->fn == job->spec.fn &&
-               timing->item_seconds * (float)job->items.count < PL_WORTH_SHARING) {
-        run_alone_at_first(&all, timing);
-    } else {
-        run_split(&all, timing);
+    if (pl_timing_is_short(timing, job->spec.fn, job->items.count))
+        run_alone_at_first(gate, timing);
+    else
+        run_split(gate, timing);
+}
+
+void pl_team_run_at(pl_gate *gate, pl_job *job)
+{
+    /* Even a job of one call has a budget, for the work inside it. */
+    if (job->workers == 1) {
+        if (pl_gate_prepare(gate, job, &(pl_gate_task){run_whole, NULL, job}))
+            pl_gate_open(gate, false, PL_MASK_ASKED);
+    } else if (!have_ranges(gate, job)) {
+        return;
+    } else if (job->sliced) {
+        atomic_store_explicit(&gate->slices_taken, 0, memory_order_relaxed);
+        pl_gate_run(gate, job, run_slices, gate);
+    } else if (pl_gate_prepare(gate, job, &(pl_gate_task){balance, unstarted_calls, gate})) {
+        pl_team_run_again(gate);
     }
 }
 
@@ -219,10 +252,6 @@ void pl_team_run(pl_job *job)
     pl_gate *gate = pl_gate_take(job);
     if (gate == NULL)
         return;
-    /* Even a job of one call has a budget, for the work inside it. */
-    if (job->workers == 1)
-        pl_gate_run_task(gate, job, &(pl_gate_task){run_whole, NULL, job, false, PL_MASK_ASKED});
-    else if (have_ranges(gate, job))
-        run_shared(gate, job);
+    pl_team_run_at(gate, job);
     pl_gate_give_back(gate);
 }

@@ -2,11 +2,19 @@
 #ifndef PL_TEAM_H
 #define PL_TEAM_H
 
-#include "base/background.h"
-#include "job/job.h"
+#include "job/executor.h"
+#include "pool/background.h"
+#include "team/gate.h"
 
 /* schedule.c: this thread is one of the workers. */
 void pl_team_run(pl_job *job);
+
+/* The same on a gate that the thread has taken; and once more for the job that the gate had last,
+ * which must have more than one worker and no slices. */
+void pl_team_run_at(pl_gate *gate, pl_job *job);
+void pl_team_run_again(pl_gate *gate);
+/* Member 0 has claimed every call, and has got as far as `at`. Does the rest of its part. */
+void pl_team_resume(pl_gate *gate, pl_executor *executor, size_t at);
 
 /* watch.c: this thread runs the job's callbacks instead. */
 void pl_team_watch(pl_job *job);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/memory.h"
+#include "job/pace.h"
 #include "lock/jobs.h"
 #include "store/worker.h"
 #include "worker/desk.h"
@@ -200,28 +201,29 @@ static bool run_calls(chunk_run *run, const pl_block *block, size_t end, double 
     pl_desk *desk = run->draft.desk;
     pl_pace pace = {.start = desk->start, .budget = budget};
     stretch last = {.start = desk->start};
+    bool kept = true;
     while ((*at == 0 || *run->draft.heap == NULL) && pl_pace_next(&pace, &desk->cursor, *at, end)) {
         begin_stretch(&desk->cursor, &last, *at);
         if (executor->poll != NULL)
             executor->poll(executor);
-        const size_t limit = desk->cursor.limit;
         const plait_error *error = pl_execute(executor, block, at);
-        if (error == NULL && *at < limit)
+        if (error == NULL && *at < desk->cursor.limit)
             break;
         if (error == NULL)
             continue;
         const pl_reply_record record = record_of(PL_RECORD_FAILED, *at, error);
-        const bool kept = pl_draft_add(&run->draft, &record);
+        kept = pl_draft_add(&run->draft, &record);
         plait_error_free(error);
         if (!kept)
-            return false;
+            break;
         ++*at;
         if (!executor->job->spec.keep_going) {
             run->loaded->stop = executor->call.index + 1;
             break;
         }
     }
-    return true;
+    pl_pace_end(&pace);
+    return kept;
 }
 
 static bool run_chunk(chunk_run *run, const pl_block *block, const pl_wire_chunk *head,
