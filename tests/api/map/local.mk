@@ -8,7 +8,9 @@ tests_api_map_map_test_SOURCES = \
 	tests/api/job/inner.c \
 	tests/api/job/input.c \
 	tests/api/map/choice.c \
+	tests/api/map/plain.c \
 	tests/api/map/same.c \
+	tests/api/pool/nested.c \
 	tests/api/team/teams.c \
 	tests/api/deal/streams.c \
 	tests/api/deal/transports.c \
@@ -16,7 +18,22 @@ tests_api_map_map_test_SOURCES = \
 tests_api_map_map_test_CFLAGS = $(TEST_CFLAGS)
 tests_api_map_map_test_LDFLAGS = $(TEST_LDFLAGS)
 tests_api_map_map_test_LDADD = $(TEST_LDADD) -lm
+
+check_LTLIBRARIES += tests/api/map/loading.la
+tests_api_map_loading_la_SOURCES = tests/api/map/loading_module.c
+tests_api_map_loading_la_CFLAGS = $(TEST_CFLAGS)
+tests_api_map_loading_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
+tests_api_map_loading_la_LIBADD = api/libplait.la
 endif
+
+check_PROGRAMS += tests/api/pool/nestings.test
+TESTS += tests/api/pool/nestings.test tests/api/pool/model.sh
+TSAN_TESTS += tests/api/pool/nestings.test
+EXTRA_DIST += tests/api/pool/model.sh tests/api/pool/protocol.pml
+tests_api_pool_nestings_test_SOURCES = tests/api/pool/nestings.c
+tests_api_pool_nestings_test_CFLAGS = $(TEST_CFLAGS)
+tests_api_pool_nestings_test_LDFLAGS = $(TEST_LDFLAGS)
+tests_api_pool_nestings_test_LDADD = tests/support/libsupport.la api/libplait.la
 
 check_PROGRAMS += tests/api/map/main_exits.test tests/api/worker/unload.test
 TESTS += tests/api/map/main_exits.test tests/api/worker/unload.test

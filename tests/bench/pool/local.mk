@@ -23,6 +23,13 @@ tests_bench_pool_calls_bench_CPPFLAGS = $(BENCH_CPPFLAGS)
 tests_bench_pool_calls_bench_LDFLAGS = $(BENCH_LDFLAGS)
 tests_bench_pool_calls_bench_LDADD = api/libplait.la
 
+BENCHMARKS += tests/bench/pool/wide.bench
+tests_bench_pool_wide_bench_SOURCES = tests/bench/pool/wide.c
+tests_bench_pool_wide_bench_CPPFLAGS = $(BENCH_CPPFLAGS)
+tests_bench_pool_wide_bench_LDFLAGS = $(BENCH_LDFLAGS)
+tests_bench_pool_wide_bench_LDADD = api/libplait.la
+EXTRA_DIST += tests/bench/pool/traffic.py tests/bench/groups/wide.py
+
 POOL_PEERS = tests/bench/peers/pool/libgomp tests/bench/peers/pool/oneTBB \
 	tests/bench/peers/pool/pthreadpool
 POOL_PEER_FILES = tests/bench/pool/openmp.c tests/bench/pool/pthreadpool.c tests/bench/pool/tbb.cpp
