@@ -248,12 +248,12 @@ int pl_launch_agent(const pl_launcher *launcher, pl_forker *forker, const char *
 {
     const char *libraries = secure_getenv("LD_LIBRARY_PATH");
     const char *words[8] = {"sh", "-c", agent_script, "sh", libraries != NULL ? libraries : ""};
+    static const int no_fds[] = {0};
     /* Not SIGKILL, so that an agent that is our own child can end its items' programs. */
-    launch self = {.public.host = host,
-                   .forker = forker,
-                   .program = {.grouping = PL_OWN_SESSION,
-                               .orphan_signal = SIGHUP,
-                               .only_fds = (const int[]){0}},
-                   .streams = streams};
+    launch self = {
+        .public.host = host,
+        .forker = forker,
+        .program = {.grouping = PL_OWN_SESSION, .orphan_signal = SIGHUP, .only_fds = no_fds},
+        .streams = streams};
     return start(&self, launcher, words, 5);
 }
