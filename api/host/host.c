@@ -20,6 +20,14 @@ static int thread_start(pthread_t *thread, void *(*body)(void *), void *argument
     return number == 0 ? PLAIT_OK : pl_fail_errno(number, "cannot start a thread");
 }
 
+static int fail_items(plait_session *session, int code, size_t index, size_t count,
+                      const char *text)
+{
+    const plait_error like = {.code = code, .index = index};
+    return pl_fail_taking(
+        pl_job_error(((pl_session *)session)->job, &like, count, (plait_bytes){0}, "%s", text));
+}
+
 static const plait_transport_host transport_host = {
     .size = sizeof transport_host,
     .desk_size = sizeof(pl_desk),
@@ -59,4 +67,8 @@ const plait_host pl_host = {
     .team = pl_gate_team,
     .transport = &transport_host,
     .keeper = &pl_keeper,
+    .fail_items = fail_items,
+    .scope_push = plait_push,
+    .map = plait_map_sized,
+    .reduce = plait_reduce_sized,
 };

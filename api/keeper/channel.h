@@ -32,10 +32,11 @@ typedef struct pl_channel {
     pl_ring_side reply_writer, reply_reader;
     pl_worker_terms terms;
     uint64_t family_key;
-    atomic_bool ready;   /* the worker has reached its loop */
-    atomic_bool stop;    /* it is to end once it has nothing to do */
-    bool bulky;          /* its desk has held a large reply */
-    char complaint[256]; /* why it gave up, if it did */
+    atomic_bool ready;      /* the worker has reached its loop */
+    atomic_bool stop;       /* it is to end once it has nothing to do */
+    atomic_bool inspecting; /* its inspector holds up a reply */
+    bool bulky;             /* its desk has held a large reply */
+    char complaint[256];    /* why it gave up, if it did */
 } pl_channel;
 
 typedef struct pl_channel_end {

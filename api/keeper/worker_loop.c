@@ -25,6 +25,7 @@ typedef struct worker {
     plait_loaded *loaded;
     void *job;
     plait_bytes arg;
+    const plait_inspector *inspector;
 } worker;
 
 /* Tells the caller of this thread's error. */
@@ -131,6 +132,11 @@ static void answer(worker *self, plait_bytes chunk)
     plait_bytes reply;
     if (pl_worker_run(self->loaded, &self->described, chunk, &reply) != PLAIT_OK)
         give_up(self);
+    if (self->inspector != NULL) {
+        atomic_store(&self->shared->inspecting, true);
+        self->inspector->chunk();
+        atomic_store(&self->shared->inspecting, false);
+    }
     pl_desk *desk = self->described.desk;
     const pl_reply_place place = {(uintptr_t)reply.data - (uintptr_t)desk->sides, reply.size};
     if (reply.size < PL_BULKY || place.offset >= sizeof desk->sides) {
@@ -213,6 +219,19 @@ static _Noreturn void *work(void *self)
     _exit(EXIT_SUCCESS);
 }
 
+static void inherit(worker *self, plait_session *session)
+{
+    self->inspector = session->inspector;
+    if (self->inspector != NULL) {
+        static plait_job original;
+        plait_job *spec = &((pl_session *)session)->job->spec;
+        original = *spec;
+        spec->fn = self->inspector->call;
+        self->inspector->begin(session, &original);
+    }
+    pl_job_inherit(&self->loaded, session);
+}
+
 void pl_worker_forked(const pl_fork_plan *plan, pl_channel *shared)
 {
     worker self = worker_on(shared, plan->bell);
@@ -223,7 +242,7 @@ void pl_worker_forked(const pl_fork_plan *plan, pl_channel *shared)
     else if (pl_pipes_follow(plan->parent, plan->forker) != PLAIT_OK)
         give_up(&self);
     else
-        pl_job_inherit(&self.loaded, plan->inherited);
+        inherit(&self, plan->inherited);
     work(&self);
 }
 

@@ -310,7 +310,7 @@ int pl_worker_set_prepare(pl_worker_set *set, size_t *count, double *timeout)
 static int watch(const pl_worker_set *set, pl_worker_slot *slot)
 {
     if (set->launcher == NULL || slot->shared->ready) {
-        if (set->order.timeout > 0)
+        if (set->order.timeout > 0 && !slot->shared->inspecting)
             pl_process_watch(&slot->process, set->order.timeout, pl_slot_traffic(slot));
         return PLAIT_OK;
     }

@@ -84,6 +84,22 @@ static bool is_listed(const pl_plugin_list *list, const pl_plugin *plugin)
     return false;
 }
 
+static int add_to_list(const plait_scope *scope, pl_core_setting setting, const char *role,
+                       const char *name, pl_plugin_list *list)
+{
+    const char *origin = scope->core[setting].origin;
+    const pl_plugin *plugin = NULL;
+    const int code = load(scope, role, name, origin, &plugin);
+    if (code != PLAIT_OK || is_listed(list, plugin))
+        return code;
+    if (list->count == PL_MAX_LISTED)
+        return pl_fail(PLAIT_ECONFIG, "%s (from %s) lists more than %d plugins",
+                       pl_core_declared[setting].setting.key, origin, PL_MAX_LISTED);
+    list->plugins[list->count++] = plugin;
+    const char *fallback = setting == PL_SET_BACKEND ? plugin->plugin.fallback : NULL;
+    return fallback != NULL ? add_to_list(scope, setting, role, fallback, list) : PLAIT_OK;
+}
+
 int pl_plugin_load_list(const plait_scope *scope, pl_core_setting setting, pl_plugin_list *list)
 {
     const plait_value *value = &scope->core[setting];
@@ -97,16 +113,9 @@ int pl_plugin_load_list(const plait_scope *scope, pl_core_setting setting, pl_pl
             continue;
         char name[4 * PL_NAME_MAX];
         snprintf(name, sizeof name, "%.*s", PL_SPAN(part));
-        const pl_plugin *plugin = NULL;
-        const int code = load(scope, role, name, value->origin, &plugin);
+        const int code = add_to_list(scope, setting, role, name, list);
         if (code != PLAIT_OK)
             return code;
-        if (is_listed(list, plugin))
-            continue;
-        if (list->count == PL_MAX_LISTED)
-            return pl_fail(PLAIT_ECONFIG, "%s (from %s) lists more than %d plugins",
-                           pl_core_declared[setting].setting.key, value->origin, PL_MAX_LISTED);
-        list->plugins[list->count++] = plugin;
     }
     return PLAIT_OK;
 }

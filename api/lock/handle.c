@@ -72,6 +72,7 @@ static int open_handle(plait_lock **lock, const char *name, plait_reach reach, u
         return pl_fail_memory();
     memcpy(made->label, name, size);
     static _Atomic uint64_t opened;
+    made->mark = PLAIT_HANDLE_MARK;
     made->serial = 2 * ++opened;
     made->slots = slots;
     made->reach = reach;

@@ -4,6 +4,7 @@
 #include "lock/state.h"
 
 struct plait_lock {
+    uint64_t mark; /* PLAIT_HANDLE_MARK */
     pl_lock_state *state;
     uint64_t serial;   /* even, above 0, and no other handle's */
     atomic_uint ready; /* the fork stamp in which it was last found usable */

@@ -6,7 +6,9 @@
 #include "wait/graph.h"
 
 #include <inttypes.h>
+#include <plait/plugin.h>
 #include <stdio.h>
+
 #include <stdlib.h>
 
 typedef struct description {
@@ -44,7 +46,10 @@ int plait_store_new(plait_store **store)
     if (store == NULL)
         return pl_fail(PLAIT_EINVAL, "plait_store_new needs somewhere to put the store");
     *store = calloc(1, sizeof **store);
-    return *store == NULL ? pl_fail_memory() : PLAIT_OK;
+    if (*store == NULL)
+        return pl_fail_memory();
+    (*store)->mark = PLAIT_HANDLE_MARK;
+    return PLAIT_OK;
 }
 
 void plait_store_free(plait_store *store)

@@ -59,6 +59,7 @@ struct pl_object {
 
 /* Its address is a part of its objects' keys. */
 struct plait_store {
+    uint64_t mark;      /* PLAIT_HANDLE_MARK */
     pl_objects objects; /* the latest to be finished first */
 };
 

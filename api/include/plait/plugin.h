@@ -94,6 +94,16 @@ typedef struct plait_host {
     /* From level 2. A `team` on the host's own pool, which maps, plait_both and background work
      * share. Use it as yours, or call it from yours in place of `join`. */
     int (*team)(plait_work work, unsigned workers);
+
+    /* From level 2. Like `fail`, for an error about `count` items from `index`. Its message starts
+     * with their numbers and the job's label. */
+    int (*fail_items)(plait_session *session, int code, size_t index, size_t count,
+                      const char *text);
+    /* From level 2, for a plugin that runs jobs of its own: plait_push, which `scope_pop` undoes,
+     * plait_map_sized and plait_reduce_sized. */
+    int (*scope_push)(const char *settings);
+    int (*map)(const plait_job *job, size_t size);
+    int (*reduce)(const plait_job *job, size_t size);
 } plait_host;
 
 /* Has at most one of `team`, `transport` and `launcher`. Unused members are zero. */
@@ -114,6 +124,9 @@ typedef struct plait_plugin {
     void (*observe)(const plait_event *event);
     /* Needs level 2. In its own copy, the host adds a transport and capabilities to match. */
     const plait_launcher *launcher;
+    /* Needs level 2. Names a backend for the jobs that this one cannot run. It follows this one
+     * wherever `backend` lists it. */
+    const char *fallback;
 } plait_plugin;
 
 /* For the body of a loop that spins. */

@@ -19,6 +19,21 @@ typedef struct plait_keeping {
     size_t max_memory; /* what it may allocate beyond what it starts with; 0 for no limit */
 } plait_keeping;
 
+/* Code of a plugin's that runs in each worker that is forked for one job, on the thread that runs
+ * its items. All three functions must be given. */
+typedef struct plait_inspector {
+    size_t size; /* sizeof(plait_inspector) */
+    /* First of all, while memory is as the caller had it. `job` lasts as long as the worker. */
+    void (*begin)(plait_session *session, const plait_job *job);
+    /* Is called in place of the job's function. */
+    plait_fn *call;
+    /* Between a chunk's calls and its reply. Their `in` is still valid, and no timeout applies. */
+    void (*chunk)(void);
+} plait_inspector;
+
+/* The first eight bytes of a block on the heap that the program holds, and only Plait writes. */
+#define PLAIT_HANDLE_MARK UINT64_C(0x9d1c74ab50e6f283)
+
 /* One worker process. One thread uses it at a time. */
 typedef struct plait_process plait_process;
 

@@ -35,6 +35,9 @@ typedef struct plait_session {
     size_t done;       /* failed ones too */
     size_t failed;
     double busy_seconds; /* that workers have spent on the chunks which they have answered */
+
+    /* From level 2. For the transport to set before it calls the keeper's `open_forks`. */
+    const struct plait_inspector *inspector;
 } plait_session;
 
 /* The highest note: the job is cancelled. A transport may send it of its own accord. */
