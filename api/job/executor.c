@@ -34,7 +34,11 @@ void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, un
     if (pl_inner_wanted(job->frame.scope))
         pl_inner_limit_thread(&executor->inner, job->frame.scope);
 
-    pl_executor_reenter(executor);
+    executor->outer = pl_self.context;
+    pl_self.context = (pl_context){.frame = &job->frame,
+                                   .scope = job->frame.scope,
+                                   .lineage = job->frame.lineage,
+                                   .dirty = &executor->dirty};
     executor->outer_float_mode = job->starter == &pl_self ? job->float_mode : pl_float_mode();
     if (executor->outer_float_mode != job->float_mode)
         pl_float_mode_set(job->float_mode);
@@ -353,6 +357,11 @@ __attribute__((noinline)) static size_t go_on_after(pl_executor *executor, loop_
     return pl_execute_here(executor, &job->items, left.next);
 }
 
+void pl_execute_prepare(pl_executor *executor)
+{
+    set_stride(executor, &executor->job->items, SIZE_MAX);
+}
+
 bool pl_execute_all(pl_executor *executor, size_t *at)
 {
     const pl_job *job = executor->job;
@@ -362,7 +371,6 @@ bool pl_execute_all(pl_executor *executor, size_t *at)
     call->out = items->out;
     call->index = items->index;
     call->count = job->spec.batch;
-    set_stride(executor, items, SIZE_MAX);
     const uint64_t mark = pl_self.errors;
     const loop_exit left = tight_loop(executor, 0, false);
     if (__builtin_expect(!left.made && left.next > items->calls, 1))

@@ -57,18 +57,6 @@ typedef struct pl_executor {
 void pl_executor_enter(pl_executor *executor, pl_job *job, pl_cursor *cursor, unsigned worker);
 void pl_executor_leave(pl_executor *executor);
 
-/* The part of entering that changes the thread. After a pl_execute_all that returned true, it is
- * enough to put `outer` back, and this is enough to enter for the same job again. */
-static inline void pl_executor_reenter(pl_executor *executor)
-{
-    const pl_frame *frame = &executor->job->frame;
-    executor->outer = pl_self.context;
-    pl_self.context = (pl_context){.frame = frame,
-                                   .scope = frame->scope,
-                                   .lineage = frame->lineage,
-                                   .dirty = &executor->dirty};
-}
-
 /* What a call leaves locked or pushed must not reach the next one on this thread. */
 static inline void pl_tidy_context(void)
 {
@@ -88,7 +76,9 @@ const plait_error *pl_execute(pl_executor *executor, const pl_block *block, size
 size_t pl_execute_here(pl_executor *executor, const pl_block *block, size_t at);
 
 /* pl_execute_here from the first call, for a map that asks for nothing but its calls. Returns true
- * if it made them all and none left anything to look at; otherwise it sets `*at`. */
+ * if it made them all and none left anything to look at; otherwise it sets `*at`. It must be
+ * prepared first, unless it returned true last time. */
+void pl_execute_prepare(pl_executor *executor);
 bool pl_execute_all(pl_executor *executor, size_t *at);
 
 /* The error of the executor's call, which returned `value`; `mark` is pl_error_mark before it. */

@@ -200,7 +200,8 @@ static void keep_syncing(void *unused)
         sync_all();
         pl_global_lock(PL_GLOBAL_JOURNALS);
         syncer_runs = false; /* first, so that a record is either seen here or starts another */
-        more = syncer_runs = unsynced(UINT64_MAX) != NULL;
+        more = unsynced(UINT64_MAX) != NULL;
+        syncer_runs = more;
         pl_global_unlock(PL_GLOBAL_JOURNALS);
     }
 }

@@ -82,12 +82,12 @@ static void run_taken(const pl_grant *grant)
     pl_gate *root = pl_root_of(frame);
     pl_pool_enrol();
     right->board = pl_own_postings.board;
-    const bool ran = grant->ticket != 0 ? pl_budget_visit(root, frame->scope, call_taken, right)
+    const bool ran = grant->permit != 0 ? pl_budget_visit(root, frame->scope, call_taken, right)
                                         : pl_with_stack(frame->scope, call_taken, right);
     if (!ran)
         right->error = pl_error_plain(PLAIT_ENOMEM, "no memory for a stack of `stack_size`");
-    if (grant->ticket != 0)
-        pl_budget_leave(root, grant->ticket, PL_VACANT);
+    if (grant->permit != 0)
+        pl_budget_leave(root, grant->permit, PL_VACANT);
     /* Sequentially consistent: see pl_budget_wake. */
     right->done = true;
     pl_budget_wake(&root->budget);
@@ -96,8 +96,8 @@ static void run_taken(const pl_grant *grant)
 static pl_verdict take(pl_offer *offer, const pl_frame *frame, bool idle, pl_grant *grant)
 {
     pl_gate *root = pl_root_of(frame);
-    const unsigned ticket = idle ? pl_budget_enter(root, root->workers) : 0;
-    if (idle && ticket == 0)
+    const unsigned permit = idle ? pl_budget_enter(root, root->workers) : 0;
+    if (idle && permit == 0)
         return PL_REFUSED;
     half *right = (half *)offer;
     right->inside = *(const recursion *)frame;
@@ -108,7 +108,7 @@ static pl_verdict take(pl_offer *offer, const pl_frame *frame, bool idle, pl_gra
     atomic_init(&right->board, NULL);
     atomic_init(&right->done, false);
     *grant = (pl_grant){
-        .run = run_taken, .subject = right, .ticket = (uint16_t)ticket, .more = root->workers > 2};
+        .run = run_taken, .subject = right, .permit = (uint16_t)permit, .more = root->workers > 2};
     return PL_TAKEN;
 }
 
@@ -182,6 +182,7 @@ static pl_gate *open_budget(pl_frame *frame)
         pl_gate_give_back(root);
         return NULL;
     }
+    root->job = NULL;
     atomic_store_explicit(&root->state, pl_gate_generation(root) + PL_GATE_NUMBERS,
                           memory_order_relaxed);
     pl_budget_open(root, frame, PL_MASK_ASKED);

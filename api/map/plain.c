@@ -19,7 +19,7 @@ typedef struct plain_map {
     pl_executor executor;
     plait_job given;
     uint64_t settings; /* 0 if the job cannot be used again */
-    bool entered;      /* the executor is the job's */
+    bool smooth;       /* it last ended before any helper came, and no call left anything behind */
 } plain_map;
 
 /* Whether the short path does all that a setting asks. One that it does not know must be at its
@@ -86,7 +86,7 @@ static bool prepare(pl_gate *gate, const plait_job *spec, plait_scope *scope, ui
         return false;
     map->given = *spec;
     map->settings = settings;
-    map->entered = false;
+    map->smooth = false;
     return true;
 }
 
@@ -115,41 +115,73 @@ __attribute__((noinline)) static int run_anew(const plait_job *spec, plait_scope
     return prepared ? code : pl_run(PL_MAP, spec, sizeof *spec);
 }
 
-/* The job is expected to end before any helper comes. It is posted all the same, since this time
- * its items may be long. Returns whether it went just so. */
-static inline bool run_short(pl_gate *gate, plain_map *map, pl_timing *timing)
+/* For a job that is expected to end before any helper comes. */
+static bool arm(pl_gate *gate, plain_map *map)
 {
     pl_job *job = &map->job;
-    pl_executor *executor = &map->executor;
-    const uint64_t generation = pl_gate_generation(gate) + PL_GATE_NUMBERS;
+    if (!pl_timing_is_short(pl_history_of(&gate->history, job->spec.fn), job->spec.fn,
+                            job->items.count) ||
+        !atomic_load_explicit(&pl_can_fence, memory_order_relaxed))
+        return false;
     pl_budget_open(gate, &job->frame, PL_MASK_ASKED);
-    pl_range_claim_all(gate, generation);
     gate->sent = false;
     gate->grain = 0;
+    pl_executor_enter(&map->executor, job, &gate->ranges->cursor, 0);
+    pl_execute_prepare(&map->executor);
+    pl_self.context = map->executor.outer;
+    return true;
+}
+
+__attribute__((noinline)) static void end_roughly(pl_gate *gate, plain_map *map, size_t at,
+                                                  const pl_context *outer)
+{
+    map->executor.outer = *outer;
+    pl_team_resume(gate, &map->executor, at);
+    pl_executor_leave(&map->executor);
+}
+
+/* The job is posted all the same, since this time its items may be long. Returns whether it went
+ * smoothly, which leaves it armed. */
+__attribute__((always_inline)) static inline bool run_armed(pl_gate *gate, plain_map *map)
+{
+    pl_frame *frame = &map->job.frame;
+    const uint64_t generation = pl_gate_generation(gate) + PL_GATE_NUMBERS;
+    pl_range_claim_all(gate, generation);
     /* Relaxed: only the posting leads here. */
     atomic_store_explicit(&gate->state, generation | PL_GATE_OPEN, memory_order_relaxed);
-    pl_posting *posting = pl_post(&gate->offer, &job->frame);
+    pl_posting *posting = pl_post(&gate->offer, frame);
     pl_pool_announce_job();
 
-    if (__builtin_expect(map->entered, 1))
-        pl_executor_reenter(executor);
+    /* The rest of the context is empty, both here and in the items. */
+    pl_context *context = &pl_self.context;
+    plait_scope *const scope = context->scope;
+    const size_t pushed = context->pushed;
+    context->frame = frame;
+    context->scope = frame->scope;
+    context->pushed = 0;
+    context->dirty = &map->executor.dirty;
+    size_t at;
+    const bool smooth = pl_execute_all(&map->executor, &at);
+    if (__builtin_expect(smooth, 1))
+        *context = (pl_context){.scope = scope, .pushed = pushed};
     else
-        pl_executor_enter(executor, job, &gate->ranges->cursor, 0);
-    size_t at = 0;
-    const bool smooth = map->entered = pl_execute_all(executor, &at);
-    if (__builtin_expect(smooth, 1)) {
-        pl_self.context = executor->outer;
-    } else {
-        pl_team_resume(gate, executor, at);
-        pl_executor_leave(executor);
-    }
+        end_roughly(gate, map, at, &(pl_context){.scope = scope, .pushed = pushed});
 
     if (posting != NULL)
         pl_withdraw(posting, &gate->offer);
     if (!pl_gate_close(gate, generation))
         return smooth;
-    pl_timing_refute(timing, job->items.count);
+    pl_timing_refute(pl_history_of(&gate->history, map->given.fn), map->given.count);
     return false;
+}
+
+__attribute__((noinline)) static int run_unarmed(pl_gate *gate, plain_map *map)
+{
+    if (!arm(gate, map))
+        pl_team_run_again(gate);
+    else /* if the budget has the caller's mask, that is out of date by the next job */
+        map->smooth = run_armed(gate, map) && gate->mask_rule == PL_MASK_ASKED;
+    return conclude(map);
 }
 
 int plait_map_sized(const plait_job *spec, size_t size)
@@ -178,15 +210,16 @@ int plait_map_sized(const plait_job *spec, size_t size)
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pl_own_gates = gate->next;
-    pl_timing *timing = pl_history_of(&gate->history, map->given.fn);
-    bool smooth = false;
-    if (pl_timing_is_short(timing, map->given.fn, map->given.count) &&
-        atomic_load_explicit(&pl_can_fence, memory_order_relaxed))
-        smooth = run_short(gate, map, timing);
-    else
-        pl_team_run_again(gate);
+    int code = PLAIT_OK;
+    if (!map->smooth) {
+        code = run_unarmed(gate, map);
+    } else if (__builtin_expect(!run_armed(gate, map), 0)) {
+        map->smooth = false;
+        code = conclude(map);
+    } else if (pl_self.error != NULL) {
+        pl_error_clear();
+    }
     pl_gate_give_back(gate);
-    const int code = smooth && pl_self.error == NULL ? PLAIT_OK : conclude(map);
     pthread_setcancelstate(cancel_state, NULL);
     return code;
 }

@@ -14,7 +14,7 @@ typedef struct pl_grant {
     void *subject; /* the offer */
     uint64_t generation;
     uint16_t member;
-    uint16_t ticket;
+    uint16_t permit;
     bool more; /* the offer has work for further threads */
 } pl_grant;
 

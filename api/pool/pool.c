@@ -100,7 +100,7 @@ bool pl_pool_nudge_helper(pl_helper *helper)
 }
 
 /* One that was nudged already will do, or each of a run of small jobs would wake another. */
-bool pl_pool_have_watcher(void)
+static bool have_watcher(void)
 {
     uint32_t was = 0;
     pl_helper *helper = pl_pool.watchers == 0 ? find_or_start(false, &was) : NULL;
@@ -109,19 +109,20 @@ bool pl_pool_have_watcher(void)
     return helper != NULL || pl_pool.watchers > 0;
 }
 
-void pl_pool_resume_watch(void)
+void pl_pool_resume_watch(unsigned lapsed)
 {
-    if (atomic_exchange(&pl_pool.lapsed, false))
-        pl_pool_have_watcher();
+    if ((atomic_fetch_and(&pl_pool.lapsed, ~lapsed) & lapsed) != 0 && !have_watcher() &&
+        lapsed == PL_LAPSED)
+        pl_pool_starved();
 }
 
 /* A thread that was to watch the board runs a part of `offer` instead. Later posters see that the
  * watch has lapsed, and we see the earlier ones. */
 static void hand_on_watch(const void *offer)
 {
-    pl_pool.lapsed = true;
+    pl_pool.lapsed = PL_LAPSED;
     if (pl_pool.watchers == 0 && pl_board_has_offers(offer))
-        pl_pool_have_watcher();
+        have_watcher();
 }
 
 static void deliver(pl_helper *helper, uint32_t was, const pl_mail *mail)
@@ -196,7 +197,7 @@ static void in_child(void)
     demand.background = demand.set_aside = demand.blocked = demand.warned_at = 0;
     demand.monitored = false;
     pl_pool.watchers = 0;
-    pl_pool.lapsed = true;
+    pl_pool.lapsed = PL_LAPSED;
 }
 
 static void become_user(void)
@@ -210,6 +211,7 @@ static void become_user(void)
     /* A thread in an item may be another runtime's, which in turn waits for ours to end. */
     own.user = pl_self.context.frame == NULL;
     demand.users += own.user;
+    pl_pool.lapsed = PL_LAPSED;
 }
 
 void pl_pool_enrol(void)
@@ -225,14 +227,14 @@ void pl_pool_widen(unsigned helpers, size_t stack_size)
     unsigned shared = pl_pool.shared;
     while (shared < helpers && !atomic_compare_exchange_weak(&pl_pool.shared, &shared, helpers))
         continue;
-    pl_pool.lapsed = true;
+    pl_pool.lapsed = PL_LAPSED;
 }
 
 void pl_pool_set_aside(int helpers)
 {
     demand.set_aside += (unsigned)helpers;
     if (helpers > 0)
-        pl_pool.lapsed = true;
+        pl_pool.lapsed = PL_LAPSED;
 }
 
 pl_helper *pl_pool_self(void)
@@ -333,7 +335,7 @@ static bool watch(pl_helper *self, pl_grant *grant)
     }
     /* A poster either sees one of these, or has posted before the last look. */
     pl_pool.watchers--;
-    pl_pool.lapsed = true;
+    pl_pool.lapsed = PL_LAPSED;
     return granted || (self->state == PL_IDLE && look(self, grant, &seen));
 }
 
@@ -434,8 +436,7 @@ int pl_background_start(pl_background **handle, size_t stack_size, void (*body)(
         *handle = mail.handle;
     deliver(helper, was, &mail);
     /* That may have been the last idle thread, and a job may now start another. */
-    if (pl_helpers.threads < most_threads())
-        pl_pool.lapsed = true;
+    pl_pool.lapsed = PL_LAPSED;
     return PLAIT_OK;
 }
 
@@ -471,10 +472,11 @@ static void *monitor(void *unused)
             demand.blocked = spare ? 0 : count_blocked(&spare);
             calm = spare ? calm + 1 : 0;
             if (!spare)
-                pl_pool_have_watcher();
+                have_watcher();
         }
         demand.blocked = 0;
         demand.monitored = false;
+        pl_pool.lapsed = PL_LAPSED;
         bool spare = !pl_board_has_offers(NULL);
         if (!spare)
             count_blocked(&spare);

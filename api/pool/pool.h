@@ -11,9 +11,12 @@
 
 typedef struct pl_helper pl_helper;
 
+enum { PL_LAPSED_FOR_NESTED = 1, PL_LAPSED_FOR_JOBS = 2, PL_LAPSED = 3 };
+
 /* What every poster reads. */
 typedef struct pl_watch {
-    _Alignas(PL_CACHE_LINE) atomic_bool lapsed; /* a thread may be idle while none watches */
+    /* A thread may be idle while none watches. A poster clears its bit and sees to that. */
+    _Alignas(PL_CACHE_LINE) atomic_uint lapsed;
     atomic_uint watchers;
     atomic_uint shared; /* the most helpers that any one job has asked for */
     atomic_size_t stack_size;
@@ -45,11 +48,9 @@ void pl_pool_set_aside(int helpers);
  * unread grant for the same offer. False if there is no thread to be had. */
 bool pl_pool_send(const pl_grant *grant, pl_helper *preferred);
 
-/* Sees to it that a thread watches the board. False if none is idle, and none may be started. */
-bool pl_pool_have_watcher(void);
 /* Has a certain thread look at the board. False if it has other work. */
 bool pl_pool_nudge_helper(pl_helper *helper);
-void pl_pool_resume_watch(void);
+void pl_pool_resume_watch(unsigned lapsed);
 /* An outermost job got no thread: see to it that it does not wait for blocked ones. */
 void pl_pool_starved(void);
 
@@ -57,15 +58,16 @@ void pl_pool_starved(void);
 static inline void pl_pool_announce(pl_budget *budget)
 {
     pl_budget_wake(budget);
-    if (__builtin_expect(atomic_load(&pl_pool.lapsed), 0) && !atomic_load(&budget->full))
-        pl_pool_resume_watch();
+    if (__builtin_expect(atomic_load(&pl_pool.lapsed) & PL_LAPSED_FOR_NESTED, 0) &&
+        !atomic_load(&budget->full))
+        pl_pool_resume_watch(PL_LAPSED_FOR_NESTED);
 }
 
 /* Follows the posting of an outermost job that was sent to nobody. */
 static inline void pl_pool_announce_job(void)
 {
-    if (__builtin_expect(atomic_load(&pl_pool.watchers) == 0, 0) && !pl_pool_have_watcher())
-        pl_pool_starved();
+    if (__builtin_expect(atomic_load(&pl_pool.lapsed) != 0, 0))
+        pl_pool_resume_watch(PL_LAPSED);
 }
 
 /* NULL on a thread that is not the pool's. */

@@ -22,15 +22,15 @@ bool pl_with_stack(const plait_scope *scope, void (*body)(void *), void *argumen
     return entered;
 }
 
-bool pl_gate_adopt(pl_gate *gate, unsigned tickets)
+bool pl_gate_adopt(pl_gate *gate, unsigned permits)
 {
     if (gate->stamp != pl_fork_stamp()) {
         gate->thread_id = pl_thread_id();
         gate->stamp = pl_fork_stamp();
         gate->mask = pl_signal_mask();
     }
-    const pl_tickets *have = atomic_load_explicit(&gate->tickets, memory_order_relaxed);
-    return (have != NULL && have->count >= tickets) || pl_gate_add_tickets(gate, tickets);
+    const pl_permits *have = atomic_load_explicit(&gate->permits, memory_order_relaxed);
+    return (have != NULL && have->count >= permits) || pl_gate_add_permits(gate, permits);
 }
 
 bool pl_budget_give(pl_gate *root, pl_frame *frame)
@@ -58,49 +58,49 @@ void pl_budget_renew(pl_gate *root, const pl_frame *frame, pl_mask_rule rule)
         pl_pool_set_aside(frame->workers - 1);
 }
 
-bool pl_ticket_take(pl_ticket *ticket, uint64_t generation)
+bool pl_permit_take(pl_permit *permit, uint64_t generation)
 {
-    uint64_t state = atomic_load(&ticket->state);
+    uint64_t state = atomic_load(&permit->state);
     while (state <= (generation | PL_VACANT))
-        if (atomic_compare_exchange_weak(&ticket->state, &state, generation | PL_INSIDE)) {
-            if (atomic_load_explicit(&ticket->holder, memory_order_relaxed) != pl_pool_self())
-                ticket->holder = pl_pool_self();
+        if (atomic_compare_exchange_weak(&permit->state, &state, generation | PL_INSIDE)) {
+            if (atomic_load_explicit(&permit->holder, memory_order_relaxed) != pl_pool_self())
+                permit->holder = pl_pool_self();
             return true;
         }
     return false;
 }
 
-void pl_ticket_leave(pl_ticket *ticket, uint64_t generation, unsigned use)
+void pl_permit_leave(pl_permit *permit, uint64_t generation, unsigned use)
 {
     uint64_t inside = generation | PL_INSIDE;
-    atomic_compare_exchange_strong(&ticket->state, &inside, generation | use);
+    atomic_compare_exchange_strong(&permit->state, &inside, generation | use);
 }
 
-/* A thread gets the ticket that it had last, and with it the same range. One that has left a job
+/* A thread gets the permit that it had last, and with it the same range. One that has left a job
  * is asked back before another takes its place, so that a job meets no more threads than it has
  * workers. */
-unsigned pl_ticket_find(pl_gate *gate, unsigned count)
+unsigned pl_permit_find(pl_gate *gate, unsigned count)
 {
     const uint64_t generation = pl_gate_generation(gate);
     const pl_helper *self = pl_pool_self();
     for (unsigned i = 1; i < count; i++) {
-        pl_ticket *ticket = pl_gate_ticket(gate, i);
-        if (self != NULL && ticket->holder == self && pl_ticket_take(ticket, generation))
+        pl_permit *permit = pl_gate_permit(gate, i);
+        if (self != NULL && permit->holder == self && pl_permit_take(permit, generation))
             return i;
     }
     for (unsigned i = 1; i < count; i++) {
-        pl_ticket *ticket = pl_gate_ticket(gate, i);
-        if (ticket->state < generation && pl_ticket_take(ticket, generation))
+        pl_permit *permit = pl_gate_permit(gate, i);
+        if (permit->state < generation && pl_permit_take(permit, generation))
             return i;
     }
     for (unsigned i = 1; i < count; i++) {
-        pl_ticket *ticket = pl_gate_ticket(gate, i);
-        pl_helper *holder = ticket->holder;
-        if (ticket->state != (generation | PL_VACANT))
+        pl_permit *permit = pl_gate_permit(gate, i);
+        pl_helper *holder = permit->holder;
+        if (permit->state != (generation | PL_VACANT))
             continue;
         if (holder != NULL && holder != self && pl_pool_nudge_helper(holder))
             return 0;
-        if (pl_ticket_take(ticket, generation))
+        if (pl_permit_take(permit, generation))
             return i;
     }
     return 0;
@@ -110,15 +110,15 @@ static bool has_vacancy(const pl_gate *root)
 {
     const uint64_t generation = pl_gate_generation(root);
     for (unsigned i = 1; i < root->workers; i++)
-        if (pl_gate_ticket(root, i)->state <= (generation | PL_VACANT))
+        if (pl_gate_permit(root, i)->state <= (generation | PL_VACANT))
             return true;
     return false;
 }
 
 unsigned pl_budget_enter(pl_gate *root, unsigned count)
 {
-    const unsigned ticket = pl_ticket_find(root, count);
-    if (ticket != 0) {
+    const unsigned permit = pl_permit_find(root, count);
+    if (permit != 0) {
         if (!atomic_load_explicit(&root->helped, memory_order_relaxed))
             atomic_store_explicit(&root->helped, true, memory_order_relaxed);
     } else if (!root->budget.full && !has_vacancy(root)) {
@@ -127,13 +127,13 @@ unsigned pl_budget_enter(pl_gate *root, unsigned count)
         if (has_vacancy(root))
             root->budget.full = false;
     }
-    return ticket;
+    return permit;
 }
 
-void pl_budget_leave(pl_gate *root, unsigned ticket, unsigned use)
+void pl_budget_leave(pl_gate *root, unsigned permit, unsigned use)
 {
     pl_pool_finishing();
-    pl_ticket_leave(pl_gate_ticket(root, ticket), pl_gate_generation(root), use);
+    pl_permit_leave(pl_gate_permit(root, permit), pl_gate_generation(root), use);
     if (root->budget.full)
         root->budget.full = false;
     pl_budget_wake(&root->budget);

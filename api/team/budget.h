@@ -5,7 +5,7 @@
 #include "base/global.h"
 #include "team/gate.h"
 
-/* How a ticket is used in its generation. One of an earlier generation is vacant. */
+/* How a permit is used in its generation. One of an earlier generation is vacant. */
 enum { PL_VACANT, PL_INSIDE, PL_USED };
 
 static inline pl_gate *pl_root_of(const pl_frame *frame)
@@ -13,8 +13,8 @@ static inline pl_gate *pl_root_of(const pl_frame *frame)
     return (pl_gate *)((char *)frame->budget - offsetof(pl_gate, budget));
 }
 
-/* Makes the gate this thread's, with `tickets` tickets. False without memory. */
-bool pl_gate_adopt(pl_gate *gate, unsigned tickets);
+/* Makes the gate this thread's, with `permits` permits. False without memory. */
+bool pl_gate_adopt(pl_gate *gate, unsigned permits);
 /* The same, and gives an outermost frame the gate's budget. */
 bool pl_budget_give(pl_gate *root, pl_frame *frame);
 void pl_budget_renew(pl_gate *root, const pl_frame *frame, pl_mask_rule rule);
@@ -38,16 +38,16 @@ static inline void pl_budget_close(const pl_gate *root, const pl_frame *frame)
         pl_pool_set_aside(1 - frame->workers);
 }
 
-bool pl_ticket_take(pl_ticket *ticket, uint64_t generation);
+bool pl_permit_take(pl_permit *permit, uint64_t generation);
 /* Does nothing if a later generation has taken it over. */
-void pl_ticket_leave(pl_ticket *ticket, uint64_t generation, unsigned use);
-/* Takes one of the gate's tickets from 1 to `count` - 1 for this thread, or returns 0. */
-unsigned pl_ticket_find(pl_gate *gate, unsigned count);
+void pl_permit_leave(pl_permit *permit, uint64_t generation, unsigned use);
+/* Takes one of the gate's permits from 1 to `count` - 1 for this thread, or returns 0. */
+unsigned pl_permit_find(pl_gate *gate, unsigned count);
 
-/* For an idle thread, while a posting inside the job is pinned: a ticket, or 0. */
+/* For an idle thread, while a posting inside the job is pinned: a permit, or 0. */
 unsigned pl_budget_enter(pl_gate *root, unsigned count);
 /* Comes before the thread tells the poster that it is done. */
-void pl_budget_leave(pl_gate *root, unsigned ticket, unsigned use);
+void pl_budget_leave(pl_gate *root, unsigned permit, unsigned use);
 
 /* Runs `body` on a thread that has come into the budget, with the signal mask of the job's caller
  * and with `scope`'s stack. False if there is no memory for that. */

@@ -28,7 +28,7 @@ static void run_body(void *argument)
     ours->gate->task.body(ours->gate->task.context, ours->member);
 }
 
-/* With a ticket in hand. The caller closes the gate and then reads the tickets, so either we see
+/* With a permit in hand. The caller closes the gate and then reads the permits, so either we see
  * that it is closed or it sees us. It reads them only if the gate was shared. */
 static bool pass(pl_gate *gate, uint64_t generation)
 {
@@ -38,15 +38,15 @@ static bool pass(pl_gate *gate, uint64_t generation)
     return (state | PL_GATE_SHARED) == (generation | PL_GATE_OPEN | PL_GATE_SHARED);
 }
 
-/* Runs a member that has passed. `place` is its ticket for the budget, or 0 if it waits there. */
+/* Runs a member that has passed. `place` is its permit for the budget, or 0 if it waits there. */
 static void run_member(pl_gate *gate, unsigned member, unsigned place, arrival how)
 {
     pl_gate *root = gate->root;
-    pl_ticket *ticket = pl_gate_ticket(gate, member);
+    pl_permit *permit = pl_gate_permit(gate, member);
     const uint64_t generation = pl_gate_generation(gate);
     const plait_scope *scope = gate->job->frame.scope;
-    ticket->sent = how == SENT;
-    ticket->returns = how != LENT;
+    permit->sent = how == SENT;
+    permit->returns = how != LENT;
     visit ours = {gate, member};
     const bool ran = place != 0 ? pl_budget_visit(root, scope, run_body, &ours)
                                 : pl_with_stack(scope, run_body, &ours);
@@ -54,20 +54,20 @@ static void run_member(pl_gate *gate, unsigned member, unsigned place, arrival h
     if (place != 0)
         pl_budget_leave(root, place, root == gate ? use : PL_VACANT);
     if (root != gate) {
-        pl_ticket_leave(ticket, generation, use);
+        pl_permit_leave(permit, generation, use);
         pl_budget_wake(&root->budget);
     }
 }
 
 static void run_taken(const pl_grant *grant)
 {
-    run_member(gate_of(grant->subject), grant->member, grant->ticket, BY_BOARD);
+    run_member(gate_of(grant->subject), grant->member, grant->permit, BY_BOARD);
 }
 
-static bool has_unused_ticket(const pl_gate *gate)
+static bool has_unused_permit(const pl_gate *gate)
 {
     for (unsigned i = 1; i < gate->members; i++)
-        if (pl_gate_ticket(gate, i)->state != (pl_gate_generation(gate) | PL_USED))
+        if (pl_gate_permit(gate, i)->state != (pl_gate_generation(gate) | PL_USED))
             return true;
     return false;
 }
@@ -80,7 +80,7 @@ static pl_verdict take(pl_offer *offer, const pl_frame *frame, bool idle, pl_gra
     pl_gate *root = gate->root;
     const unsigned members = gate->members;
     const size_t room = gate->task.room != NULL   ? gate->task.room(gate->task.context)
-                        : has_unused_ticket(gate) ? members - 1
+                        : has_unused_permit(gate) ? members - 1
                                                   : 0;
     if (room == 0)
         return PL_SPENT;
@@ -89,28 +89,28 @@ static pl_verdict take(pl_offer *offer, const pl_frame *frame, bool idle, pl_gra
         return PL_REFUSED;
     const uint64_t generation = pl_gate_generation(gate);
     unsigned member = root == gate ? place : 0;
-    /* The budget has settled which threads take part, so any ticket will do. */
+    /* The budget has settled which threads take part, so any permit will do. */
     for (unsigned i = 1; member == 0 && i < members; i++) {
         const unsigned other = 1 + (place + members - 3 + i) % (members - 1);
-        member = pl_ticket_take(pl_gate_ticket(gate, other), generation) ? other : 0;
+        member = pl_permit_take(pl_gate_permit(gate, other), generation) ? other : 0;
     }
     if (member == 0) {
         if (idle)
-            pl_ticket_leave(pl_gate_ticket(root, place), pl_gate_generation(root), PL_VACANT);
+            pl_permit_leave(pl_gate_permit(root, place), pl_gate_generation(root), PL_VACANT);
         return PL_REFUSED;
     }
     pass(gate, generation);
     *grant = (pl_grant){.run = run_taken,
                         .subject = offer,
                         .member = (uint16_t)member,
-                        .ticket = (uint16_t)place,
+                        .permit = (uint16_t)place,
                         .more = room > 1 && members > 2};
     return PL_SHARED;
 }
 
 static void run_sent(const pl_grant *grant);
 
-/* Members send for each other along a binary tree, and each for the thread that had that ticket
+/* Members send for each other along a binary tree, and each for the thread that had that permit
  * last time. If one cannot be had, the board brings the next thread that falls idle. */
 static bool send_for(pl_gate *gate, uint64_t generation, unsigned member)
 {
@@ -118,18 +118,18 @@ static bool send_for(pl_gate *gate, uint64_t generation, unsigned member)
                             .subject = &gate->offer,
                             .generation = generation,
                             .member = (uint16_t)member};
-    return pl_pool_send(&grant, pl_gate_ticket(gate, member)->holder);
+    return pl_pool_send(&grant, pl_gate_permit(gate, member)->holder);
 }
 
 /* Whether the thread got in as `member`, however late it is. */
 static bool enter(pl_gate *gate, uint64_t generation, unsigned member)
 {
-    pl_ticket *ticket = pl_gate_ticket(gate, member);
-    if (!pl_ticket_take(ticket, generation))
+    pl_permit *permit = pl_gate_permit(gate, member);
+    if (!pl_permit_take(permit, generation))
         return false;
     if (pass(gate, generation))
         return true;
-    pl_ticket_leave(ticket, generation, PL_USED);
+    pl_permit_leave(permit, generation, PL_USED);
     pl_budget_wake(&gate->budget);
     return false;
 }
@@ -163,7 +163,7 @@ static bool all_have_left(void *argument)
 {
     departures *left = argument;
     const unsigned members = atomic_load_explicit(&left->gate->members, memory_order_relaxed);
-    while (left->next < members && pl_gate_ticket(left->gate, left->next)->state != left->inside)
+    while (left->next < members && pl_gate_permit(left->gate, left->next)->state != left->inside)
         left->next++;
     return left->next == members;
 }
@@ -249,7 +249,7 @@ void pl_gate_join(plait_work work)
     if (pl_self.context.frame != NULL ||
         (gate->state | PL_GATE_SHARED) != (generation | PL_GATE_OPEN | PL_GATE_SHARED))
         return;
-    /* If this is a later job's number, that job's tickets are there too, and entering fails. */
+    /* If this is a later job's number, that job's permits are there too, and entering fails. */
     const unsigned members = gate->members;
     unsigned member = last_member;
     while (member == 0 || member >= members || !enter(gate, generation, member))

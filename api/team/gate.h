@@ -1,8 +1,8 @@
 /* Lets threads into a job, however many turn up and however late.
  *
- * A gate has a ticket for each worker, in a cache line of its own. A thread takes one and then
- * reads whether the gate is open; the caller closes the gate and then reads the tickets. The
- * tickets of an outermost job are also its budget: a thread needs one to help with anything inside
+ * A gate has a permit for each worker, in a cache line of its own. A thread takes one and then
+ * reads whether the gate is open; the caller closes the gate and then reads the permits. The
+ * permits of an outermost job are also its budget: a thread needs one to help with anything inside
  * that job. */
 #ifndef PL_GATE_H
 #define PL_GATE_H
@@ -26,19 +26,19 @@ typedef enum pl_mask_rule {
     PL_MASK_KEPT   /* they keep their own */
 } pl_mask_rule;
 
-typedef struct pl_ticket {
+typedef struct pl_permit {
     _Alignas(PL_CACHE_LINE) _Atomic uint64_t state; /* a generation, and how it is used in that */
     bool sent;                                      /* the holder came because it was sent for */
     bool returns; /* the board brings it back if it is needed again */
     /* The latest; NULL for another runtime's thread. Seldom written. */
     _Alignas(PL_CACHE_LINE) pl_helper *_Atomic holder;
-} pl_ticket;
+} pl_permit;
 
-typedef struct pl_tickets {
-    struct pl_tickets *outgrown;
+typedef struct pl_permits {
+    struct pl_permits *outgrown;
     unsigned count;
-    pl_ticket each[];
-} pl_tickets;
+    pl_permit each[];
+} pl_permits;
 
 typedef struct pl_gate_task {
     pl_member_fn *body;
@@ -60,7 +60,7 @@ typedef struct pl_gate {
     _Alignas(PL_CACHE_LINE) pl_offer offer;
     pl_job *job;
     pl_gate_task task;
-    pl_tickets *_Atomic tickets;
+    pl_permits *_Atomic permits;
     struct pl_gate *root;
     struct pl_range *ranges; /* the scheduler's: this is why a map allocates nothing */
     pl_budget budget;
@@ -111,7 +111,7 @@ static inline void pl_gate_give_back(pl_gate *gate)
 /* NULL if no gate has that number, which may have a generation above it. */
 pl_gate *pl_gate_of(plait_work work);
 /* False without memory. */
-bool pl_gate_add_tickets(pl_gate *gate, unsigned count);
+bool pl_gate_add_permits(pl_gate *gate, unsigned count);
 
 #define PL_GATE_NUMBERS (UINT64_C(1) << 18)
 
@@ -167,9 +167,9 @@ static inline bool pl_gate_alone(const pl_gate *gate)
     return (atomic_load_explicit(&gate->state, memory_order_relaxed) & PL_GATE_SHARED) == 0;
 }
 
-static inline pl_ticket *pl_gate_ticket(const pl_gate *gate, unsigned member)
+static inline pl_permit *pl_gate_permit(const pl_gate *gate, unsigned member)
 {
-    return &atomic_load_explicit(&gate->tickets, memory_order_acquire)->each[member];
+    return &atomic_load_explicit(&gate->permits, memory_order_acquire)->each[member];
 }
 
 /* The host table's `join` and `team`. */

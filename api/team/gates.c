@@ -71,17 +71,17 @@ pl_gate *pl_gate_of(plait_work work)
 }
 
 /* A late thread may still write to the old ones. */
-bool pl_gate_add_tickets(pl_gate *gate, unsigned count)
+bool pl_gate_add_permits(pl_gate *gate, unsigned count)
 {
-    pl_tickets *old = atomic_load_explicit(&gate->tickets, memory_order_relaxed);
+    pl_permits *old = atomic_load_explicit(&gate->permits, memory_order_relaxed);
     count = (unsigned)pl_max(count, old != NULL ? 2 * (size_t)old->count : 0);
-    const size_t size = sizeof *old + count * sizeof(pl_ticket);
-    pl_tickets *tickets = pl_malloc_aligned(size);
-    if (tickets == NULL)
+    const size_t size = sizeof *old + count * sizeof(pl_permit);
+    pl_permits *permits = pl_malloc_aligned(size);
+    if (permits == NULL)
         return false;
-    memset(tickets, 0, size);
-    tickets->outgrown = old;
-    tickets->count = count;
-    atomic_store_explicit(&gate->tickets, tickets, memory_order_release);
+    memset(permits, 0, size);
+    permits->outgrown = old;
+    permits->count = count;
+    atomic_store_explicit(&gate->permits, permits, memory_order_release);
     return true;
 }

@@ -238,7 +238,7 @@ bool pl_range_refill(const pl_team *team, unsigned thief, bool thorough, bool ne
     for (survey found; !newcomer && (found = survey_neighbours(team, thief)).most > 0;)
         if (steal(team, thief, &found, at))
             return true;
-    /* Near the end, the others' tickets are all that the caller need read while they finish. */
+    /* Near the end, the others' permits are all that the caller need read while they finish. */
     if (thief == 0)
         pl_gate_linger(team->gate, RECALL_AFTER / 2);
     if (!thorough || (thief != 0 && !newcomer && team->members > SMALL_TEAM && closes_soon(team)))

@@ -77,10 +77,10 @@ static void help(const pl_team *team, unsigned member)
     pl_own_footprint = (pl_footprint){{&range->cursor, &range->lock}, job->spec.arg};
     for (size_t line = 0; line < offsetof(pl_job, lock); line += PL_CACHE_LINE)
         __builtin_prefetch((const char *)job + line);
-    const pl_ticket *ticket = pl_gate_ticket(team->gate, member);
+    const pl_permit *permit = pl_gate_permit(team->gate, member);
     /* A thread of the pool can come back by the board, and so need not wait here. */
-    const bool thorough = !ticket->returns;
-    const bool newcomer = !ticket->sent;
+    const bool thorough = !permit->returns;
+    const bool newcomer = !permit->sent;
     size_t at = 0;
     const size_t size = pl_range_claim_first(team, member, &at);
     if (size == 0 && !pl_range_refill(team, member, newcomer, newcomer, &at))

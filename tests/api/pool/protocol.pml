@@ -77,7 +77,7 @@ again:  read(found, was);
     od
 }
 
-/* pl_pool_have_watcher */
+/* have_watcher in pool.c */
 inline have_watcher() {
     if
     :: watchers == 0 ->
