@@ -1,6 +1,8 @@
 #include "common/image.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -102,6 +104,101 @@ bool pl_image_at(uintptr_t address, pl_image *image)
 }
 
 #endif
+
+/* The string of the i-th dynamic entry that has this tag, or NULL. */
+static const char *dynamic_string(const pl_image *image, int tag, size_t i)
+{
+    const ElfW(Dyn) *entry = NULL;
+    for (size_t at = 0; at < image->segment_count; at++)
+        if (image->segments[at].p_type == PT_DYNAMIC)
+            entry = (const ElfW(Dyn) *)(image->bias + image->segments[at].p_vaddr);
+    uintptr_t table = 0;
+    const ElfW(Dyn) *found = NULL;
+    for (size_t seen = 0; entry != NULL && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_STRTAB)
+            table = entry->d_un.d_ptr;
+        else if (entry->d_tag == tag && seen++ == i)
+            found = entry;
+    }
+    if (table == 0 || found == NULL)
+        return NULL;
+    /* glibc relocates this address in most images, and musl in none. */
+    return (const char *)(table < image->bias ? table + image->bias : table) + found->d_un.d_val;
+}
+
+const char *pl_image_needs(const pl_image *image, size_t i)
+{
+    return dynamic_string(image, DT_NEEDED, i);
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash != NULL ? slash + 1 : path;
+}
+
+typedef struct naming {
+    const char *name;
+    pl_image *image;
+} naming;
+
+static int try_name(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    const naming *wanted = context;
+    *wanted->image =
+        (pl_image){info->dlpi_addr, info->dlpi_name, info->dlpi_phdr, info->dlpi_phnum};
+    const char *soname = dynamic_string(wanted->image, DT_SONAME, 0);
+    return (soname != NULL && strcmp(soname, wanted->name) == 0) ||
+           (info->dlpi_name != NULL &&
+            strcmp(base_name(info->dlpi_name), base_name(wanted->name)) == 0);
+}
+
+bool pl_image_named(const char *name, pl_image *image)
+{
+    return dl_iterate_phdr(try_name, &(naming){name, image}) != 0;
+}
+
+static int count_image(struct dl_phdr_info *info, size_t size, void *count)
+{
+    (void)info, (void)size;
+    ++*(size_t *)count;
+    return 0;
+}
+
+size_t pl_image_count(void)
+{
+    size_t count = 0;
+    dl_iterate_phdr(count_image, &count);
+    return count;
+}
+
+int pl_image_open(const pl_image *image)
+{
+    /* The kernel gives the present name, which is no file's once it has been replaced. */
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (maps == NULL)
+        return open(image->path, O_RDONLY | O_CLOEXEC);
+    int fd = -1;
+    char *line = NULL;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, maps) > 0) {
+        line[strcspn(line, "\n")] = '\0';
+        char *end;
+        const uintptr_t from = (uintptr_t)strtoumax(line, &end, 16);
+        const uintptr_t to = (uintptr_t)strtoumax(end + 1, NULL, 16);
+        const char *path = strchr(line, '/');
+        if (path == NULL || (uintptr_t)image->segments - from >= to - from)
+            continue;
+        fd = open(path, O_RDONLY | O_CLOEXEC);
+        if (fd < 0 && pl_image_is_program(image))
+            fd = open(program_link, O_RDONLY | O_CLOEXEC);
+        break;
+    }
+    free(line);
+    fclose(maps);
+    return fd;
+}
 
 bool pl_image_files(bool (*visit)(const char *path, void *context), void *context)
 {

@@ -20,6 +20,14 @@ bool pl_image_is_program(const pl_image *image);
 /* Whether it is part of the C library, or the kernel's. */
 bool pl_image_is_system(const pl_image *image);
 
+/* The name of the i-th library that it links, or NULL after the last. */
+const char *pl_image_needs(const pl_image *image, size_t i);
+/* These two take the loader's lock on its list. The name is one that pl_image_needs gave. */
+bool pl_image_named(const char *name, pl_image *image);
+size_t pl_image_count(void);
+/* Opens the file that it was loaded from; -1 if that is gone, even if another has its name. */
+int pl_image_open(const pl_image *image);
+
 /* Calls `visit` with a path to each file that this process runs code from, until it returns true.
  * Returns whether it did. It takes no lock of the loader's. */
 bool pl_image_files(bool (*visit)(const char *path, void *context), void *context);

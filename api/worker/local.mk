@@ -1,4 +1,6 @@
 api_libplait_la_SOURCES += \
+	api/worker/build.c \
+	api/worker/build.h \
 	api/worker/descendants.c \
 	api/worker/descendants.h \
 	api/worker/desk.c \

@@ -3,10 +3,8 @@
 #include "base/error.h"
 #include "base/global.h"
 #include "common/buffer.h"
-#include "common/hash.h"
 #include "common/image.h"
 #include "common/library.h"
-#include "trace/record.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -110,40 +108,12 @@ uint64_t pl_tasks_epoch(void)
     return epoch;
 }
 
-static const void *contents(const ElfW(Phdr) * segment, const void *context)
-{
-    return (const void *)(((const pl_image *)context)->bias + segment->p_vaddr);
-}
-
-/* For an object with no build id. Callers and workers of any release must get the same number. */
-static uint64_t hash_constant_segments(const pl_image *image)
-{
-    uint64_t hash = PL_FNV_BASIS;
-    for (size_t i = 0; i < image->segment_count; i++) {
-        const ElfW(Phdr) *segment = &image->segments[i];
-        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R)
-            hash = pl_fnv(hash, contents(segment, image), segment->p_filesz);
-    }
-    return hash;
-}
-
-static void name_build(const pl_image *image, char *build)
-{
-    pl_identity identity = pl_identify(image->segments, image->segment_count, contents, image);
-    if (!identity.strong) {
-        const uint64_t hash = hash_constant_segments(image);
-        memcpy(identity.bytes, &hash, identity.size = sizeof hash);
-    }
-    for (size_t i = 0; i < identity.size; i++)
-        snprintf(build + 2 * i, 3, "%02x", identity.bytes[i]);
-}
-
 static const char *own_build(void)
 {
     pl_image image = {0};
     if (program_build[0] == '\0') {
         pl_image_at(getauxval(AT_ENTRY), &image);
-        name_build(&image, program_build);
+        pl_build_name(&image, program_build);
     }
     return program_build;
 }
@@ -165,12 +135,23 @@ static void build_of(plait_task *task, char *build)
     }
     /* Plait's own tasks, and those of code that lies in no file, count as the program's. */
     pl_image image;
-    if (!is_plaits(task) && pl_image_at((uintptr_t)task->fn, &image))
-        name_build(&image, build);
+    if (!is_plaits(task) && pl_image_at((uintptr_t)task->fn, &image) &&
+        !pl_image_is_program(&image))
+        pl_build_name(&image, build);
     else
         memcpy(build, own_build(), PL_BUILD_SIZE);
     if (known != NULL)
         snprintf(known->build, sizeof known->build, "%s", build);
+}
+
+/* All at once, so that a worker that is forked afterwards never needs the loader's lock. */
+static void name_builds(void)
+{
+    static uint64_t named_at;
+    char build[PL_BUILD_SIZE];
+    for (plait_task *task = tasks; named_at != epoch && task != NULL; task = task->internal[NEXT])
+        build_of(task, build);
+    named_at = epoch;
 }
 
 bool pl_task_describe(plait_fn *fn, pl_task_name *name)
@@ -180,6 +161,7 @@ bool pl_task_describe(plait_fn *fn, pl_task_name *name)
     while (task != NULL && task->fn != fn)
         task = task->internal[NEXT];
     if (task != NULL) {
+        name_builds();
         name->name = task->name;
         name->file = task->file;
         build_of(task, name->build);

@@ -2,11 +2,11 @@
 #ifndef PL_TASKS_H
 #define PL_TASKS_H
 
+#include "worker/build.h"
+
 #include <plait/task.h>
 
 #include <stdbool.h>
-
-#define PL_BUILD_SIZE 65
 
 /* The strings live as long as the function. */
 typedef struct pl_task_name {
