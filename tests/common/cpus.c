@@ -108,3 +108,32 @@ Test(cpus, workers_may_be_relative_to_what_is_there)
         plait_pop();
     }
 }
+
+Test(cpus, other_schedulers_give_the_share_of_this_host)
+{
+    const unsigned all = plait_cpus();
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    write_file("hosts", format("other 900 q@other UNDEFINED\n%s.example 1 q@here 0,0\n", host));
+    use_variable("NCPUS", "1");
+    use_variable("NSLOTS", "1");
+    cr_assert_eq(plait_cpus(), all, "these names mean nothing outside a job");
+
+    const char *const grants[][4] = {
+        {"PBS_JOBID", "7", "NCPUS", "1"},
+        {"PBS_NP", "901", "PBS_NUM_PPN", "1"},
+        {"JOB_ID", "7", "NSLOTS", "1"},
+        {"JOB_ID", "7", "PE_HOSTFILE", scratch_path("hosts")},
+        {"LSB_MCPU_HOSTS", "", "LSB_DJOB_NUMPROC", "1"},
+        {"LSB_DJOB_NUMPROC", "901", "LSB_MCPU_HOSTS", format("other 900 %s 1 ", host)},
+        {"LSB_DJOB_NUMPROC", "2", "LSB_MCPU_HOSTS", "one 1 other 1"}};
+    unsetenv("NCPUS");
+    unsetenv("NSLOTS");
+    for (size_t i = 0; i < sizeof grants / sizeof *grants; i++) {
+        use_variable(grants[i][0], grants[i][1]);
+        use_variable(grants[i][2], grants[i][3]);
+        cr_assert_eq(plait_cpus(), 1, "%s", grants[i][2]);
+        unsetenv(grants[i][0]);
+        unsetenv(grants[i][2]);
+    }
+}
