@@ -94,20 +94,26 @@ static void tell_declared(listing *self, const pl_declared *declared)
     const plait_error *problem =
         pl_assignment_read(pl_assignment_find(self->scope, declared), declared, &value);
     pl_buffer text = {0};
+    pl_buffer fallback = {0};
     pl_buffer variable = {0};
     pl_buffer accepts = {0};
     pl_value_show(setting, value.text, &text);
+    if (setting->flags & (PLAIT_SETTING_SECRET | PLAIT_SETTING_URL))
+        pl_value_show(setting, setting->fallback, &fallback);
     pl_add_variable_name(&variable, setting->key);
     pl_declared_describe(declared, &accepts);
     plait_setting_info info = {.name = setting->key,
                                .text = text.data,
                                .origin = value.origin,
                                .variable = variable.data,
-                               .fallback = setting->fallback,
+                               .fallback =
+                                   fallback.data != NULL ? fallback.data : setting->fallback,
                                .accepts = accepts.data,
                                .help = setting->help};
-    tell(self, &info, problem, !text.failed && !variable.failed && !accepts.failed);
+    tell(self, &info, problem,
+         !text.failed && !fallback.failed && !variable.failed && !accepts.failed);
     pl_buffer_free(&text);
+    pl_buffer_free(&fallback);
     pl_buffer_free(&variable);
     pl_buffer_free(&accepts);
 }

@@ -29,6 +29,15 @@ static const plait_error *parse_value(pl_assignment **list, pl_span key, unsigne
     return error;
 }
 
+/* A plugin that is not loaded yet may declare the key so. */
+static bool may_be_secret(const pl_assignment *given)
+{
+    const pl_declared *declared = pl_registry_find(given->key);
+    return declared != NULL
+               ? (declared->setting.flags & (PLAIT_SETTING_SECRET | PLAIT_SETTING_URL)) != 0
+               : strchr(given->key, '.') != NULL;
+}
+
 const plait_error *pl_parse_scope(pl_assignment **list, const char *text)
 {
     pl_span rest = {text, text + strnlen(text, SCOPE_MAX + 1)};
@@ -44,6 +53,10 @@ const plait_error *pl_parse_scope(pl_assignment **list, const char *text)
         const bool spaced = rest.at != key.end;
         const bool weak = *rest.at == '?';
         if (key.at == key.end || rest.at[weak] != '=') {
+            if (*list != NULL && may_be_secret(*list))
+                return pl_config_error("bad scope after the value of %s (byte %td): expected "
+                                       "key=value or key?=value; quote a value that holds spaces",
+                                       (*list)->key, key.at - text + 1);
             /* Only the key is quoted, since what follows may be a secret. */
             key.end += key.at == key.end;
             return pl_config_error("bad scope at \"%.*s\" (byte %td): expected key=value or "

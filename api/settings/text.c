@@ -107,51 +107,72 @@ pl_quoting pl_unquote(pl_span *text, pl_buffer *out)
     return PL_UNCLOSED;
 }
 
-static bool names_a_secret(pl_span name)
+#define DIGITS "0123456789"
+
+/* Past the letters of a name, and any of `others`. */
+static const char *skip_name(const char *at, const char *others)
 {
-    static const char *const signs[] = {"pass", "pwd", "secret", "token", "auth"};
-    for (size_t i = 0; i < COUNT(signs); i++) {
-        const pl_span sign = pl_span_of(signs[i]);
-        for (const char *at = name.at; (size_t)(name.end - at) >= pl_span_size(sign); at++)
-            if (pl_span_is((pl_span){at, at + pl_span_size(sign)}, sign))
-                return true;
-    }
-    return false;
+    while (*at != '\0' && (pl_is_name_letter(*at) || strchr(others, *at) != NULL))
+        at++;
+    return at;
 }
 
-/* The first value of a query that is secret, or NULL. */
-static const char *secret_in_query(const char *url)
+/* Past /PATH, or HOST[:PORT][/NUMBER]. */
+static const char *skip_address(const char *at)
 {
-    for (const char *at = strchr(url, '?'); at != NULL; at = strchr(at, '&')) {
-        const pl_span name = {at + 1, at + 1 + strcspn(at + 1, "=&")};
-        if (*name.end == '=' && names_a_secret(name))
-            return name.end + 1;
-        at = name.end;
-    }
-    return NULL;
+    if (*at == '/')
+        return skip_name(at, "/.+~%");
+    at = *at == '[' ? at + strspn(at, "[:.]abcdefABCDEF" DIGITS) : skip_name(at, ".");
+    const size_t port = *at == ':' ? strspn(at + 1, DIGITS) : 0;
+    if (port > 0 && port <= 5)
+        at += 1 + port;
+    return *at == '/' ? at + 1 + strspn(at + 1, DIGITS) : at;
 }
 
-/* A password may hold any character unescaped, so this hides too much rather than too little. */
+/* Otherwise the @ may lie inside the value of an option, and what follows is a password's end. */
+static bool are_credentials(const char *from, const char *sign)
+{
+    const char *odd = from + strcspn(from, "=?,; \t\r\n");
+    return odd + strspn(odd, "=") >= sign;
+}
+
+static void add_redacted_query(pl_buffer *out, const char *query)
+{
+    const char *rest = query;
+    if (strncmp(rest, "?db=", 4) == 0) {
+        const char *end = rest + 4 + strspn(rest + 4, DIGITS);
+        rest = *end == '\0' || *end == '&' ? end : rest;
+    }
+    if (*rest == '\0') {
+        pl_buffer_printf(out, "%s", query);
+        return;
+    }
+    const char *end = skip_name(rest + 1, "");
+    const bool named = end[0] == '=' && end[1] != '=' && end[1] != '\0';
+    pl_buffer_printf(out, "%.*s***", (int)((named ? end : rest) + 1 - query), query);
+}
+
+/* A password may be anywhere in text of an unknown form, so only what is recognised is shown. */
 void pl_add_redacted_url(pl_buffer *out, const char *url)
 {
-    const char *query = secret_in_query(url);
-    const char *host = strrchr(url, '@');
-    if (host != NULL) {
-        const char *user = url;
-        while (pl_is_name_letter(*user) || *user == '+')
-            user++;
-        user = strncmp(user, "://", 3) == 0 ? user + 3 : url;
-        const char *colon = memchr(user, ':', (size_t)(host - user));
-        const char *secret = colon != NULL ? colon + 1 : user;
-        if (query != NULL && query <= host) {
-            query = query < secret ? query : secret;
-        } else {
-            pl_buffer_printf(out, "%.*s***", (int)(secret - url), url);
-            url = host;
-        }
+    const char *start = skip_name(url, "+");
+    start = strncmp(start, "://", 3) == 0 ? start + 3 : url;
+    const char *sign = strrchr(start, '@');
+    const char *address = sign != NULL ? sign + 1 : start;
+    const char *end = skip_address(address);
+    pl_buffer_printf(out, "%.*s", (int)(start - url), url);
+    if (*url == '\0')
+        return;
+    if (address == url || (*end != '\0' && *end != '?') ||
+        (sign != NULL && !are_credentials(start, sign))) {
+        pl_buffer_printf(out, "***");
+        return;
     }
-    if (query != NULL)
-        pl_buffer_printf(out, "%.*s***", (int)(query - url), url);
-    else
-        pl_buffer_printf(out, "%s", url);
+    if (sign != NULL) {
+        const char *colon = skip_name(start, ".");
+        const bool has_user = *colon == ':' && colon + 1 < sign;
+        pl_buffer_printf(out, "%.*s***@", has_user ? (int)(colon + 1 - start) : 0, start);
+    }
+    pl_buffer_printf(out, "%.*s", (int)(end - address), address);
+    add_redacted_query(out, end);
 }

@@ -35,7 +35,7 @@ typedef enum pl_quoting { PL_UNQUOTED, PL_QUOTED, PL_UNCLOSED } pl_quoting;
 /* If `text` starts with a quote, moves what is quoted from it to `out`. */
 pl_quoting pl_unquote(pl_span *text, pl_buffer *out);
 
-/* Adds a URL with "***" in place of its passwords. */
+/* Adds a URL with "***" in place of whatever might be a password. */
 void pl_add_redacted_url(pl_buffer *out, const char *url);
 
 #endif

@@ -121,6 +121,13 @@ static void copy_text(const plait_setting_info *info, void *context)
     *(const char **)context = format("%s", info->text);
 }
 
+Test(values, the_second_word_of_a_secret_is_not_quoted)
+{
+    cr_assert_eq(plait_push("demo.secret=correct horse"), PLAIT_ECONFIG);
+    assert_message("after the value of demo.secret");
+    cr_assert_null(strstr(plait_last_error()->message, "horse"));
+}
+
 Test(values, a_listing_hides_the_passwords_of_urls)
 {
     static const char *const cases[][2] = {
@@ -130,6 +137,20 @@ Test(values, a_listing_hides_the_passwords_of_urls)
         {"redis://password@host", "redis://***@host"},
         {"ann:pw@host", "ann:***@host"},
         {"unix:///run/r.sock?db=1&Password=p&w", "unix:///run/r.sock?db=1&Password=***"},
+        {"unix:///run/r.sock?db=1", "unix:///run/r.sock?db=1"},
+        {"redis://[::1]:7", "redis://[::1]:7"},
+        {"pw", "***"},
+        {"host:6380,password=pw,ssl=True", "***"},
+        {"host:6380,password=p@w", "***"},
+        {"rediss://host:6380,password=pw", "rediss://***"},
+        {"redis://host/0?key=pw", "redis://host/0?key=***"},
+        {"redis://host?pw==", "redis://host?***"},
+        {"redis://host?db=1pw", "redis://host?db=***"},
+        {"redis://ann:pw", "redis://***"},
+        {"redis://pw:@host", "redis://***@host"},
+        {"redis://host#pw", "redis://***"},
+        {"https://host/hooks/pw", "https://***"},
+        {"sentinel://:pw@a:1;sentinel://:pw@b:2", "sentinel://***"},
         {"redis://host?password=p@w", "redis://***"}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         const char *shown = NULL;
