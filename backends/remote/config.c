@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define TEXT PLAIT_SETTING_TEXT
@@ -37,6 +38,10 @@ const plait_setting remote_settings[] = {
     {"expiry", DURATION, 0, "1m",
      "How long the server keeps the keys of a silent caller, and an arg that is not in use",
      "1s..24h"},
+    {"drain_timeout", DURATION, LOCAL, "never",
+     "How long a worker may go on after SIGTERM, before it hands its chunk back", NULL},
+    {"idle_timeout", DURATION, LOCAL, "never",
+     "How long workers may have no work before they leave", "100ms.."},
     {"chunk_time", DURATION, 0, "20ms",
      "How long a chunk should run; longer chunks let one server feed more workers", "1ms..1h"},
     {"cache_dir", TEXT, LOCAL, "",
@@ -123,7 +128,8 @@ static int read_times(remote_times *times)
         {"remote.timeout", &times->timeout},     {"remote.reconnect", &times->reconnect},
         {"remote.wait", &times->wait},           {"remote.lease", &times->lease},
         {"remote.expiry", &times->expiry},       {"remote.chunk_time", &times->chunk_time},
-        {"remote.max_lease", &times->max_lease},
+        {"remote.max_lease", &times->max_lease}, {"remote.drain_timeout", &times->drain},
+        {"remote.idle_timeout", &times->idle},
     };
     plait_value value;
     for (size_t i = 0; i < sizeof durations / sizeof *durations; i++) {
@@ -152,8 +158,17 @@ const char *remote_config_password(const remote_server *server, char *password, 
     }
     /* Without O_NONBLOCK, a pipe that nobody writes to would hang us. */
     int fd = open(server->password_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    static const char mark[] = "\xef\xbb\xbf";
+    struct stat info;
+    const bool is_pipe = fd >= 0 && fstat(fd, &info) == 0 && S_ISFIFO(info.st_mode);
+    char start[sizeof mark - 1];
+    if (fd >= 0 && pread(fd, start, sizeof start, 0) == sizeof start &&
+        memcmp(start, mark, sizeof start) == 0)
+        lseek(fd, sizeof start, SEEK_SET);
     const ssize_t length = fd < 0 ? -1 : read(fd, password, size);
     pl_close(&fd);
+    if (length <= 0 && is_pipe)
+        return "it is a pipe, but it is read for each connection; use a file, or remote.password";
     if (length < 0)
         return pl_strerror_into(errno, password, size);
     size_t end = 0;
@@ -163,6 +178,34 @@ const char *remote_config_password(const remote_server *server, char *password, 
         return "its first line is longer than 1023 bytes";
     password[end] = '\0';
     if (strlen(password) != end)
-        return "its first line holds a NUL";
+        return "its first line holds a NUL, as UTF-16 does; save it as UTF-8";
     return end == 0 ? "its first line is empty" : NULL;
+}
+
+static const char *suspect(const remote_server *server, const char *password)
+{
+    const size_t size = strlen(password);
+    if (size == 0)
+        return server->url.user[0] == '\0'
+                   ? ""
+                   : ". There is a user but no password: in a URL, a password follows a colon, as "
+                     "in redis://:PASSWORD@HOST";
+    if (strchr(" \t\r\n", password[0]) != NULL || strchr(" \t\r\n", password[size - 1]) != NULL)
+        return ". The password begins or ends with a space, a tab or a newline, which counts as "
+               "part of it";
+    if (strchr("\"'", password[0]) != NULL && password[size - 1] == password[0])
+        return ". The password is in quotes, which count as part of it";
+    if (password[0] == '#' || strcasestr(password, "password=") != NULL)
+        return ". Give the password alone, with no comment or NAME= before it";
+    return "";
+}
+
+const char *remote_config_login_advice(const remote_server *server)
+{
+    char password[sizeof server->url.password];
+    const char *advice = remote_config_password(server, password, sizeof password) == NULL
+                             ? suspect(server, password)
+                             : "";
+    explicit_bzero(password, sizeof password);
+    return advice;
 }

@@ -27,6 +27,8 @@ typedef struct remote_times {
     double lease;
     double expiry;
     double chunk_time;
+    double drain;
+    double idle;
     double quiet;     /* how long after its start a server grants no lock */
     double max_lease; /* of locks */
 } remote_times;
@@ -44,5 +46,7 @@ int remote_config_text(const char *name, char *text, size_t size);
 
 /* The password, which is read from its file anew each time. Returns NULL, or what is wrong. */
 const char *remote_config_password(const remote_server *server, char *password, size_t size);
+/* After a refused login: a sentence to add about a likely slip, or "". It quotes nothing. */
+const char *remote_config_login_advice(const remote_server *server);
 
 #endif

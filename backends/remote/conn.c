@@ -200,8 +200,11 @@ void remote_conn_work(remote_conn *conn, short revents)
         if (revents != 0 || overdue)
             remote_dial_continue(conn, overdue);
     } else if (overdue) {
-        remote_conn_fail(conn, PLAIT_AGAIN, "it was silent for %g s (remote.timeout)",
-                         conn->config->times.timeout);
+        const bool may_lack_tls =
+            !conn->reached && conn->tls.session != NULL && !conn->tls.answered;
+        remote_conn_fail(conn, PLAIT_AGAIN, "it was silent for %g s (remote.timeout)%s",
+                         conn->config->times.timeout,
+                         may_lack_tls ? "; if this port does not speak TLS, use redis://" : "");
         conn->silent = true;
     } else if ((revents & ~POLLOUT) != 0) {
         receive(conn);

@@ -168,7 +168,8 @@ void remote_dial_greeted(remote_conn *conn, const redisReply *reply)
     } else if (remote_begins(reply->str, "WRONGPASS")) {
         remote_conn_fail(conn, PLAIT_ECONFIG,
                          "it refused the user or the password; check remote.user, and "
-                         "remote.password or remote.password_file");
+                         "remote.password or remote.password_file%s",
+                         remote_config_login_advice(&conn->config->server));
     } else if (remote_begins(reply->str, "NOAUTH")) {
         remote_conn_fail(conn, PLAIT_ECONFIG,
                          "it needs a password; set remote.password or remote.password_file");

@@ -2,13 +2,14 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 static bool skip(const char **text, const char *prefix)
 {
-    if (strncmp(*text, prefix, strlen(prefix)) != 0)
+    if (strncasecmp(*text, prefix, strlen(prefix)) != 0)
         return false;
     *text += strlen(prefix);
     return true;
@@ -83,6 +84,33 @@ static const char *read_socket(remote_url *url, const char *text)
     return NULL;
 }
 
+/* Other clients take options here. Those that ask for what is done anyway are accepted. */
+static const char *read_query(remote_url *url, const char *text)
+{
+    while (skip(&text, "?") || skip(&text, "&")) {
+        if (skip(&text, "db=")) {
+            if (!read_number(&text, 999999999, &url->database))
+                return "the database, after db=, is not a number";
+        } else if (skip(&text, "ssl_cert_reqs=")) {
+            if (!url->tls)
+                return "the option ssl_cert_reqs needs TLS; begin with rediss://";
+            if (!skip(&text, "required") && !skip(&text, "CERT_REQUIRED"))
+                return "the server's certificate is always verified; remove the option "
+                       "ssl_cert_reqs, and name its authority in remote.ca_file";
+        } else if (skip(&text, "ssl=true") || skip(&text, "tls=true")) {
+            url->tls = true;
+        } else if (*text != '\0') {
+            return "its query has an option that Plait does not know; remove it. Certificates and "
+                   "timeouts are settings, such as remote.ca_file and remote.timeout";
+        }
+    }
+    if (*text == ',' || *text == ';')
+        return "a list follows the host; name one server, and remove the other hosts or options";
+    return *text != '\0' ? "only :PORT, /DATABASE and a query may follow the host; remove any "
+                           "space or other text"
+                         : NULL;
+}
+
 static const char *read_address(remote_url *url, const char *text)
 {
     const bool bracketed = skip(&text, "[");
@@ -98,10 +126,12 @@ static const char *read_address(remote_url *url, const char *text)
     url->port = 6379;
     if (skip(&text, ":") && (!read_number(&text, 65535, &url->port) || url->port == 0))
         return "the port is not a number from 1 to 65535";
-    if (skip(&text, "/") && *text != '\0' && !read_number(&text, 999999999, &url->database))
+    if (skip(&text, "/") && *text != '\0' && *text != '?' &&
+        !read_number(&text, 999999999, &url->database))
         return "the database, after the /, is not a number";
-    if (*text != '\0')
-        return "only :PORT and /DATABASE may follow the host";
+    const char *problem = read_query(url, text);
+    if (problem != NULL)
+        return problem;
     snprintf(url->shown, sizeof url->shown,
              url->database == 0 ? "%s://%s%s%s:%u" : "%s://%s%s%s:%u/%u",
              url->tls ? "rediss" : "redis", bracketed ? "[" : "", url->host, bracketed ? "]" : "",
@@ -121,13 +151,41 @@ static const char *end_of_credentials(const char *text, bool socket)
     return found;
 }
 
-const char *remote_url_parse(remote_url *url, const char *text)
+/* Such a password may hold an @, and its end would then be looked up and shown as the host. */
+static bool has_password_option(const char *text)
 {
-    memset(url, 0, sizeof *url);
+    for (const char *at = text; (at = strpbrk(at, "?&,; ")) != NULL;) {
+        at++;
+        if (skip(&at, "password=") || skip(&at, "pass=") || skip(&at, "pwd=") ||
+            skip(&at, "auth=") || skip(&at, "-a "))
+            return true;
+    }
+    return false;
+}
+
+static const char *explain_start(const char *text)
+{
+    if (*text == '"' || *text == '\'')
+        return "it begins with a quote; remove the quotes around it";
+    if (skip(&text, "redis-cli") || skip(&text, "valkey-cli"))
+        return "it is a command; give only the URL, which must begin with rediss:// in place of "
+               "--tls";
+    if (skip(&text, "sentinel") || skip(&text, "redis+sentinel") || skip(&text, "redis-sentinel"))
+        return "Sentinel is not supported; name the server itself, and begin with redis:// or "
+               "rediss://";
+    return "it does not begin with redis://, rediss:// or unix://; write "
+           "redis://:PASSWORD@HOST:PORT, or the same with rediss:// for TLS";
+}
+
+static const char *parse(remote_url *url, const char *text)
+{
+    if (has_password_option(text))
+        return "no password may follow the host as an option; write redis://:PASSWORD@HOST:PORT, "
+               "or the same with rediss:// for TLS";
     const bool socket = skip(&text, "unix://");
-    url->tls = !socket && skip(&text, "rediss://");
-    if (!socket && !url->tls && !skip(&text, "redis://"))
-        return "it does not begin with redis://, rediss:// or unix://";
+    url->tls = !socket && (skip(&text, "rediss://") || skip(&text, "valkeys://"));
+    if (!socket && !url->tls && !skip(&text, "redis://") && !skip(&text, "valkey://"))
+        return explain_start(text);
     const char *at = end_of_credentials(text, socket);
     if (at != NULL) {
         const char *problem = read_credentials(url, text, at);
@@ -136,4 +194,24 @@ const char *remote_url_parse(remote_url *url, const char *text)
         text = at + 1;
     }
     return socket ? read_socket(url, text) : read_address(url, text);
+}
+
+/* A value from a secret store or a file often ends in a newline. */
+const char *remote_url_parse(remote_url *url, const char *text)
+{
+    static const char blanks[] = " \t\r\n";
+    memset(url, 0, sizeof *url);
+    text += strspn(text, blanks);
+    size_t size = strlen(text);
+    while (size > 0 && strchr(blanks, text[size - 1]) != NULL)
+        size--;
+    char trimmed[3 * sizeof *url]; /* every byte may be escaped */
+    if (size >= sizeof trimmed)
+        return "it is longer than its parts may be: 255 bytes for a name, and 1023 for the "
+               "password";
+    memcpy(trimmed, text, size);
+    trimmed[size] = '\0';
+    const char *problem = parse(url, trimmed);
+    explicit_bzero(trimmed, size);
+    return problem;
 }

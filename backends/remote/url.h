@@ -1,6 +1,6 @@
 /* The forms of remote.url:
- *     redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]      and the same with rediss://
- *     unix://[[USER]:PASSWORD@]/PATH[?db=DATABASE] */
+ *     redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE][?QUERY]   or rediss://, valkey://,
+ * valkeys:// unix://[[USER]:PASSWORD@]/PATH[?db=DATABASE] */
 #ifndef REMOTE_URL_H
 #define REMOTE_URL_H
 

@@ -43,7 +43,13 @@ Test(security, a_password_comes_from_the_url_a_setting_or_a_file_and_is_never_sh
     assert_refused(PLAIT_ECONFIG, "remote.password_file");
     write_file("password", "\n");
     assert_refused(PLAIT_ECONFIG, "empty");
-    write_file("password", PASSWORD "\r\nanother line\n");
+    write_file("password", PASSWORD " \n");
+    assert_refused(PLAIT_ECONFIG, "ends with a space");
+    write_file("password", "\"" PASSWORD "\"\n");
+    assert_refused(PLAIT_ECONFIG, "in quotes");
+    write_file("password", "REDIS_PASSWORD=" PASSWORD);
+    assert_refused(PLAIT_ECONFIG, "the password alone");
+    write_file("password", "\xef\xbb\xbf" PASSWORD "\r\nanother line\n");
     worker_start(NULL);
     assert_map_works(10);
 
