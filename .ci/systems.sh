@@ -112,3 +112,25 @@ stage_aarch64() {
     check_install holders/killed QEMU_LD_PREFIX=/usr/aarch64-linux-gnu \
         unshare --map-root-user --mount sh -c "$emulate" "$rule"
 }
+
+# The packages are only unpacked, since installing them would start system services.
+stage_slurm() {
+    [[ $(id -u) = 0 ]] || die "only root can run a Slurm"
+    local place=$systems/slurm package
+    if [[ ! -d $place/packages ]]; then
+        mkdir -p "$place"
+        (cd "$place" && apt-get -qq download munge libmunge2 slurmctld slurmd slurm-client \
+            slurm-wlm-basic-plugins liblua5.1-0)
+        for package in "$place"/*.deb; do
+            dpkg --extract "$package" "$place/unpacking"
+        done
+        mv "$place/unpacking" "$place/packages"
+    fi
+    build_dir=$place/build
+    configure_tree --prefix="$place/prefix" --with-{remote,mpi} --disable-static \
+        --without-{openmp,tbb,libuv,zlib,jansson,criterion,scdoc} CFLAGS=-O0
+    provide_redis_server
+    run_make -s install
+    TOP_SRCDIR=$source_dir TOP_BUILDDIR=$build_dir \
+        timeout -s KILL 300 tests/cli/slurm.sh "$place/packages" "$place/prefix"
+}

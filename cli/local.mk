@@ -8,7 +8,7 @@ cli_plait_SOURCES += cli/check.c cli/check.h cli/check_report.c cli/new.c $(CHEC
 nodist_cli_plait_SOURCES = plugins/embedded.c
 if HAVE_REMOTE
 cli_plait_SOURCES += cli/children.c cli/children.h cli/cluster.c cli/supervisor.c cli/supervisor.h \
-	cli/metrics.c cli/metrics.h cli/status.c cli/worker.c
+	cli/metrics.c cli/metrics.h cli/service.c cli/service.h cli/status.c cli/worker.c
 endif
 
 # The library looks for this among the plugins. The second is the same for the build tree.

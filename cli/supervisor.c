@@ -98,7 +98,8 @@ int supervisor_init(supervisor *self, int argc, char **argv, bool runs_program)
     const int status = parse(self, argc, argv, runs_program);
     if (status != CLI_OK)
         return status;
-    if (consult_library(self) != CLI_OK)
+    self->signals = cli_signals_open();
+    if (self->signals < 0 || consult_library(self) != CLI_OK)
         return CLI_FAILED;
     self->slots = calloc(self->count, sizeof *self->slots);
     self->fds = calloc(self->count + 1, sizeof *self->fds);
@@ -106,8 +107,7 @@ int supervisor_init(supervisor *self, int argc, char **argv, bool runs_program)
         return cli_fail("out of memory");
     for (unsigned i = 0; i < self->count; i++)
         self->slots[i].progress = -1;
-    self->signals = cli_signals_open();
-    return self->signals >= 0 ? CLI_OK : CLI_FAILED;
+    return CLI_OK;
 }
 
 void supervisor_free(supervisor *self)
@@ -141,6 +141,10 @@ static void launch(supervisor *self, worker_slot *slot)
                                            slot->was_ready ? "restart" : "start",
                                            "PLAIT_SERVE_FD",
                                            fd,
+                                           "PLAIT_SERVE_IDLE",
+                                           "1",
+                                           "NOTIFY_SOCKET",
+                                           NULL,
                                            "PLAIT_LOG",
                                            self->log,
                                            NULL};
@@ -168,7 +172,8 @@ static void read_progress(worker_slot *slot)
     char letter;
     ssize_t size = -1;
     while (slot->progress >= 0 && (size = read(slot->progress, &letter, 1)) == 1) {
-        slot->stage = letter == 'r' ? CLI_READY : CLI_SERVING;
+        slot->stage = letter == 's' ? CLI_SERVING : CLI_READY;
+        slot->idle = letter == 'i';
         slot->was_ready |= letter == 'r';
     }
     if (size == 0)
@@ -265,6 +270,36 @@ unsigned supervisor_count(const supervisor *self, cli_stage least)
     for (unsigned i = 0; i < self->count; i++)
         count += self->slots[i].stage >= least;
     return count;
+}
+
+bool supervisor_has_started(const supervisor *self)
+{
+    for (unsigned i = 0; i < self->count; i++)
+        if (!self->slots[i].was_ready)
+            return false;
+    return true;
+}
+
+bool supervisor_is_idle(const supervisor *self)
+{
+    unsigned idle = 0;
+    for (unsigned i = 0; i < self->count; i++)
+        idle += self->slots[i].stage == CLI_READY && self->slots[i].idle;
+    return idle > 0 && idle == supervisor_count(self, CLI_LAUNCHED);
+}
+
+void supervisor_reap_orphans(const supervisor *self)
+{
+    for (;;) {
+        siginfo_t ended = {0};
+        if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == 0)
+            return;
+        /* A worker's SIGCHLD brings us back, once it has been reaped. */
+        for (unsigned i = 0; i < self->count; i++)
+            if (self->slots[i].child.pid == ended.si_pid)
+                return;
+        waitpid(ended.si_pid, NULL, 0);
+    }
 }
 
 bool supervisor_is_gone(const supervisor *self)

@@ -8,6 +8,14 @@ dist_confexample_DATA = \
 	conf/slurm.conf
 EXTRA_DIST += conf/generate.py
 
+dist_confexample_DATA += conf/slurm-mpi.sbatch conf/slurm-remote.sbatch
+confexample_DATA = conf/plait-worker@.service
+EXTRA_DIST += conf/plait-worker.service.in
+CLEANFILES += conf/plait-worker@.service
+conf/plait-worker@.service: conf/plait-worker.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) conf && sed -e 's|[@]bindir@|$(bindir)|' \
+		$(top_srcdir)/conf/plait-worker.service.in >$@
+
 # Rewrites conf/plait.conf and the reference in docs/settings.md. Run it after changing a setting.
 .PHONY: settings-docs
 settings-docs: all-am

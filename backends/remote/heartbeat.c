@@ -13,7 +13,7 @@ enum { TAG_BEAT = 1, TAG_NOTES };
 
 void remote_heart_init(remote_heart *heart, remote_worker *worker)
 {
-    *heart = (remote_heart){.worker = worker, .cursor = "0"};
+    *heart = (remote_heart){.worker = worker, .cursor = "0", .until = PLAIT_FOREVER};
     remote_conn_init(&heart->conn, &worker->config, LONGEST_BEAT);
 }
 
@@ -157,7 +157,7 @@ int remote_heart_run(remote_heart *heart, int wake_fd)
         if (remote_conn_pending(&heart->conn) == 0)
             ask(heart);
         remote_tag tag;
-        redisReply *reply = remote_conn_await(&heart->conn, &tag, PLAIT_FOREVER, wake_fd);
+        redisReply *reply = remote_conn_await(&heart->conn, &tag, heart->until, wake_fd);
         if (reply != NULL) {
             (tag.kind == TAG_BEAT ? beat_answered : notes_answered)(heart, reply);
             remote_reply_free(reply);

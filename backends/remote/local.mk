@@ -41,6 +41,7 @@ modules_plait_remote_la_SOURCES = \
 	backends/remote/share.c \
 	backends/remote/share.h \
 	backends/remote/shared.c \
+	backends/remote/shelter.c \
 	backends/remote/survey.c \
 	backends/remote/tls.c \
 	backends/remote/tls.h \

@@ -2,6 +2,7 @@
 #include "worker.h"
 
 #include "common/child.h"
+#include "common/clock.h"
 #include "common/errors.h"
 #include "common/fd.h"
 
@@ -15,12 +16,13 @@
 #include <unistd.h>
 
 enum { IDLE_DEATHS_MAX = 10 };
+#define LONGEST_IDLE_LOOK 0.25
 
 static const int signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGCHLD};
 #define SIGNAL_COUNT (sizeof signals / sizeof *signals)
 
 static atomic_bool serving;
-static atomic_bool told_to_drain;
+static atomic_bool *told_to_drain; /* in shared memory, where the executor sees it */
 static atomic_bool told_to_quit;
 static int wake = -1; /* a bell that signals ring */
 
@@ -30,6 +32,10 @@ typedef struct monitor {
     void *salvaged;       /* the body of worker.answer */
     unsigned idle_deaths; /* of executors in a row that had taken no chunk */
     uint64_t chunks;      /* that had been taken when the executor started */
+    double drain_until;
+    uint64_t chunks_seen; /* at the latest look for idleness */
+    double active_at;
+    bool idle;
     struct sigaction old_actions[SIGNAL_COUNT];
     sigset_t old_mask;
 } monitor;
@@ -62,7 +68,7 @@ static int fail_system(const char *what)
 static void on_signal(int signal)
 {
     if (signal != SIGCHLD)
-        atomic_store(&told_to_drain, true);
+        atomic_store(told_to_drain, true);
     if (signal == SIGQUIT)
         atomic_store(&told_to_quit, true);
     pl_bell_ring(wake);
@@ -70,6 +76,7 @@ static void on_signal(int signal)
 
 static void catch_signals(monitor *self)
 {
+    told_to_drain = &self->worker.shared->signalled;
     sigset_t caught;
     sigemptyset(&caught);
     const struct sigaction action = {.sa_handler = on_signal,
@@ -106,13 +113,20 @@ static void leave_monitor(void *context)
     /* Programs that items start are no workers. */
     unsetenv(REMOTE_WORKER_VARIABLE);
     unsetenv(REMOTE_READY_VARIABLE);
+    unsetenv(REMOTE_IDLE_VARIABLE);
     restore_signals(self);
     pl_close(&wake);
 }
 
 static int execute(int code, void *context)
 {
-    return remote_execute(&((monitor *)context)->worker, code);
+    monitor *self = context;
+    /* The keeper already shields it from SIGINT, and from what the program catches. */
+    for (size_t i = 0; i < SIGNAL_COUNT; i++)
+        if (signals[i] != SIGCHLD && signals[i] != SIGINT &&
+            self->old_actions[i].sa_handler == SIG_DFL)
+            remote_shelter(self->worker.shared, signals[i]);
+    return remote_execute(&self->worker, code);
 }
 
 static int start_executor(monitor *self)
@@ -183,6 +197,48 @@ static bool must_interrupt(remote_shared *shared)
     return busy;
 }
 
+static void watch_idleness(monitor *self)
+{
+    remote_shared *shared = self->worker.shared;
+    remote_shared_lock(shared);
+    const bool active = shared->held.entry[0] != '\0' || shared->chunks != self->chunks_seen;
+    self->chunks_seen = shared->chunks;
+    remote_shared_unlock(shared);
+    const double now = remote_host->now();
+    if (active)
+        self->active_at = now;
+    const bool idle = now - self->active_at >= self->worker.config.times.idle;
+    if (idle == self->idle)
+        return;
+    self->idle = idle;
+    if (secure_getenv(REMOTE_IDLE_VARIABLE) != NULL)
+        tell_supervisor(idle ? "i" : "r");
+    else if (idle)
+        atomic_store(told_to_drain, true);
+}
+
+/* Acts on the times that are up, and sets when to look again. */
+static void watch_clock(monitor *self)
+{
+    const remote_times *times = &self->worker.config.times;
+    const double now = remote_host->now();
+    self->heart.until = PLAIT_FOREVER;
+    if (times->idle < PLAIT_FOREVER) {
+        watch_idleness(self);
+        self->heart.until = now + pl_sooner(times->idle / 10, LONGEST_IDLE_LOOK);
+    }
+    if (!atomic_load(told_to_drain) || atomic_load(&told_to_quit))
+        return;
+    self->heart.until = self->drain_until = pl_sooner(self->drain_until, now + times->drain);
+    if (now < self->drain_until)
+        return;
+    remote_host->log(
+        PLAIT_LOG_WARNING,
+        "the worker has drained for %g s (remote.drain_timeout), and hands its work back",
+        times->drain);
+    atomic_store(&told_to_quit, true);
+}
+
 /* Returns PLAIT_AGAIN until the worker is to leave. */
 static int supervise(monitor *self)
 {
@@ -190,9 +246,10 @@ static int supervise(monitor *self)
     if (code == PLAIT_OK)
         code = remote_heart_run(&self->heart, wake);
     pl_bell_clear(wake);
+    watch_clock(self);
     if (code != PLAIT_OK || (atomic_load(&told_to_quit) && must_interrupt(self->worker.shared)))
         return code;
-    if (atomic_load(&told_to_drain) && !atomic_exchange(&self->worker.shared->draining, true) &&
+    if (atomic_load(told_to_drain) && !atomic_exchange(&self->worker.shared->draining, true) &&
         write(self->worker.drain[1], "", 1) != 1)
         return fail_system("tell its executor to drain");
     return remote_host->keeper->process_ended(self->heart.executor, 0) ? handle_exit(self)
@@ -230,6 +287,8 @@ static int serve(monitor *self)
     if (code == PLAIT_OK) {
         catch_signals(self);
         tell_supervisor("r");
+        self->active_at = remote_host->now();
+        watch_clock(self);
         do
             code = supervise(self);
         while (code == PLAIT_AGAIN);
@@ -247,10 +306,9 @@ int remote_serve(void)
 {
     if (atomic_exchange(&serving, true))
         return remote_host->fail(PLAIT_ESTATE, "this process is already a remote worker");
-    atomic_store(&told_to_drain, false);
     atomic_store(&told_to_quit, false);
     tell_supervisor("s");
-    monitor self = {.worker.drain = {-1, -1}};
+    monitor self = {.worker.drain = {-1, -1}, .drain_until = PLAIT_FOREVER};
     int code = prepare(&self.worker);
     if (code == PLAIT_OK)
         code = serve(&self);

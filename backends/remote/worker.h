@@ -13,6 +13,9 @@
  * descriptor to which the worker writes "s" when it is in plait_serve, and "r" when it is ready. */
 #define REMOTE_WORKER_VARIABLE "PLAIT_SERVE"
 #define REMOTE_READY_VARIABLE "PLAIT_SERVE_FD"
+/* If this is set, the supervisor decides when idle workers leave. A worker writes "i" once it has
+ * been idle for remote.idle_timeout, and "r" again when it has had work. */
+#define REMOTE_IDLE_VARIABLE "PLAIT_SERVE_IDLE"
 
 /* What a worker must know of a chunk to answer it. */
 typedef struct remote_chunk {
@@ -63,6 +66,7 @@ typedef struct remote_shared {
     remote_note notes[REMOTE_NOTES_KEPT];
     size_t note_count;
 
+    atomic_bool signalled; /* the monitor has been told to leave */
     atomic_bool draining;
     int code; /* why the executor gave up, which ends the worker */
     char error[1024];
@@ -95,6 +99,9 @@ void remote_answer_with(remote_worker *worker, remote_kind kind, int code, const
 /* executor.c: in the child, where `code` says how its start went. */
 int remote_execute(remote_worker *worker, int code);
 
+/* shelter.c: in the executor. Lets it live through `signal` if the monitor gets that too. */
+void remote_shelter(const remote_shared *shared, int signal);
+
 /* heartbeat.c: the monitor's talk with the server. */
 typedef struct remote_heart {
     remote_worker *worker;
@@ -102,6 +109,7 @@ typedef struct remote_heart {
     plait_process *executor; /* or NULL */
     bool described;
     double beat_at;
+    double until; /* when remote_heart_run returns, if nothing wakes it */
     char cursor[REMOTE_ENTRY_MAX];
     remote_chunk told;     /* what the latest beat said that the worker holds */
     double unwanted_since; /* when that chunk's caller was first missed, or 0 */

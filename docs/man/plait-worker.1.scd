@@ -10,6 +10,8 @@ plait-worker - run a program as workers of the remote backend
 
 *plait worker* [*-j* _count_] [*--start-timeout* _seconds_] *--load* _library_...
 
+*plait worker* *--health* [_program_]
+
 # DESCRIPTION
 
 Starts copies of _program_ that take work from the Redis or Valkey server in the
@@ -35,11 +37,15 @@ finishes its chunk and is not replaced, which makes the pool smaller.
 Workers share this command's standard output and error, and have no standard
 input. They log warnings unless the setting *log* says otherwise.
 
+Once none of its workers has had work for the setting *remote.idle_timeout*, they
+leave, and the command exits with 0. It reaps orphans, so it can be the first
+process of a container.
+
 # OPTIONS
 
 *-j*, *--jobs* _count_
 	From 1 to 4096. By default, one worker for each CPU that the affinity, the
-	cgroup and the Slurm allocation allow.
+	cgroup and the batch scheduler allow.
 
 *--load* _library_
 	A shared library whose tasks to serve. It may be given several times. A name
@@ -49,11 +55,18 @@ input. They log warnings unless the setting *log* says otherwise.
 *--start-timeout* _seconds_
 	How long _program_ may run before it calls *plait_serve*. The default is 30.
 
+*--health* [_program_]
+	Starts nothing. Exits with 0 if the server knows a worker on this host whose
+	process exists and reaches its queues, and with 1 otherwise. One that is
+	draining counts. With _program_, only workers of that name count. Run it in
+	the workers' own container, with their settings.
+
 # SIGNALS
 
 *SIGTERM*, *SIGINT*, *SIGHUP*
 	Workers finish the chunks that they are running, and leave. They also do so
-	if this command is killed.
+	if this command is killed, or if the signal goes to all of their processes.
+	After the setting *remote.drain_timeout*, they go on as for SIGQUIT.
 
 *SIGQUIT*, or *SIGINT* after one of those
 	Workers stop their items and leave at once. Their chunks run elsewhere.
@@ -65,6 +78,10 @@ Workers get *PLAIT_BACKEND=remote*, and *PLAIT_SERVE=start*, which is what makes
 itself; such a worker takes the same signals, except that only SIGQUIT makes it
 leave at once. Other values and variables that begin with *PLAIT_SERVE\_* are
 private to this command.
+
+If *NOTIFY_SOCKET* is set, as by *Type=notify* in a systemd unit, the command sends
+*READY=1* to it once the server knows all workers, and *STOPPING=1* when they begin
+to leave. The unit _plait-worker@.service_ is installed among the example files.
 
 # EXIT STATUS
 
