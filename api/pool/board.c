@@ -12,9 +12,9 @@ enum { OPEN, PINNED, TAKEN, SPENT, STATE = 3 };
 
 /* Never freed, so that a search needs no lock. */
 struct pl_board {
+    _Alignas(PL_CACHE_LINE) pl_posting postings[DEPTH + 1]; /* the last stays empty */
     pl_board *next;
     atomic_bool owned;
-    _Alignas(PL_CACHE_LINE) pl_posting postings[DEPTH + 1]; /* the last stays empty */
 };
 
 PL_THREAD_LOCAL pl_poster pl_own_postings;

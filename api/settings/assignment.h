@@ -43,7 +43,7 @@ void pl_assignments_free(pl_assignment *list);
 /* The assignment that decides a setting in a scope, or NULL for its default. */
 const pl_assignment *pl_assignment_find(const plait_scope *scope, const pl_declared *declared);
 /* What an assignment, or the default for NULL, means. */
-const plait_error *pl_assignment_read(const pl_assignment *assignment, const pl_declared *declared,
+const plait_error *pl_assignment_read(const pl_assignment *given, const pl_declared *declared,
                                       plait_value *value);
 /* Adds what the setting accepts, in words. */
 void pl_declared_describe(const pl_declared *declared, pl_buffer *out);

@@ -199,10 +199,8 @@ static void sweep_entry(const char *name, void *context)
     else if (kind == DIR_ENTRY_TRASH)
         delete_work(self->parent, path.text);
     else if (kind == DIR_ENTRY_SHARE ||
-             (kind == DIR_ENTRY_WRITER && self->generation == DIR_ALL_WORK))
-        dir_parent_unlink(self->parent, path.text);
-    else if (kind == DIR_ENTRY_BATON && self->generation != DIR_ALL_WORK)
-        dir_parent_unlink(self->parent, path.text); /* a copy, as from a backup */
+             kind == (self->generation == DIR_ALL_WORK ? DIR_ENTRY_WRITER : DIR_ENTRY_BATON))
+        dir_parent_unlink(self->parent, path.text); /* an older baton is a copy, as from a backup */
 }
 
 dir_outcome dir_arbiter_sweep(dir_parent *parent, uint64_t generation)
