@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Reads the interface from libraries and headers: for the tests, and for `make abi-freeze`.
+# Reads the interface from libraries and headers: for the tests, and for freeze.bash.
 
 # exported LIBRARY: its symbols, without their versions.
 exported() {
@@ -16,9 +16,27 @@ declared() {
 constants() {
     {
         $CC -I"$1" -dM -E -include plait/plugin.h -xc /dev/null |
-            sed -nE 's/^#define (PLAIT_[A-Z0-9_]+) \(?([0-9]|SIZE_MAX|UINT).*/\1/p'
+            sed -nE 's/^#define (PLAIT_[A-Z0-9_]+) \(?([0-9]|SIZE_MAX|U?INT).*/\1/p'
         $CC -I"$1" -P -E -include plait/plugin.h -xc /dev/null | grep -owE 'PLAIT_[A-Z0-9_]+'
     } | grep -vx PLAIT_PLUGIN_LEVEL | LC_ALL=C sort -u
+}
+
+# values INCLUDEDIR: each of those constants with its value, a line each. Leaves files named values*.
+values() {
+    {
+        printf '#include <plait/plugin.h>\n#include <stdio.h>\nint main(void) {\n'
+        constants "$1" | sed 's/.*/printf("& %lld\\n", (long long)&);/'
+        echo '}'
+    } >values.c
+    $CC -I"$1" -o values values.c && ./values
+}
+
+# versions XML: the version nodes in a description. versioned XML: its symbols, as NAME@NODE.
+versions() {
+    versioned "$1" | cut -d@ -f2 | sort -uV
+}
+versioned() {
+    sed -nE "s/.*<elf-symbol name='([^']*)' version='([^']*)'.*/\1@\2/p" "$1" | LC_ALL=C sort
 }
 
 # describe LIBRARY [BASELINE]: its public ABI as XML, with no trace of where it was built.

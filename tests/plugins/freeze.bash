@@ -1,6 +1,9 @@
 # shellcheck shell=bash
-# `make abi-freeze`: records today's interface as the released one. Usage: freeze.bash STEP SOURCE
-# INCLUDEDIR LIBDIR, where the last two are of an installed copy.
+# Usage: freeze.bash STEP SOURCE INCLUDEDIR LIBDIR, where the last two are of an installed copy.
+#
+# The step `record` is `make abi-record`: it records today's interface under its latest version
+# node, and leaves earlier records alone. The steps `symbols` and `baseline` are `make abi-freeze`,
+# which starts a new ABI.
 set -euo pipefail
 export LC_ALL=C
 step=$1 source=$2 includedir=$3 libdir=$4
@@ -8,6 +11,20 @@ step=$1 source=$2 includedir=$3 libdir=$4
 . "$source/tests/plugins/abi.bash"
 cd "$source"
 frozen=tests/plugins/frozen
+
+if [ "$step" = record ]; then
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    cd "$work"
+    for library in "$libdir"/libplait*.so; do
+        describe "$library" >"$(basename "$library" .so).abi"
+    done
+    values "$includedir" >constants
+    record=$source/tests/plugins/recorded/$(versions libplait.abi | tail -n 1)
+    mkdir -p "$record"
+    cp ./*.abi constants "$record"
+    exit
+fi
 
 if [ "$step" = symbols ]; then
     # From the headers, since the old list hides whatever is new from the library.
@@ -21,7 +38,7 @@ if [ "$step" = symbols ]; then
     exit
 fi
 
-rm -rf $frozen
+rm -rf $frozen tests/plugins/recorded
 mkdir $frozen
 cp -R "$includedir" $frozen/include
 for library in "$libdir"/libplait*.so; do

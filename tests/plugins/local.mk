@@ -26,16 +26,23 @@ EXTRA_DIST += $(PLUGIN_TESTS) \
 	tests/plugins/newer.c \
 	tests/plugins/program.c \
 	tests/plugins/public_abi.py \
+	tests/plugins/recorded \
 	tests/plugins/released.sh \
 	tests/plugins/trace_test.py \
 	tests/plugins/traced.c
 include tests/plugins/frozen.mk
 
+FREEZE = bash '$(top_srcdir)/tests/plugins/freeze.bash'
+FREEZE_PATHS = '$(abs_top_srcdir)' '$(INSTALLED_ROOT)$(includedir)' '$(INSTALLED_ROOT)$(libdir)'
+
+.PHONY: abi-record
+abi-record: tests/installed.stamp
+	CC='$(CC)' $(FREEZE) record $(FREEZE_PATHS)
+
 # The symbol list changes the library, so the baseline is taken from a second build.
 .PHONY: abi-freeze
 abi-freeze:
-	for step in symbols baseline; do \
+	for step in symbols baseline record; do \
 		$(MAKE) $(AM_MAKEFLAGS) tests/installed.stamp && \
-		bash '$(top_srcdir)/tests/plugins/freeze.bash' $$step '$(abs_top_srcdir)' \
-			'$(INSTALLED_ROOT)$(includedir)' '$(INSTALLED_ROOT)$(libdir)' || exit 1; \
+		CC='$(CC)' $(FREEZE) $$step $(FREEZE_PATHS) || exit 1; \
 	done

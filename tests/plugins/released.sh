@@ -11,15 +11,10 @@ diff <(sed -n 's/^ *\(plait_[a-z0-9_]*\);$/\1/p' "$TOP_SRCDIR/api/libplait.sym" 
     <(exported "$INSTALLED_LIBDIR/libplait.so") ||
     fail "api/libplait.sym (<) and the library (>) differ"
 
-{
-    printf '#include <plait/plugin.h>\n#include <stdio.h>\nint main(void) {\n'
-    constants "$frozen" | sed 's/.*/printf("& %lld\\n", (long long)&);/'
-    echo '}'
-} >constants.c
-compile -I"$frozen" -o before constants.c
-compile -I"$INSTALLED_INCLUDEDIR" -o now constants.c
-./before | grep -x 'PLAIT_EINVAL 1' || fail "no constants were found"
-diff <(./before) <(./now) || fail "a constant has changed"
+values "$frozen" >before
+values "$INSTALLED_INCLUDEDIR" >now
+grep -x 'PLAIT_EINVAL 1' before || fail "no constants were found"
+! grep -vxFf now before || fail "these constants have changed"
 
 build_program program "$frozen"
 for backend in serial pthreads fork; do
