@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* Tells such a worker its parent's pid and then the descriptors, as numbers with blanks between. */
-#define PL_SHARED_VARIABLE "PLAIT_WORKER_MEMORY"
+#define PL_SHARED_VARIABLE "PLAIT_SERVE_MEMORY"
 #define PL_MOST_SHARED 16
 
 /* Maps `size` zeroed bytes of a file that has no name, and gives its descriptor. NULL, with errno

@@ -9,7 +9,7 @@
 
 /* What makes a process a worker: "local", its parent's pid and two descriptors; or "agent" and its
  * own pid. With the pids, a program that inherits the variable is not misled. */
-#define PL_WORKER_VARIABLE "PLAIT_WORKER"
+#define PL_WORKER_VARIABLE "PLAIT_SERVE_ROLE"
 
 #define PL_SERVE_ADVICE                                                                            \
     "a program's main must begin with `if (plait_is_worker()) return plait_serve();`"

@@ -42,7 +42,7 @@ static bool is_search_path(const pl_assignment *given)
     return true;
 }
 
-/* Likewise: programs in two directories would each get a lock of their own. */
+/* Likewise: programs in two directories would each get a lock or a journal of their own. */
 static bool is_directory(const pl_assignment *given)
 {
     return !(given->flags & PL_ASSIGNMENT_FILE) || given->text[0] == '\0' || given->text[0] == '/';
@@ -61,12 +61,12 @@ static const form *form_of(const pl_declared *declared)
                               is_search_path, false};
     static const form directory = {"a directory (an absolute one, in a file)", is_directory, false};
     static const form *const forms[PL_CORE_SETTINGS + 1] = {
-        [PL_SET_INNER_THREADS] = &inner,       [PL_SET_WORKERS] = &count,
-        [PL_SET_BACKEND] = &backends,          [PL_SET_OBSERVERS] = &observers,
-        [PL_SET_PLUGIN_PATH] = &path,          [PL_SET_LOCK_WORKERS] = &backend,
-        [PL_SET_LOCK_LOCAL] = &backend,        [PL_SET_LOCK_HOST] = &backend,
-        [PL_SET_LOCK_CLUSTER] = &backend,      [PL_SET_LOCK_DIR] = &directory,
-        [PL_SET_LOCK_CLUSTER_DIR] = &directory};
+        [PL_SET_INNER_THREADS] = &inner,        [PL_SET_WORKERS] = &count,
+        [PL_SET_BACKEND] = &backends,           [PL_SET_OBSERVERS] = &observers,
+        [PL_SET_PLUGIN_PATH] = &path,           [PL_SET_LOCK_WORKERS] = &backend,
+        [PL_SET_LOCK_LOCAL] = &backend,         [PL_SET_LOCK_HOST] = &backend,
+        [PL_SET_LOCK_CLUSTER] = &backend,       [PL_SET_LOCK_DIR] = &directory,
+        [PL_SET_LOCK_CLUSTER_DIR] = &directory, [PL_SET_JOURNAL] = &directory};
     return forms[pl_registry_core_id(declared)];
 }
 

@@ -84,7 +84,8 @@ static const plait_error *read_user_file(pl_assignment **list)
 static bool is_reserved(const char *key)
 {
     return strcmp(key, "CONFIG") == 0 || strcmp(key, "LOCK_TOKEN") == 0 ||
-           strcmp(key, "SERVE") == 0 || strncmp(key, "SERVE_", strlen("SERVE_")) == 0;
+           strcmp(key, "LOCK_SLOT") == 0 || strcmp(key, "SERVE") == 0 ||
+           strncmp(key, "SERVE_", strlen("SERVE_")) == 0;
 }
 
 /* All are kept, since the plugin that declares one may not be loaded yet. */

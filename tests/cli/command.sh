@@ -80,8 +80,12 @@ PLAIT_BACKEND="serial, frok" PLAIT_LOCK_HOST=flok run 0 config
 has err 'warning: backend (from PLAIT_BACKEND): plugin "frok" not found; available: '
 has err 'warning: lock.host (from PLAIT_LOCK_HOST): plugin "flok" not found'
 never 'plugin "serial"'
-PLAIT_LOCK_TOKEN=1 PLAIT_SERVE=1 PLAIT_SERVE_ID=1 run 0 config
+PLAIT_LOCK_TOKEN=1 PLAIT_LOCK_SLOT=0 PLAIT_SERVE=1 PLAIT_SERVE_ID=1 run 0 config
 is err ""
+PLAIT_JOURNAL=run.d run 0 config
+echo 'journal = run.d' >"$work/relative.conf"
+PLAIT_CONFIG=$work/relative.conf run 1 config
+has err 'expected a directory (an absolute one, in a file)'
 PLAIT_LOCK_DIR=$'"\\\n\e\xff\xc3\xa9' run 0 config --json
 json 'rows["lock.dir"]["value"] == "\"\\\n\x1b\ufffd\xe9"'
 

@@ -202,7 +202,7 @@ static bool run_warm(const scenario *trial, long first)
 int main(void)
 {
     /* Not plait_is_worker, which would load the settings and plugins that trials load anew. */
-    if (getenv("PLAIT_WORKER") != NULL)
+    if (getenv("PLAIT_SERVE_ROLE") != NULL)
         return plait_serve();
     static const scenario trials[] = {
         {"map", map, "backend=serial"},

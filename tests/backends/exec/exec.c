@@ -90,7 +90,7 @@ static int read_surroundings(const plait_call *call)
     const char *colour = getenv("COLOUR");
     char text[200];
     const int size = snprintf(text, sizeof text, "%s %s %d", colour != NULL ? colour : "none",
-                              directory.text, getenv("PLAIT_WORKER") != NULL);
+                              directory.text, getenv("PLAIT_SERVE_ROLE") != NULL);
     return plait_emit(call, text, (size_t)size);
 }
 PLAIT_TASK(read_surroundings);
