@@ -18,6 +18,8 @@ CHECK_SUITE = \
 	plugins/check/cancels.c \
 	plugins/check/check.h \
 	plugins/check/contract.c \
+	plugins/check/descendants.c \
+	plugins/check/entries.c \
 	plugins/check/errors.c \
 	plugins/check/holders.c \
 	plugins/check/isolation.c \
@@ -37,6 +39,7 @@ CHECK_SUITE = \
 	plugins/check/suite.c \
 	plugins/check/suite.h \
 	plugins/check/supervise.c \
+	plugins/check/surroundings.c \
 	plugins/check/tools.c \
 	plugins/check/verdict.c \
 	plugins/check/workers.c

@@ -51,7 +51,7 @@ enum {
 extern const check check_maps[], check_workers[], check_errors[], check_streams[], check_reduces[],
     check_callers[], check_cancels[], check_manners[], check_isolation[], check_locks[],
     check_holders[], check_sharing[], check_observers[], check_leaks[], check_contract[],
-    check_lives[], check_launchers[];
+    check_lives[], check_surroundings[], check_descendants[], check_launchers[];
 
 /* The plugin under test. */
 typedef struct check_subject {
@@ -68,6 +68,8 @@ extern check_subject check_the;
 void check_load(void);
 bool check_has(unsigned traits);
 plait_reach check_reach(void);
+/* For a duty that came with level 2: a transport of a lower level is only told, by a skip. */
+_Noreturn void check_fail_if_bound(const char *fault);
 
 /* Verdicts (verdict.c). */
 
@@ -195,6 +197,11 @@ void check_blames(size_t index);
 void check_plain_map(size_t count);
 /* No lingering or hanging item is still running. */
 void check_stopped(const check_board *board);
+
+/* Runs a task through every entry point, and as `combine` and as a half, which has only `arg`
+ * (entries.c). Its data has this size and alignment, but for some items of a smaller size. */
+void check_every_entry(plait_fn *fn, const void *arg, size_t arg_size, const char *when);
+#define CHECK_ITEM_SIZE 64
 
 /* Uses all that the plugin is, briefly: maps that succeed and fail, and a lock that is asked for
  * twice (manners.c). */

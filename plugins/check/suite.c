@@ -19,10 +19,11 @@ static void load(void)
 static const check loading[] = {{"plugin/load", 0, load, "it loads, and its struct is sound"}, {0}};
 
 static const check *const groups[] = {
-    loading,       check_maps,    check_workers,  check_errors,    check_streams,
-    check_reduces, check_callers, check_cancels,  check_isolation, check_lives,
-    check_leaks,   check_manners, check_contract, check_launchers, check_locks,
-    check_holders, check_sharing, check_observers};
+    loading,         check_maps,    check_workers,      check_errors,
+    check_streams,   check_reduces, check_callers,      check_cancels,
+    check_isolation, check_lives,   check_surroundings, check_descendants,
+    check_leaks,     check_manners, check_contract,     check_launchers,
+    check_locks,     check_holders, check_sharing,      check_observers};
 
 const check *check_at(size_t position)
 {
@@ -43,6 +44,13 @@ plait_reach check_reach(void)
     if (check_has(CHECK_LOCKS_CLUSTER))
         return PLAIT_REACH_CLUSTER;
     return check_has(CHECK_LOCKS_HOST) ? PLAIT_REACH_HOST : PLAIT_REACH_WORKERS;
+}
+
+void check_fail_if_bound(const char *fault)
+{
+    if (check_has(CHECK_TRANSPORT) && check_the.plugin->level < 2)
+        check_skip("%s, which only a transport below level 2 may allow", fault);
+    check_fail("%s", fault);
 }
 
 static unsigned when(bool condition, unsigned traits)

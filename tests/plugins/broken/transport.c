@@ -1,9 +1,11 @@
 /* A transport's faults: in its callbacks, and in how it uses the host's. */
 #include "broken.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 typedef struct delivery {
@@ -66,6 +68,8 @@ static void job_free(plait_loaded *loaded)
 
 static int run(plait_loaded *loaded, plait_worker *worker, plait_bytes chunk, plait_bytes *reply)
 {
+    if (fault("ignores-a-signal"))
+        signal(SIGUSR2, SIG_IGN);
     if (fault("runs-twice"))
         host->transport->run(loaded, worker, chunk, reply);
     return host->transport->run(loaded, worker, chunk, reply);
@@ -79,10 +83,27 @@ static void note(void *desk, uint64_t value)
         host->transport->note(desk, value);
 }
 
+static void change_surroundings(void)
+{
+    if (fault("changes-directory-inside") && chdir("/proc") != 0)
+        abort();
+    if (fault("clears-the-environment"))
+        clearenv();
+    if (fault("lowers-a-limit"))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){99, 99});
+    if (fault("closes-the-input"))
+        close(STDIN_FILENO);
+    if (fault("leaves-the-group"))
+        setpgid(0, 0);
+    if (fault("is-nice"))
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 1);
+}
+
 static int worker_begin(void *desk)
 {
     if (fault("outlives-its-caller"))
         prctl(PR_SET_PDEATHSIG, 0);
+    change_surroundings();
     return fault("skips-begin") ? PLAIT_OK : host->transport->worker_begin(desk);
 }
 
@@ -205,5 +226,14 @@ void break_transport(plait_plugin *plugin)
         transport.is_worker = always;
     if (fault("never-serves"))
         transport.serve = NULL;
+    static const char *const bound[] = {"changes-directory-inside",
+                                        "clears-the-environment",
+                                        "lowers-a-limit",
+                                        "closes-the-input",
+                                        "leaves-the-group",
+                                        "is-nice",
+                                        "claims-level-2"};
+    for (size_t i = 0; i < sizeof bound / sizeof *bound; i++)
+        plugin->level = fault(bound[i]) ? 2 : plugin->level;
     plugin->transport = &transport;
 }
