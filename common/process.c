@@ -2,9 +2,11 @@
 
 #include "common/clock.h"
 #include "common/fd.h"
+#include "common/hash.h"
 #include "common/thread.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -131,8 +133,20 @@ uint64_t pl_signals_taken_by(pid_t pid)
 void pl_process_habits_now(pl_process_habits *habits)
 {
     char text[8192];
-    if (pl_read_file("/proc/thread-self/status", text, sizeof text) <= 0)
+    /* One read gives it all, and this is done for each job. */
+    int fd = open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+    const ssize_t size = fd >= 0 ? read(fd, text, sizeof text - 1) : 0;
+    pl_close(&fd);
+    if (size <= 0)
         return;
+    text[size] = '\0';
+    static const char *const labels[] = {
+        "\nUid:", "\nGid:", "\nGroups:", "\nNSpgid:", "\nCpus_allowed:"};
+    for (size_t i = 0; i < sizeof labels / sizeof *labels; i++) {
+        const char *line = strstr(text, labels[i]);
+        if (line != NULL)
+            habits->digest = pl_hash(habits->digest, line, strcspn(line + 1, "\n") + 1);
+    }
     habits->ignored = hex_after(text, "\nSigIgn:\t");
     habits->caught = hex_after(text, "\nSigCgt:\t");
     const char *mask = strstr(text, "\nUmask:\t");

@@ -38,6 +38,7 @@ typedef struct pl_process_habits {
     uint64_t ignored; /* signals */
     uint64_t caught;
     uint64_t umask;
+    uint64_t digest; /* of its users and groups, its process group and this thread's affinity */
 } pl_process_habits;
 
 /* Of this process. It changes nothing if /proc cannot be read: the only other way to learn the

@@ -3,6 +3,7 @@
 #include "async/work.h"
 #include "base/error.h"
 #include "common/clock.h"
+#include "map/loading.h"
 #include "map/plan.h"
 
 #include <locale.h>
@@ -282,6 +283,8 @@ static int start(plait_future **future, const plait_job *given, size_t size, ope
                     job->out_bytes != NULL || job->status != NULL))
         return pl_fail(PLAIT_EINVAL, "plait_submit makes one call and keeps its result in the "
                                      "future; leave count, out, in_bytes, out_bytes and status 0");
+    if (pl_is_loading((uintptr_t)job->fn))
+        pl_plan_preload(pl_scope_current());
     const uint64_t mask = signal_mask();
     job_work *work = new_work(job, operate);
     if (work == NULL)

@@ -8,7 +8,6 @@
 #include "worker/wire.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -111,36 +110,31 @@ static void identify_file(uint64_t *facts, int fd)
 }
 
 /* What a child inherits from this thread, and a job's message does not bring. */
-static uint64_t hash_inheritance(uint64_t hash)
+static uint64_t hash_inheritance(uint64_t hash, const pl_surroundings *callers)
 {
-    static const int limited[] = {RLIMIT_AS,     RLIMIT_CORE,  RLIMIT_CPU,
-                                  RLIMIT_DATA,   RLIMIT_FSIZE, RLIMIT_MEMLOCK,
-                                  RLIMIT_NOFILE, RLIMIT_NPROC, RLIMIT_STACK};
+    static const int limited[] = {RLIMIT_AS, RLIMIT_CORE, RLIMIT_FSIZE, RLIMIT_NOFILE};
     struct rlimit limits[sizeof limited / sizeof *limited] = {0};
     for (size_t i = 0; i < sizeof limited / sizeof *limited; i++)
         getrlimit(limited[i], &limits[i]);
-    cpu_set_t cpus = {0};
-    sched_getaffinity(0, sizeof cpus, &cpus);
-    const int64_t facts[] = {getpriority(PRIO_PROCESS, 0), getpgrp(), getuid(), getgid()};
+    /* A worker never stops ignoring what it ignored at its start. */
+    const uint64_t facts[] = {(uint64_t)getpriority(PRIO_PROCESS, 0), callers->digest,
+                              callers->ignored};
     for (char **variable = environ; variable != NULL && *variable != NULL; variable++)
         hash = pl_hash(hash, *variable, strlen(*variable) + 1);
-    hash = pl_hash(pl_hash(hash, limits, sizeof limits), &cpus, sizeof cpus);
-    return pl_hash(hash, facts, sizeof facts);
+    return pl_hash(pl_hash(hash, limits, sizeof limits), facts, sizeof facts);
 }
 
 uint64_t pl_group_key(uint64_t seed, const plait_session *session, const plait_keeping *keeping)
 {
-    enum { DIRECTORY = 6, STREAMS = DIRECTORY + 2, FACTS = STREAMS + 3 * 2 };
+    enum { DIRECTORY = 5, STREAMS = DIRECTORY + 2, FACTS = STREAMS + 3 * 2 };
     uint64_t facts[FACTS] = {keeping->max_items, keeping->max_memory,
                              (uint64_t)pl_scope_current()->core[PL_SET_STACK_SIZE].integer,
-                             geteuid(), getegid(),
-                             /* A worker never stops ignoring what it ignored at its start. */
-                             ((const pl_session *)session)->surroundings.ignored};
+                             geteuid(), getegid()};
+    seed = hash_inheritance(seed, &((const pl_session *)session)->surroundings);
     identify_file(facts + DIRECTORY, AT_FDCWD);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         identify_file(facts + STREAMS + 2 * (size_t)fd, fd);
-    return pl_hash(pl_hash(hash_inheritance(seed), &keeping->idle, sizeof keeping->idle), facts,
-                   sizeof facts);
+    return pl_hash(pl_hash(seed, &keeping->idle, sizeof keeping->idle), facts, sizeof facts);
 }
 
 void pl_group_init(pl_group *group, const pl_group_kind *kind, const plait_keeping *keeping,

@@ -69,7 +69,10 @@ static void call_taken(void *argument)
     const pl_context outer = enter(&right->inside);
     if (own_mode != right->inside.float_mode)
         pl_float_mode_set(right->inside.float_mode);
+    pl_inner_limit inner;
+    pl_inner_limit_thread(&inner, right->inside.frame.scope);
     right->error = call_half(right->fn, right->context);
+    pl_inner_end(&inner);
     if (own_mode != right->inside.float_mode)
         pl_float_mode_set(own_mode);
     pl_self.context = outer;
@@ -167,7 +170,13 @@ static void run_beginning(void *argument)
 {
     beginning *call = argument;
     const pl_context outer = enter(&call->inside);
+    pl_inner_limit inner;
+    const bool limited = pl_inner_wanted(call->inside.frame.scope);
+    if (limited)
+        pl_inner_limit_thread(&inner, call->inside.frame.scope);
     call->code = run_halves(&call->inside.frame, call->fn, call->left, call->right);
+    if (limited)
+        pl_inner_end(&inner);
     pl_self.context = outer;
     pl_mark_dirty(); /* for the errors that were set in here */
 }
@@ -185,7 +194,7 @@ static pl_gate *open_budget(pl_frame *frame)
     root->job = NULL;
     atomic_store_explicit(&root->state, pl_gate_generation(root) + PL_GATE_NUMBERS,
                           memory_order_relaxed);
-    pl_budget_open(root, frame, PL_MASK_ASKED);
+    pl_budget_open(root, frame, pl_budget_rule(PL_MASK_ASKED));
     pl_pool_announce_job();
     return root;
 }

@@ -2,8 +2,12 @@
 
 #include "base/error.h"
 #include "deal/transport.h"
+#include "job/inner.h"
 #include "keeper/launch.h"
+#include "keeper/stacks.h"
+#include "lock/jobs.h"
 #include "map/loading.h"
+#include "worker/guard.h"
 
 #include <string.h>
 
@@ -39,6 +43,22 @@ const pl_plan *pl_plan_of(plait_scope *scope)
 {
     static pl_cache cache;
     return pl_scope_cached(scope, &cache, sizeof(pl_plan), make_plan);
+}
+
+/* Whatever fails here fails again in the job, which reports it. */
+void pl_plan_preload(plait_scope *scope)
+{
+    const plait_error *error = pl_error_save();
+    const uint64_t mark = pl_error_mark();
+    if (pl_plan_of(scope) != NULL)
+        (void)pl_locks_prepare(scope);
+    pl_guard_prepare();
+    pl_stacks_init();
+    pl_inner_limit limit;
+    pl_inner_limit_process(&limit, scope);
+    pl_inner_end(&limit);
+    pl_error_restore(error);
+    pl_self.errors = mark;
 }
 
 static bool needs_isolation(const pl_job *job)

@@ -26,4 +26,8 @@ int pl_plan_halves(pl_frame *frame, plait_half_fn *fn, bool *own_stack);
 /* Adds "; NAME lacks ..." for each backend that was listed before the job's. */
 void pl_plan_explain(const pl_job *job, pl_buffer *out);
 
+/* For a thread that holds the dynamic linker's lock, and may wait for a job that it starts on
+ * another: loads and looks up all that Plait itself would need there. */
+void pl_plan_preload(plait_scope *scope);
+
 #endif

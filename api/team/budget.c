@@ -48,6 +48,9 @@ void pl_budget_renew(pl_gate *root, const pl_frame *frame, pl_mask_rule rule)
     /* Work that was helped last time is likely to be again. */
     if (rule == PL_MASK_ASKED && atomic_load_explicit(&root->helped, memory_order_relaxed))
         rule = PL_MASK_TOLD;
+    const locale_t locale = uselocale((locale_t)0);
+    rule = locale == LC_GLOBAL_LOCALE ? rule : PL_MASK_TOLD;
+    atomic_store_explicit(&root->locale, locale, memory_order_relaxed);
     if (rule == PL_MASK_TOLD)
         atomic_store_explicit(&root->mask, pl_signal_mask(), memory_order_relaxed);
     atomic_store_explicit(&root->mask_rule, rule, memory_order_relaxed);
@@ -153,7 +156,12 @@ bool pl_budget_visit(pl_gate *root, const plait_scope *scope, void (*body)(void 
         root->mask_rule = PL_MASK_TOLD;
     }
     const uint64_t before = pl_signal_mask_swap(root->mask);
+    const locale_t own_locale = uselocale(root->locale);
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     const bool ran = pl_with_stack(scope, body, argument);
+    pthread_setcancelstate(cancel_state, NULL);
+    uselocale(own_locale);
     pl_signal_mask_swap(before);
     return ran;
 }

@@ -19,6 +19,12 @@ bool pl_gate_adopt(pl_gate *gate, unsigned permits);
 bool pl_budget_give(pl_gate *root, pl_frame *frame);
 void pl_budget_renew(pl_gate *root, const pl_frame *frame, pl_mask_rule rule);
 
+/* Nobody but the caller can tell its own locale, if it has one. */
+static inline pl_mask_rule pl_budget_rule(pl_mask_rule cheapest)
+{
+    return uselocale((locale_t)0) == LC_GLOBAL_LOCALE ? cheapest : PL_MASK_TOLD;
+}
+
 /* Around each use of the budget. */
 static inline void pl_budget_open(pl_gate *root, const pl_frame *frame, pl_mask_rule rule)
 {
@@ -49,8 +55,8 @@ unsigned pl_budget_enter(pl_gate *root, unsigned count);
 /* Comes before the thread tells the poster that it is done. */
 void pl_budget_leave(pl_gate *root, unsigned permit, unsigned use);
 
-/* Runs `body` on a thread that has come into the budget, with the signal mask of the job's caller
- * and with `scope`'s stack. False if there is no memory for that. */
+/* Runs `body` on a thread that has come into the budget, with the signal mask, locale and cancel
+ * state of the job's caller, and with `scope`'s stack. False if there is no memory for that. */
 bool pl_budget_visit(pl_gate *root, const plait_scope *scope, void (*body)(void *), void *argument);
 
 #endif

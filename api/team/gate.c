@@ -292,7 +292,7 @@ bool pl_gate_open(pl_gate *gate, bool eager, pl_mask_rule rule)
     const pl_job *job = gate->job;
     const bool outermost = gate->root == gate;
     if (outermost)
-        pl_budget_open(gate, &job->frame, rule);
+        pl_budget_open(gate, &job->frame, pl_budget_rule(rule));
     const bool sending = eager && outermost && job->workers > 1;
     gate->eager = eager;
     gate->sent = sending;

@@ -11,6 +11,8 @@
 #include "pool/pool.h"
 #include "team/history.h"
 
+#include <locale.h>
+
 /* Runs once on the thread that opens the gate, as member 0, and on each that gets in. Member 0
  * alone must be able to do all the work, and returns only when none is left to start. */
 typedef void pl_member_fn(void *context, unsigned member);
@@ -69,6 +71,7 @@ typedef struct pl_gate {
     _Atomic pl_mask_rule mask_rule;
     atomic_bool helped; /* since the budget was last opened */
     _Atomic uint64_t mask;
+    _Atomic(locale_t) locale; /* the caller's; its own only under PL_MASK_TOLD */
     pid_t thread_id;
     unsigned stamp;
 

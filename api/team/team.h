@@ -6,6 +6,8 @@
 #include "pool/background.h"
 #include "team/gate.h"
 
+#include <locale.h>
+
 /* schedule.c: this thread is one of the workers. */
 void pl_team_run(pl_job *job);
 
@@ -30,6 +32,7 @@ typedef struct pl_driver {
     void (*body)(void *context);
     void *context;
     uint64_t mask; /* the caller's blocked signals */
+    locale_t locale;
 } pl_driver;
 
 /* If it returns true, pl_background_wait must follow. Otherwise the job is broken. */

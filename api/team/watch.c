@@ -9,7 +9,12 @@ static void drive(void *argument)
     const pl_context idle = pl_self.context;
     pl_self.context.scope = driver->job->frame.scope;
     const uint64_t own_mask = pl_signal_mask_swap(driver->mask);
+    const locale_t own_locale = uselocale(driver->locale);
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     driver->body(driver->context);
+    pthread_setcancelstate(cancel_state, NULL);
+    uselocale(own_locale);
     pl_signal_mask_swap(own_mask);
     pl_self.context = idle;
 }
@@ -18,6 +23,7 @@ bool pl_driver_start(pl_driver *driver)
 {
     const size_t stack_size = (size_t)driver->job->frame.scope->core[PL_SET_STACK_SIZE].integer;
     driver->mask = pl_signal_mask();
+    driver->locale = uselocale((locale_t)0);
     return pl_job_check(driver->job,
                         pl_background_start(&driver->thread, stack_size, drive, driver));
 }

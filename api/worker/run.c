@@ -14,7 +14,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define ITEM_ALIGNMENT ((size_t)16)
 #define KEPT_BUFFER ((size_t)8 << 20)
 /* No process can be started in less. */
 #define BRIEF_SECONDS 20e-6
@@ -47,8 +46,8 @@ static int unpack_varying(plait_loaded *loaded, pl_block *block, plait_bytes pac
         return pl_wire_malformed("chunk");
     pl_reader sizes = items;
     pl_read(&items, block->count * sizeof(uint64_t));
-    const size_t table = pl_round_up(block->count * sizeof(plait_bytes), ITEM_ALIGNMENT);
-    char *place = room_for_inputs(loaded, table + block->count * ITEM_ALIGNMENT + items.left);
+    const size_t table = block->count * sizeof(plait_bytes);
+    char *place = room_for_inputs(loaded, table + (block->count + 1) * PL_CACHE_LINE + items.left);
     if (place == NULL)
         return pl_fail_memory();
     plait_bytes *in_bytes = loaded->inputs;
@@ -57,10 +56,11 @@ static int unpack_varying(plait_loaded *loaded, pl_block *block, plait_bytes pac
         const uint64_t size = pl_read_u64(&sizes);
         if (size > items.left)
             return pl_wire_malformed("chunk");
+        place += -(uintptr_t)place & (pl_item_alignment((size_t)size) - 1);
         in_bytes[i] =
             (plait_bytes){memcpy(place, pl_read(&items, (size_t)size), (size_t)size), (size_t)size};
         place[size] = '\0';
-        place += pl_round_up((size_t)size + 1, ITEM_ALIGNMENT);
+        place += size + 1;
     }
     block->in_bytes = in_bytes;
     return items.left == 0 ? PLAIT_OK : pl_wire_malformed("chunk");
@@ -242,6 +242,8 @@ static bool run_chunk(chunk_run *run, const pl_block *block, const pl_wire_chunk
     pl_executor *executor = &run->executor;
     if (isolated)
         pl_inner_limit_worker(job->frame.scope);
+    pl_stay stay;
+    pl_surroundings_enter(&stay, &loaded->surroundings, isolated, job->spec.timeout > 0);
     pl_executor_enter(executor, job, &run->draft.desk->cursor, head->worker);
     executor->stop_mark = &run->draft.desk->stop_mark;
     executor->first_attempt = head->attempt;
@@ -252,6 +254,7 @@ static bool run_chunk(chunk_run *run, const pl_block *block, const pl_wire_chunk
     const bool whole = run_calls(run, block, end, head->budget, done);
     pl_descendants_release();
     pl_executor_leave(executor);
+    pl_surroundings_leave(&stay);
     worker->items += pl_items_before(job, block, *done);
     return whole;
 }

@@ -36,6 +36,7 @@ void pl_surroundings_capture(pl_surroundings *callers)
                                  .ignored = habits.ignored,
                                  .caught = habits.caught,
                                  .umask = habits.umask,
+                                 .digest = habits.digest,
                                  .own_locale = own != LC_GLOBAL_LOCALE ? own : (locale_t)0};
     for (size_t i = 0; i < PL_LOCALE_CATEGORIES; i++)
         set_name(callers->locale[i], locale_name(categories[i]));
@@ -97,12 +98,27 @@ static void take_locale(pl_stay *stay)
     stay->locale = wanted != (locale_t)0 ? uselocale(wanted) : (locale_t)0;
 }
 
+/* Gives those of the standard `signals` that have one action another, and returns them. */
+static uint64_t replace_actions(uint64_t signals, void (*from)(int), void (*to)(int))
+{
+    uint64_t replaced = 0;
+    struct sigaction old;
+    for (int signal = 1; signals != 0 && signal <= SIGSYS; signal++)
+        if ((signals & pl_signal_bit(signal)) != 0 && sigaction(signal, NULL, &old) == 0 &&
+            old.sa_handler == from &&
+            sigaction(signal, &(struct sigaction){.sa_handler = to}, NULL) == 0)
+            replaced |= pl_signal_bit(signal);
+    return replaced;
+}
+
 void pl_surroundings_enter(pl_stay *stay, const pl_surroundings *callers, bool isolated, bool timed)
 {
     *stay = (pl_stay){.callers = callers, .isolated = isolated};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &stay->cancel_state);
     if (isolated)
         pl_guard_heed(callers->ignored, callers->caught);
+    else
+        stay->defaulted = replace_actions(callers->ignored, SIG_DFL, SIG_IGN);
     if (!callers->known)
         return;
     /* An isolated worker blocks nothing between chunks. */
@@ -127,6 +143,7 @@ static void discard_pending(uint64_t signals)
 void pl_surroundings_leave(const pl_stay *stay)
 {
     const pl_surroundings *callers = stay->callers;
+    replace_actions(stay->defaulted, SIG_IGN, SIG_DFL);
     if (stay->locale != (locale_t)0)
         uselocale(stay->locale);
     if (stay->made != (locale_t)0)

@@ -15,6 +15,7 @@ typedef struct pl_surroundings {
     uint64_t caught;
     uint64_t umask;
     char locale[PL_LOCALE_CATEGORIES][PL_LOCALE_NAME];
+    uint64_t digest;     /* of what only a new worker can take on; it is not sent */
     locale_t own_locale; /* the calling thread's, which only a fork of the caller can use; or 0 */
 } pl_surroundings;
 
@@ -28,6 +29,7 @@ typedef struct pl_stay {
     const pl_surroundings *callers;
     bool isolated;
     uint64_t blocked;
+    uint64_t defaulted; /* signals that had their default action, and are now ignored */
     uint64_t umask;
     locale_t locale;
     locale_t made;

@@ -352,9 +352,7 @@ Test(jobs, work_has_the_signal_mask_that_its_starter_had_at_the_time)
     EACH_BACKEND(name, test_backends, "workers=2")
     {
         enum { CALLS = 100 };
-        /* An isolated worker blocks no signals, in a map too. */
-        const bool isolated = strcmp(name, "fork") == 0;
-        const size_t count = isolated ? 10 : CALLS;
+        const size_t count = strcmp(name, "fork") == 0 ? 10 : CALLS;
         const plait_job job = {.fn = see_mask, .out_size = sizeof(long)};
         plait_future *futures[CALLS];
         for (size_t i = 0; i < count; i++) {
@@ -363,7 +361,7 @@ Test(jobs, work_has_the_signal_mask_that_its_starter_had_at_the_time)
             plait_submit(&futures[i], &job);
         }
         for (size_t i = 0; i < count; i++)
-            assert_gives(futures[i], !isolated && i % 10 < 5);
+            assert_gives(futures[i], i % 10 < 5);
 
         long sum = 0;
         pthread_sigmask(SIG_BLOCK, &usr2, NULL);
@@ -374,7 +372,7 @@ Test(jobs, work_has_the_signal_mask_that_its_starter_had_at_the_time)
                                                                .context = &sum}));
         pthread_sigmask(SIG_UNBLOCK, &usr2, NULL);
         assert_ok(consume(futures[0]));
-        cr_assert_eq(sum, isolated ? 0 : ITEMS, "%ld on %s", sum, name);
+        cr_assert_eq(sum, ITEMS, "%ld on %s", sum, name);
     }
 }
 

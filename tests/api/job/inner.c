@@ -97,6 +97,26 @@ Test(inner, openblas_on_openmp_is_limited_in_items_only)
     expect_limits_everywhere();
 }
 
+static int note_limits(void *into)
+{
+    test_pause(0.005);
+    *(seen *)into = (seen){.blas = blas_threads(), .openmp = openmp_threads()};
+    return 0;
+}
+
+Test(inner, the_halves_of_plait_both_are_limited_too)
+{
+    load_openblas("openmp");
+    EACH_BACKEND(backend, test_backends, "workers=2 inner_threads=1")
+    {
+        seen halves[2];
+        assert_ok(plait_both(note_limits, &halves[0], &halves[1]));
+        for (size_t i = 0; i < 2; i++)
+            cr_assert(halves[i].blas == 1 && halves[i].openmp == 1, "%s", backend);
+        cr_assert(blas_threads() == OWN && openmp_threads() == OWN, "%s", backend);
+    }
+}
+
 Test(inner, a_library_that_is_loaded_between_jobs_is_found)
 {
     PLAIT_SCOPE("inner_threads=1");

@@ -22,6 +22,32 @@ static int item(const plait_call *call)
     return use_linker(NULL);
 }
 
+static int open_lock(const plait_call *call)
+{
+    (void)call;
+    plait_lock *lock = NULL;
+    const int code = plait_lock_open(&lock, "loading", PLAIT_REACH_HOST);
+    plait_lock_close(lock);
+    return code;
+}
+
+static void submit_and_wait(unsigned needs)
+{
+    plait_future *future = NULL;
+    if (plait_submit(&future, &(plait_job){.fn = open_lock, .needs = needs}) != PLAIT_OK ||
+        plait_future_get(future, NULL) != PLAIT_OK)
+        abort();
+    plait_future_free(future);
+}
+
+/* Before the maps have loaded anything. */
+__attribute__((constructor(101))) static void run_futures(void)
+{
+    submit_and_wait(0);
+    PLAIT_SCOPE("backend=fork");
+    submit_and_wait(PLAIT_NEED_ISOLATION);
+}
+
 static void ignore(const plait_progress *progress, void *context)
 {
     (void)progress, (void)context;

@@ -23,4 +23,4 @@ same_as_serial pgzip -f -1 numbers
 same_as_serial jsonmap factor numbers.json
 
 "$TOP_BUILDDIR/cli/plait" check --launcher "${MPIRUN[*]} -n 3" --timeout "${CHECK_SECONDS:-200}" \
-    --filter "${CHECKS:-stream/bytes,reduce/identical,errors/trace,nest/lock}" mpi
+    --filter "${CHECKS:-stream/bytes,reduce/identical,errors/trace,nest/lock,surroundings/carried}" mpi

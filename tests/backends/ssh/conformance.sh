@@ -5,5 +5,5 @@
 . "$TOP_SRCDIR/tests/support/ssh.sh"
 
 TEST_BACKEND=ssh "$TOP_BUILDDIR/tests/hardening/property.test" 1 "${RANDOM_JOBS:-60}"
-some=launcher,map/bytes,errors/trace,stream/bytes,reduce/identical,nest/lock,cancel/stuck
+some=launcher,surroundings/carried,surroundings/programs,map/bytes,errors/trace,stream/bytes,reduce/identical,nest/lock,cancel/stuck
 "$INSTALLED_BINDIR/plait" check --timeout 120 --filter "${CHECKS:-$some,isolation/crash}" ssh
