@@ -14,6 +14,7 @@ manualdir = $(docdir)/docs
 dist_doc_DATA = README.md
 dist_manual_DATA =
 dist_manual_DATA += docs/settings.md
+dist_manual_DATA += docs/surroundings.md
 MAN_PAGES += docs/man/plait.1
 MAN_PAGES += docs/man/plait.conf.5
 dist_manual_DATA += docs/plugins.md docs/transports.md docs/libraries.md docs/ssh.md
