@@ -1,5 +1,5 @@
 EXTRA_DIST += scripts/bench scripts/compare-wc scripts/demo scripts/packages.txt \
-	scripts/relative-path scripts/setup.sh scripts/test
+	scripts/header-to-man.awk scripts/relative-path scripts/setup.sh scripts/test
 
 # With this, clang-tidy and clangd can parse any file of the project.
 CLEANFILES += compile_flags.txt

@@ -1,8 +1,13 @@
-/* Plait: parallel maps and locks, on a backend that is chosen at run time.
+/* Parallel maps and locks, on a backend that is chosen at run time.
+ *
+ * Link with `pkg-config --cflags --libs plait`. The comments in these headers are the reference
+ * for the API, and the man pages of section 3 are made from them. The guides are installed in
+ * share/doc/plait.
  *
  * A function that returns int returns PLAIT_OK or an error code, unless its comment says
- * otherwise; plait_last_error() then has the details. Every function is thread-safe and works in a
- * forked child. Times are seconds. Each plait_X_new has a plait_X_free, which accepts NULL. */
+ * otherwise; plait_last_error() then has the details. Times are seconds. Each plait_X_new has a
+ * plait_X_free, which accepts NULL. Every function is thread-safe. A forked child can use Plait,
+ * but not its parent's unfinished futures, runners or event loops, nor the mpi backend. */
 #ifndef PLAIT_H
 #define PLAIT_H
 

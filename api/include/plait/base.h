@@ -29,7 +29,7 @@ typedef struct plait_bytes {
     size_t size;
 } plait_bytes;
 
-/* The running library's version, such as "1.0.0". */
+/* Returns the running library's version, such as "1.0.0". The text is static. */
 PLAIT_API const char *plait_version(void);
 
 PLAIT_END_DECLS

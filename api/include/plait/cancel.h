@@ -8,7 +8,8 @@ PLAIT_BEGIN_DECLS
 
 typedef struct plait_cancel plait_cancel;
 
-/* One token can serve many calls at once. Free it after they have all returned. */
+/* Makes a token in `*cancel`, and frees it. One token can serve many jobs and lock waits at
+ * once. Free it after they have all returned. */
 PLAIT_API int plait_cancel_new(plait_cancel **cancel);
 PLAIT_API void plait_cancel_free(plait_cancel *cancel);
 

@@ -6,6 +6,7 @@
 
 PLAIT_BEGIN_DECLS
 
+/* Every code, with its number and its meaning. */
 #define PLAIT_CODES(X)                                                                             \
     X(PLAIT_OK, 0, "success")                                                                      \
     X(PLAIT_EINVAL, 1, "invalid argument")                                                         \
@@ -34,7 +35,7 @@ enum {
 /* The `index` of an error that belongs to no item. */
 #define PLAIT_NO_INDEX SIZE_MAX
 
-/* Only the library makes these, and never changes one. */
+/* What went wrong, and where. Only the library makes these, and it never changes one. */
 typedef struct plait_error {
     int code;
     int signal;          /* what killed the worker, or 0 */

@@ -1,5 +1,6 @@
-/* What a journal holds. Jobs need no call for one: the `journal` setting does it all. Include
- * <plait.h>. */
+/* Reading what a journal holds. Include <plait.h>.
+ *
+ * Jobs need no call to use a journal: the `journal` setting turns it on. */
 #ifndef PLAIT_JOURNAL_H
 #define PLAIT_JOURNAL_H
 

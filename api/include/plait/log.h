@@ -14,7 +14,8 @@ typedef enum plait_log_level {
     PLAIT_LOG_DEBUG
 } plait_log_level;
 
-/* Gets one line, without its newline, on any thread and in forked workers. */
+/* A sink for the log. It gets one line, without its newline, and may run on any thread and in
+ * forked workers. */
 typedef void plait_log_fn(plait_log_level level, const char *message, void *context);
 
 /* Replaces the process's sink. NULL restores the default, which writes to standard error. */

@@ -1,4 +1,7 @@
-/* Maps, reductions and streams. Include <plait.h>. */
+/* Maps, reductions and streams. Include <plait.h>.
+ *
+ * A job, described by a plait_job, runs one function on many items. It runs on the first backend
+ * in the `backend` setting that meets its needs. The guide is api.md in the manual. */
 #ifndef PLAIT_MAP_H
 #define PLAIT_MAP_H
 
@@ -22,8 +25,8 @@ typedef struct plait_call {
     void *internal;   /* NULL in a call that you make up, to test a function */
 } plait_call;
 
-/* Returns 0, or anything else to fail all of the call's items. Returning the code of a call to
- * Plait that has just failed passes on its message. */
+/* A job's function. It returns 0, or anything else to fail all of the call's items. Returning
+ * the code of a call to Plait that has just failed passes on its message. */
 typedef int plait_fn(const plait_call *call);
 
 /* Records a message and the stack, and returns PLAIT_EFAILED for the callback to return. A
@@ -37,12 +40,13 @@ PLAIT_API int plait_emit(const plait_call *call, const void *bytes, size_t size)
 /* A seed for item `call->index + i`, from that number and the job's `seed` alone. */
 PLAIT_API uint64_t plait_seed(const plait_call *call, size_t i);
 
-/* 1 if the call's job was cancelled, else 0. Long items poll it. */
+/* Returns 1 if the call's job was cancelled, else 0. A long item should poll it. */
 PLAIT_API int plait_cancelled(const plait_call *call);
 
 /* The `total` of a stream whose source has not ended. */
 #define PLAIT_UNKNOWN_TOTAL SIZE_MAX
 
+/* What a job's `on_progress` is given. */
 typedef struct plait_progress {
     const char *label; /* may be NULL */
     size_t done;       /* items that have finished, the failed ones too */
@@ -76,12 +80,14 @@ typedef struct plait_result {
  * the items before it have reached the sink. */
 enum { PLAIT_END = 1000, PLAIT_AGAIN = 1001 };
 
-/* These four run on the calling thread, which then runs no items (except on serial). */
+/* A job's callbacks. They run on the calling thread, which then runs no items (except on
+ * serial). A sink gets each result or error. */
 typedef int plait_source_fn(plait_feed *feed, void *context);
 typedef int plait_sink_fn(const plait_result *result, void *context); /* not 0: stop the stream */
 typedef void plait_progress_fn(const plait_progress *progress, void *context);
 typedef void plait_error_fn(const plait_error *error, void *context);
 
+/* The flags for a job's `needs`. */
 #define PLAIT_NEED_SHARED_MEMORY 0x1U /* items write to the caller's memory outside `out` */
 #define PLAIT_NEED_ISOLATION 0x2U     /* items may crash */
 
@@ -92,7 +98,8 @@ typedef void plait_error_fn(const plait_error *error, void *context);
  * alone. Not for streams. */
 #define PLAIT_BATCH_WIDE (SIZE_MAX - 1)
 
-/* A zero field means the default. A field that the operation does not use must be zero. */
+/* Describes a job. A zero field means the default. A field that the operation does not use must
+ * be zero. Where `in` or `out` is NULL, its size is 0. */
 typedef struct plait_job {
     plait_fn *fn;
     size_t count;
@@ -131,7 +138,8 @@ typedef struct plait_job {
     size_t window; /* streams: the most items between source and sink */
 } plait_job;
 
-/* For other languages: `size` is that of the caller's plait_job. */
+/* The forms for bindings from other languages, which cannot call inline functions. `size` is the
+ * size of the caller's plait_job. */
 PLAIT_API int plait_map_sized(const plait_job *job, size_t size);
 PLAIT_API int plait_reduce_sized(const plait_job *job, size_t size);
 PLAIT_API int plait_stream_sized(const plait_job *job, size_t size);
@@ -162,7 +170,8 @@ static inline int plait_stream(const plait_job *job)
  * It is 0 if there is none, as on a cluster, or if the settings are bad. */
 PLAIT_API unsigned plait_workers(void);
 
-/* Returns 0, or anything else to fail. It may call plait_fail(NULL, ...) first. */
+/* One half of plait_both. It returns 0, or anything else to fail. It may call plait_fail(NULL,
+ * ...) first. */
 typedef int plait_half_fn(void *context);
 
 /* Runs fn(left) and fn(right), perhaps at once, in this process, and returns when both have. It is
@@ -174,6 +183,16 @@ PLAIT_API int plait_both(plait_half_fn *fn, void *left, void *right);
 /* Frees and empties the results in `out_bytes`. Call it after a failed map too. Start with a
  * zeroed array: a job that is refused with PLAIT_EINVAL does not touch it. */
 PLAIT_API void plait_bytes_free(plait_bytes *results, size_t count);
+
+/* Errors of a job. plait_last_error() has a message, and the index of the lowest failed item.
+ *   PLAIT_EFAILED, PLAIT_ECRASHED, PLAIT_ETIMEOUT, PLAIT_ELOST: An item failed, crashed, ran too
+ *     long, or kept losing its worker.
+ *   PLAIT_ECANCELLED: The job's token was triggered.
+ *   PLAIT_EINVAL, PLAIT_ECONFIG: The job or a setting makes no sense.
+ *   PLAIT_EUNSUPPORTED: No listed backend meets the job's needs.
+ *   PLAIT_EBACKEND: A backend is missing, or has failed.
+ *   PLAIT_ENOMEM, PLAIT_ESYSTEM: The system refused something.
+ *   PLAIT_ELIMIT: The job is past a limit of its backend, such as a message's size. */
 
 PLAIT_END_DECLS
 

@@ -1,4 +1,7 @@
-/* Settings and scopes. Include <plait.h>. */
+/* Settings and scopes. Include <plait.h>.
+ *
+ * A scope is a set of settings that holds for one thread, and for the jobs that it starts. The
+ * guide is settings.md in the manual. */
 #ifndef PLAIT_SETTINGS_H
 #define PLAIT_SETTINGS_H
 
@@ -23,14 +26,15 @@ static inline void plait_scope_end_(const int *pushed)
     plait_pop();
 }
 
-/* plait_push, to the end of the enclosing block. */
+/* Calls plait_push now, and plait_pop at the end of the enclosing block. */
 #define PLAIT_SCOPE(settings)                                                                      \
     __attribute__((cleanup(plait_scope_end_), unused)) const int PLAIT_JOIN(                       \
         plait_scope_, __COUNTER__) = plait_push(settings)
 
 typedef struct plait_scope plait_scope;
 
-/* Captures this thread's settings. plait_scope_adopt pushes them on any thread, until plait_pop. */
+/* plait_scope_capture copies this thread's settings into `*scope`, until plait_scope_free.
+ * plait_scope_adopt pushes them on any thread, until plait_pop. */
 PLAIT_API int plait_scope_capture(plait_scope **scope);
 PLAIT_API int plait_scope_adopt(plait_scope *scope);
 PLAIT_API void plait_scope_free(plait_scope *scope);

@@ -28,6 +28,8 @@ typedef struct plait_task {
     void *internal[2];
 } plait_task;
 
+/* Registers a task, and withdraws it. PLAIT_TASK calls these when its program or library is
+ * loaded and unloaded. */
 PLAIT_API void plait_task_add(plait_task *task);
 PLAIT_API void plait_task_remove(plait_task *task);
 

@@ -35,7 +35,7 @@ typedef struct plait_tree {
     void *context;
 } plait_tree;
 
-/* For other languages: the sizes are those of the caller's structs. */
+/* The form for bindings from other languages. The sizes are those of the caller's structs. */
 PLAIT_API int plait_map_tree_sized(const plait_job *job, size_t job_size, const plait_tree *tree,
                                    size_t tree_size, void *root, void **result);
 
