@@ -60,6 +60,7 @@ include backends/pthreads/local.mk
 include backends/openmp/local.mk
 include backends/fork/local.mk
 include backends/exec/local.mk
+include backends/verify/local.mk
 include backends/flock/local.mk
 include backends/dir/local.mk
 include backends/ssh/local.mk

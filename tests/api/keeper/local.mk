@@ -15,3 +15,9 @@ endif
 
 TESTS += tests/backends/exec/programs.sh
 EXTRA_DIST += tests/backends/exec/programs.sh
+TESTS += tests/backends/verify/examples.sh tests/backends/verify/functions.sh
+EXTRA_DIST += tests/backends/verify/examples.sh \
+	tests/backends/verify/functions.c \
+	tests/backends/verify/functions.sh \
+	tests/backends/verify/lambdas.cpp \
+	tests/backends/verify/library.c
