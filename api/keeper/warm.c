@@ -112,7 +112,7 @@ static void identify_file(uint64_t *facts, int fd)
 /* What a child inherits from this thread, and a job's message does not bring. */
 static uint64_t hash_inheritance(uint64_t hash, const pl_surroundings *callers)
 {
-    static const int limited[] = {RLIMIT_AS, RLIMIT_CORE, RLIMIT_FSIZE, RLIMIT_NOFILE};
+    static const uint8_t limited[] = {RLIMIT_AS, RLIMIT_CORE, RLIMIT_FSIZE, RLIMIT_NOFILE};
     struct rlimit limits[sizeof limited / sizeof *limited] = {0};
     for (size_t i = 0; i < sizeof limited / sizeof *limited; i++)
         getrlimit(limited[i], &limits[i]);
