@@ -21,7 +21,7 @@ static const char *locks_of(const plait_plugin *plugin)
     return plugin->lock != NULL ? extents[plugin->lock->extent] : NULL;
 }
 
-enum { MOST_CAPABILITIES = 7 };
+enum { MOST_CAPABILITIES = 8 };
 
 static size_t capabilities_of(const plait_plugin *plugin, const char *names[MOST_CAPABILITIES])
 {
@@ -34,6 +34,7 @@ static size_t capabilities_of(const plait_plugin *plugin, const char *names[MOST
                                 {has & PLAIT_CAP_ISOLATION, "isolation"},
                                 {has & PLAIT_CAP_INHERIT, "inherit"},
                                 {has & PLAIT_CAP_REMOTE, "remote"},
+                                {has & PLAIT_CAP_OUTPUT, "output"},
                                 {plugin->lock != NULL, "locks"},
                                 {plugin->observe != NULL, "events"}};
     size_t count = 0;

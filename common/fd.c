@@ -3,7 +3,10 @@
 #include "common/clock.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
@@ -38,6 +41,26 @@ bool pl_pipe(int ends[2], int flags)
     pl_close(&ends[0]);
     pl_close(&ends[1]);
     return false;
+}
+
+const char *pl_temporary_directory(void)
+{
+    const char *directory = secure_getenv("TMPDIR");
+    return directory != NULL && directory[0] != '\0' ? directory : "/tmp";
+}
+
+int pl_temporary_file(void)
+{
+    char path[PATH_MAX];
+    if ((size_t)snprintf(path, sizeof path, "%s/plait-XXXXXX", pl_temporary_directory()) >=
+        sizeof path) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    const int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return pl_fd_lift(fd);
 }
 
 ssize_t pl_read_all(int fd, void *bytes, size_t size)

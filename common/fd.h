@@ -24,6 +24,10 @@ bool pl_pipe(int ends[2], int flags);
 /* Closes *fd unless it is negative, sets it to -1, and keeps errno. */
 void pl_close(int *fd);
 
+/* Opens a file that has no name, in the directory that TMPDIR names, or else in /tmp. */
+int pl_temporary_file(void);
+const char *pl_temporary_directory(void);
+
 /* For descriptors that block. The first gives less than `size` only at the end of the file. */
 ssize_t pl_read_all(int fd, void *bytes, size_t size);
 bool pl_write_all(int fd, const void *bytes, size_t size);

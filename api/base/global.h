@@ -15,6 +15,7 @@ typedef enum pl_global {
     PL_GLOBAL_TASKS,
     PL_GLOBAL_SHARED,
     PL_GLOBAL_GATES,
+    PL_GLOBAL_BAR,
     PL_GLOBAL_JOURNALS,
     PL_GLOBAL_POOL,
     PL_GLOBAL_LOG,

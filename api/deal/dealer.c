@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/hash.h"
+#include "deal/output.h"
 #include "deal/resume.h"
 #include "deal/stream.h"
 #include "job/meter.h"
@@ -13,19 +14,6 @@
 /* Small enough to stay in a cache, large enough to outweigh a trip. */
 #define TARGET_BYTES ((size_t)512 << 10)
 #define DEEPEST 64U
-#define WORKER_BITS 12
-
-_Static_assert(PL_MAX_WORKERS <= 1U << WORKER_BITS, "a ticket holds its worker's number");
-
-typedef struct pl_outstanding {
-    pl_chunk *chunks;
-    unsigned count;
-} pl_outstanding;
-
-static size_t position(const pl_dealer *dealer, const pl_chunk *chunk)
-{
-    return chunk->block->index + pl_items_before(dealer->shared.job, chunk->block, chunk->from);
-}
 
 static unsigned workers_of(const pl_dealer *dealer)
 {
@@ -71,9 +59,9 @@ static void add_waiting(pl_dealer *dealer, const pl_chunk *like, size_t from, si
     pl_chunk *chunk = copy_of(dealer, like, from, to);
     if (chunk == NULL)
         return;
-    const size_t ours = position(dealer, chunk);
+    const size_t ours = pl_chunk_index(dealer->shared.job, chunk);
     pl_chunk **link = &dealer->waiting;
-    while (*link != NULL && position(dealer, *link) < ours)
+    while (*link != NULL && pl_chunk_index(dealer->shared.job, *link) < ours)
         link = &(*link)->next;
     chunk->next = *link;
     *link = chunk;
@@ -110,8 +98,9 @@ static size_t calls_to_send(const pl_dealer *dealer, const pl_chunk *chunk)
 {
     size_t calls = pl_min(calls_by_bytes(dealer, dealer->chunk_calls), chunk->to - chunk->from);
     if (dealer->stream != NULL)
-        calls = pl_min(calls,
-                       pl_stream_room(dealer->stream, position(dealer, chunk), workers_of(dealer)));
+        calls =
+            pl_min(calls, pl_stream_room(dealer->stream, pl_chunk_index(dealer->shared.job, chunk),
+                                         workers_of(dealer)));
     /* Chunks shrink towards the end, so that workers finish together. */
     if (dealer->stream == NULL && !chunk->pinned) {
         const size_t share = pl_divide_up(dealer->waiting_calls, 2 * (size_t)workers_of(dealer));
@@ -185,6 +174,8 @@ static bool may_queue(const pl_dealer *dealer)
 {
     if (dealer->carrier->one_queue)
         return true;
+    if (dealer->output != NULL)
+        return false;
     const double trip = dealer->shared.session.chunk_seconds;
     if (dealer->call_seconds < 0 || dealer->call_seconds > GROWTH * trip)
         return false;
@@ -211,7 +202,7 @@ static void send_chunks(pl_dealer *dealer)
             if (chunk == NULL)
                 continue;
             chunk->worker = worker;
-            chunk->ticket = ++dealer->serial << WORKER_BITS | worker;
+            chunk->ticket = ++dealer->serial << PL_WORKER_BITS | worker;
             chunk->next = outstanding->chunks;
             outstanding->chunks = chunk;
             outstanding->count++;
@@ -223,19 +214,11 @@ static void send_chunks(pl_dealer *dealer)
     }
 }
 
-pl_chunk *pl_dealer_find(const pl_dealer *dealer, uint64_t ticket)
-{
-    const uint64_t worker = ticket & ((1U << WORKER_BITS) - 1);
-    pl_chunk *chunk =
-        worker < dealer->shared.session.most ? dealer->outstanding[worker].chunks : NULL;
-    while (chunk != NULL && chunk->ticket != ticket)
-        chunk = chunk->next;
-    return chunk;
-}
-
 static void learn(pl_dealer *dealer, size_t done, double seconds)
 {
     dealer->call_seconds = seconds / (double)done;
+    if (dealer->output != NULL)
+        return;
     const size_t most = pl_max(dealer->chunk_calls, pl_min(done, SIZE_MAX / 64) * GROWTH);
     const double wanted = dealer->shared.session.chunk_seconds / (dealer->call_seconds + 1e-12);
     dealer->chunk_calls = wanted >= (double)most ? most : wanted >= 1 ? (size_t)wanted : 1;
@@ -322,6 +305,8 @@ static void run(pl_dealer *dealer)
             trim_waiting(dealer);
         /* Workers first, so that they are busy while the callbacks run. */
         send_chunks(dealer);
+        if (dealer->output != NULL)
+            pl_output_release(dealer->output);
         pl_job_report(job);
         if (dealer->stream != NULL && pl_stream_drain(dealer->stream))
             dealer->active = true;
@@ -338,6 +323,14 @@ static void run(pl_dealer *dealer)
     }
 }
 
+static void end_output(pl_dealer *dealer, unsigned most)
+{
+    for (unsigned i = 0; dealer->outstanding != NULL && i < most; i++)
+        for (pl_chunk *chunk = dealer->outstanding[i].chunks; chunk != NULL; chunk = chunk->next)
+            pl_output_abandon(dealer->output, chunk);
+    pl_output_free(dealer->output);
+}
+
 void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*started)(pl_job *job))
 {
     pl_dealer dealer = {
@@ -348,11 +341,15 @@ void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*start
         .outstanding = calloc(most, sizeof(pl_outstanding)),
         .chunk_calls = 1,
         .call_seconds = -1,
-        .serial = pl_random() >> (WORKER_BITS + 2), /* a late reply to another job is no match */
+        .serial = pl_random() >> (PL_WORKER_BITS + 2), /* a late reply to another job is no match */
         .wake_in = PLAIT_FOREVER};
     if (job->kind == PL_STREAM)
         dealer.stream = pl_stream_new(job);
-    if (dealer.outstanding == NULL || (job->kind == PL_STREAM && dealer.stream == NULL)) {
+    dealer.shared.session.captures = pl_job_captures(job);
+    if (dealer.shared.session.captures)
+        dealer.output = pl_output_new(&dealer);
+    if (dealer.outstanding == NULL || (job->kind == PL_STREAM && dealer.stream == NULL) ||
+        (dealer.shared.session.captures && dealer.output == NULL)) {
         pl_job_check(job, pl_fail_memory());
     } else if (carrier->open == NULL || check_carrier(job, carrier->open(&dealer))) {
         dealer.open = true;
@@ -364,6 +361,8 @@ void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*start
         if (carrier->close != NULL)
             carrier->close(&dealer);
     }
+    if (dealer.output != NULL)
+        end_output(&dealer, most);
     for (unsigned i = 0; dealer.outstanding != NULL && i < most; i++)
         free_chunks(dealer.outstanding[i].chunks);
     free_chunks(dealer.waiting);

@@ -15,8 +15,9 @@ typedef struct pl_chunk {
     unsigned losses;
     unsigned worker;
     bool pinned;
-    bool recorded;   /* the journal has its calls, and `body` their results */
-    uint64_t ticket; /* names this sending of it */
+    bool recorded;                /* the journal has its calls, and `body` their results */
+    uint64_t ticket;              /* names this sending of it */
+    struct pl_printout *printout; /* what it has printed so far, if that is captured */
     /* The carrier's. */
     pl_buffer head;
     pl_buffer body;
@@ -24,6 +25,15 @@ typedef struct pl_chunk {
     size_t done;
     double seconds;
 } pl_chunk;
+
+/* A ticket's lowest bits are its worker's number. */
+#define PL_WORKER_BITS 12
+_Static_assert(PL_MAX_WORKERS <= 1U << PL_WORKER_BITS, "a ticket holds its worker's number");
+
+typedef struct pl_outstanding {
+    pl_chunk *chunks;
+    unsigned count;
+} pl_outstanding;
 
 typedef struct pl_dealer pl_dealer;
 
@@ -44,6 +54,7 @@ struct pl_dealer {
     const pl_carrier *carrier;
     void *state; /* the carrier's */
     struct pl_stream *stream;
+    struct pl_output *output;           /* NULL unless what items print is captured */
     struct pl_outstanding *outstanding; /* the chunks that each worker has */
     pl_chunk *waiting;                  /* lowest first */
     size_t waiting_calls;
@@ -65,6 +76,11 @@ struct pl_dealer {
     } tokens;
 };
 
+static inline size_t pl_chunk_index(const pl_job *job, const pl_chunk *chunk)
+{
+    return chunk->block->index + pl_items_before(job, chunk->block, chunk->from);
+}
+
 /* Runs the job, with `job->workers` at first and never more than `most`. `started` is called once
  * the workers are known. */
 void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*started)(pl_job *job));
@@ -72,7 +88,16 @@ void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*start
 /* For carriers. */
 
 /* NULL if no worker has that ticket. */
-pl_chunk *pl_dealer_find(const pl_dealer *dealer, uint64_t ticket);
+static inline pl_chunk *pl_dealer_find(const pl_dealer *dealer, uint64_t ticket)
+{
+    const uint64_t worker = ticket & ((1U << PL_WORKER_BITS) - 1);
+    pl_chunk *chunk =
+        worker < dealer->shared.session.most ? dealer->outstanding[worker].chunks : NULL;
+    while (chunk != NULL && chunk->ticket != ticket)
+        chunk = chunk->next;
+    return chunk;
+}
+
 /* Takes a chunk from its worker. Its first `done` calls have their outcome, after `seconds`, and
  * the rest wait for another turn. This frees the chunk. */
 int pl_dealer_settle(pl_dealer *dealer, pl_chunk *chunk, size_t done, double seconds,

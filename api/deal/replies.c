@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/thread.h"
+#include "deal/output.h"
 #include "deal/stream.h"
 #include "job/finish.h"
 #include "job/meter.h"
@@ -55,8 +56,11 @@ static void finish(intake *in, size_t from, size_t to, const plait_error *error,
                    plait_bytes results)
 {
     pl_block *block = in->chunk->block;
-    pl_finish(&in->executor, &(pl_finished){block, from, to, PL_MADE_ELSEWHERE, error, results});
-    pl_stream_finished(in->dealer->stream, block, from, to);
+    const pl_finished calls = {block, from, to, PL_MADE_ELSEWHERE, error, results};
+    if (in->dealer->output == NULL || !pl_output_defer(in->dealer->output, &calls, in->worker)) {
+        pl_finish(&in->executor, &calls);
+        pl_stream_finished(in->dealer->stream, block, from, to);
+    }
     in->dealer->shared.session.done += items_in(in, from, to);
     in->dealer->shared.session.failed = in->job->failed;
 }
@@ -181,6 +185,19 @@ static size_t take_reply(intake *in, const pl_reply_view *reply)
     return (size_t)reply->head.done;
 }
 
+/* To a worker of the first release, a job that captures is malformed. */
+static int fail_refused(const pl_job *job, const pl_reply_record *record)
+{
+    static const char unknown[] = "a job message is truncated or malformed";
+    if (pl_job_captures(job) && record->data.size == sizeof unknown - 1 &&
+        memcmp(record->data.data, unknown, sizeof unknown - 1) == 0)
+        return pl_fail(PLAIT_EUNSUPPORTED,
+                       "a worker's release of Plait is too old to capture what items print; "
+                       "restart the workers with this one, or set output=direct");
+    return pl_fail(record->head.code, "%.*s", message_length(record),
+                   (const char *)record->data.data);
+}
+
 static int check_reply(const pl_job *job, const pl_chunk *chunk, const pl_reply_view *reply)
 {
     const size_t calls = chunk->to - chunk->from;
@@ -192,8 +209,7 @@ static int check_reply(const pl_job *job, const pl_chunk *chunk, const pl_reply_
     for (size_t i = 0; i < reply->record_count; i++) {
         const pl_reply_record *record = &reply->records[i];
         if (record->head.kind == PL_RECORD_REFUSED)
-            return pl_fail(record->head.code, "%.*s", message_length(record),
-                           (const char *)record->data.data);
+            return fail_refused(job, record);
         if (record->head.call >= calls ||
             (record->head.kind == PL_RECORD_PASSED && record->data.size > 0 && !job->emits))
             return pl_wire_malformed("reply");
@@ -223,6 +239,8 @@ int pl_deliver(plait_session *session, unsigned worker, plait_bytes reply)
     if (code != PLAIT_OK)
         return checked(dealer, code);
 
+    if (dealer->output != NULL)
+        pl_output_complete(dealer->output, chunk);
     session->busy_seconds += view.head.seconds;
     intake in;
     begin(&in, dealer, chunk, worker);
@@ -247,7 +265,10 @@ int pl_lost(plait_session *session, uint64_t ticket, int started, const char *wh
     intake in;
     begin(&in, dealer, chunk, chunk->worker);
     size_t done = 0;
-    if (started && !may_lose_again(&in)) {
+    const bool given_up = started && !may_lose_again(&in);
+    if (dealer->output != NULL)
+        (given_up ? pl_output_complete : pl_output_forget)(dealer->output, chunk);
+    if (given_up) {
         const pl_wire_record lost = {.code = PLAIT_ELOST, .attempt = chunk->attempt};
         for (size_t call = chunk->from; call < chunk->to; call++, done++) {
             const plait_error like = error_like(&in, call, &lost);

@@ -33,6 +33,8 @@ void pl_describe_chunk(plait_bytes job, plait_bytes chunk, plait_chunk_info *inf
     if (job.size > 0 && pl_wire_read_job(&whole, job) == PLAIT_OK) {
         info->task = whole.task;
         info->label = whole.label;
+        if (info->size >= offsetof(plait_chunk_info, captures) + sizeof info->captures)
+            info->captures = (whole.head.flags & PL_JOB_CAPTURES) != 0;
     }
     pl_chunk_view part;
     if (chunk.size > 0 && pl_wire_read_chunk(&part, chunk) == PLAIT_OK) {

@@ -3,6 +3,7 @@
 #include "base/global.h"
 #include "common/clock.h"
 #include "common/thread.h"
+#include "deal/output.h"
 #include "deal/transport.h"
 #include "keeper/keeper.h"
 #include "loader/loader.h"
@@ -46,6 +47,7 @@ static const plait_transport_host transport_host = {
     .tasks = pl_tasks_each,
     .build = pl_program_build,
     .describe = pl_describe_chunk,
+    .printed = pl_printed,
 };
 
 const plait_host pl_host = {

@@ -1,4 +1,6 @@
-/* The progress bar's text. It runs on a library thread, where a closed pipe raises no signal. */
+/* The progress bar's text. It is drawn on a library thread, where a closed pipe raises no signal.
+ */
+#include "base/global.h"
 #include "common/fd.h"
 #include "job/meter.h"
 
@@ -8,6 +10,41 @@
 
 #define CELLS 20U
 #define LONGEST_LABEL 40U
+
+/* Under PL_GLOBAL_BAR. */
+static struct {
+    bool drawn; /* on the terminal's last line */
+    bool mid_line;
+    unsigned hidden;
+} screen;
+
+/* Nobody may be reading, and the job must not wait for that. */
+static bool put(const char *text, size_t size)
+{
+    struct pollfd ready = {.fd = STDERR_FILENO, .events = POLLOUT};
+    return pl_poll(&ready, 1, 0) == 1 && ready.revents == POLLOUT &&
+           write(STDERR_FILENO, text, size) > 0;
+}
+
+void pl_bar_hide(void)
+{
+    static const char erase[] = "\r\033[K";
+    pl_global_lock(PL_GLOBAL_BAR);
+    const bool drawn = screen.drawn;
+    screen.drawn = false;
+    screen.hidden++;
+    pl_global_unlock(PL_GLOBAL_BAR);
+    if (drawn)
+        pl_write_all(STDERR_FILENO, erase, sizeof erase - 1);
+}
+
+void pl_bar_show(bool mid_line)
+{
+    pl_global_lock(PL_GLOBAL_BAR);
+    screen.hidden--;
+    screen.mid_line = mid_line;
+    pl_global_unlock(PL_GLOBAL_BAR);
+}
 
 static void add_time(pl_buffer *line, double seconds)
 {
@@ -78,10 +115,12 @@ void pl_bar_draw(const plait_progress *progress, bool terminal, bool last)
     if (!text.failed)
         pl_buffer_printf(&line, "%s%.*s%s%s", terminal ? "\r" : "", (int)text.size, text.data,
                          terminal ? "\033[K" : "", last || !terminal ? "\n" : "");
-    /* Nobody may be reading, and the job must not wait for that. */
-    struct pollfd ready = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (!line.failed && pl_poll(&ready, 1, 0) == 1 && ready.revents == POLLOUT)
-        (void)!write(STDERR_FILENO, line.data, line.size);
+    pl_global_lock(PL_GLOBAL_BAR);
+    if (screen.hidden == 0 && screen.mid_line && last)
+        screen.mid_line = !put("\n", 1);
+    if (screen.hidden == 0 && !screen.mid_line && !line.failed && put(line.data, line.size))
+        screen.drawn = terminal && !last;
+    pl_global_unlock(PL_GLOBAL_BAR);
     pl_buffer_free(&line);
     pl_buffer_free(&text);
 }

@@ -31,5 +31,9 @@ double pl_meter_tick(pl_meter *meter);
 
 /* bar.c: draws on standard error. A terminal's line is redrawn; elsewhere each is a new line. */
 void pl_bar_draw(const plait_progress *progress, bool terminal, bool last);
+/* Between these the bar is off the screen, for other text. After a text that ends in the middle of
+ * a line, it stays off until one has ended that line. */
+void pl_bar_hide(void);
+void pl_bar_show(bool mid_line);
 
 #endif

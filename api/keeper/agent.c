@@ -96,6 +96,15 @@ static int deliver(void *context, const plait_chunk *chunk, plait_bytes reply)
     return code == PLAIT_OK ? post(self, PL_LINK_REPLY, chunk->ticket, reply) : code;
 }
 
+static int take_printed(void *context, uint64_t ticket, int fd, bool first, plait_bytes text)
+{
+    agent *self = context;
+    if (ticket == 0)
+        return post(self, PL_LINK_OUTPUT, (uint64_t)fd, text);
+    const pl_link_message message = {PL_LINK_PRINTED, (uint16_t)fd, first, ticket, text, {0}};
+    return pl_link_post(&self->link, &message, true);
+}
+
 static void end_job(agent *self)
 {
     pl_worker_set *set = &self->set;
@@ -133,8 +142,10 @@ static int take_terms(agent *self, const pl_link_message *message)
         return pl_fail_errno(errno, "cannot enter \"%s\"", directory);
 
     const unsigned wanted = self->terms.workers != 0 ? self->terms.workers : plait_cpus();
-    self->order = (pl_order){
-        .workers = (unsigned)pl_min(wanted, PL_MAX_WORKERS), .deliver = deliver, .context = self};
+    self->order = (pl_order){.workers = (unsigned)pl_min(wanted, PL_MAX_WORKERS),
+                             .deliver = deliver,
+                             .printed = take_printed,
+                             .context = self};
     pl_guard_prepare();
     code = pl_worker_set_init(&self->set, &self->forker, NULL, &self->terms.worker);
     self->ready = code == PLAIT_OK;
@@ -230,6 +241,9 @@ static int turn(agent *self)
     struct pollfd *fds = own;
     size_t count = OWN_FDS;
     double timeout = LONGEST_SLEEP;
+    if (!pl_link_flush(&self->link))
+        return PLAIT_END;
+    self->set.congested = self->link.backlog >= LARGEST_BACKLOG;
     const bool has_job = self->set.order.workers > 0;
     int code = has_job ? pl_worker_set_prepare(&self->set, &count, &timeout) : PLAIT_OK;
     if (code != PLAIT_OK)
@@ -245,6 +259,8 @@ static int turn(agent *self)
     for (size_t i = 0; i < 2; i++)
         fds[PRINTED_AT + i] =
             (struct pollfd){.fd = has_room ? self->printed[i] : -1, .events = POLLIN};
+    if (has_room && self->set.congested)
+        timeout = 0;
     if (self->ready)
         timeout = pl_sooner(timeout, self->beat_at - pl_now());
     if (pl_poll(fds, count, timeout) < 0)

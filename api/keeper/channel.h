@@ -25,6 +25,7 @@ typedef struct pl_worker_terms {
     uint64_t stack_size;
     uint64_t max_items; /* 0 for no limit */
     uint64_t max_memory;
+    uint64_t captures; /* 1 if each has a tap for its standard output and error */
 } pl_worker_terms;
 
 typedef struct pl_channel {

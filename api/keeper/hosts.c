@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/fd.h"
+#include "deal/output.h"
 #include "deal/transport.h"
 #include "keeper/local.h"
 #include "keeper/peer.h"
@@ -216,6 +217,9 @@ static int serve_peer(host_group *self, pl_peer *peer, const struct pollfd *fds)
     for (pl_link_message message; pl_peer_receive(peer, &message);) {
         if (message.kind == PL_LINK_ENDED)
             peer->ending = false;
+        else if (self->session != NULL && code == PLAIT_OK && message.kind == PL_LINK_PRINTED)
+            code = pl_printed(self->session, message.number, message.worker, message.seat,
+                              message.head);
         else if (self->session != NULL && code == PLAIT_OK)
             code = take_reply(self, peer, &message);
     }
@@ -426,7 +430,7 @@ static int make_group(host_group *self, const plait_keeping *keeping, const pl_p
     terms->forker = &self->group.forker;
     terms->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     terms->agent = (pl_agent_terms){.worker = {(uint64_t)core[PL_SET_STACK_SIZE].integer,
-                                               keeping->max_items, keeping->max_memory},
+                                               keeping->max_items, keeping->max_memory, 0},
                                     .timeout = core[PL_SET_HOST_TIMEOUT].seconds,
                                     .any_build = core[PL_SET_ANY_BUILD].integer != 0};
     char directory[PATH_MAX];
@@ -482,6 +486,7 @@ static int await_hosts(host_group *self)
 int pl_hosts_open(plait_session *session, const plait_keeping *keeping, const pl_plugin *plugin,
                   const pl_task_name *task, uint64_t key, plait_bytes roster)
 {
+    key += (uint64_t)session->captures;
     host_group *self = keeping->warm ? (host_group *)pl_warm_take(key, 0) : NULL;
     int code = PLAIT_OK;
     if (self == NULL) {
@@ -490,6 +495,7 @@ int pl_hosts_open(plait_session *session, const plait_keeping *keeping, const pl
             return pl_fail_memory();
         pl_group_init(&self->group, &kind, keeping, key, 0);
         code = make_group(self, keeping, plugin, task, roster);
+        self->terms.agent.worker.captures = (uint64_t)session->captures;
     }
     session->state = self;
     session->depth = DEPTH;

@@ -145,7 +145,7 @@ static int run_words(launch *self, char *const *words)
             pl_fail(PLAIT_EBACKEND, "cannot run \"%s\": %s", words[0], pl_strerror(self->number));
     const int theirs[] = {program->input_fd, program->output_fd, program->error_fd};
     for (size_t i = 0; i < sizeof theirs / sizeof *theirs; i++)
-        if (theirs[i] != 0)
+        if (theirs[i] != 0 && !self->local)
             close(theirs[i]);
     return code;
 }
@@ -219,7 +219,7 @@ static int start(launch *self, const pl_launcher *launcher, const char **words, 
 }
 
 int pl_launch_worker(const pl_launcher *launcher, pl_forker *forker, int channel, int bell,
-                     pl_child *child)
+                     const pl_tap *tap, pl_child *child)
 {
     int fds[2 + PL_MOST_SHARED + 1] = {channel, bell};
     const size_t count = pl_shared_fds(fds + 2);
@@ -232,12 +232,15 @@ int pl_launch_worker(const pl_launcher *launcher, pl_forker *forker, int channel
 
     pl_streams streams;
     const char *const environment[] = {PL_WORKER_VARIABLE, role, PL_SHARED_VARIABLE, memory, NULL};
-    launch self = {
-        .public.host = launcher->plugin->plugin.name,
-        .forker = forker,
-        .program = {.environment = environment, .orphan_signal = SIGKILL, .only_fds = fds},
-        .streams = &streams,
-        .local = true};
+    launch self = {.public.host = launcher->plugin->plugin.name,
+                   .forker = forker,
+                   .program = {.environment = environment,
+                               .orphan_signal = SIGKILL,
+                               .only_fds = fds,
+                               .output_fd = tap->theirs[0],
+                               .error_fd = tap->theirs[1]},
+                   .streams = &streams,
+                   .local = true};
     const int code = start(&self, launcher, (const char *[3]){0}, 0);
     *child = streams.child;
     return code;

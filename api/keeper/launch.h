@@ -4,6 +4,7 @@
 
 #include "common/child.h"
 #include "keeper/forker.h"
+#include "keeper/tap.h"
 #include "loader/loader.h"
 #include "worker/tasks.h"
 
@@ -29,9 +30,9 @@ const char *pl_launch_shortfall(plait_fn *fn);
 int pl_launcher_init(pl_launcher *launcher, const pl_plugin *plugin, const pl_task_name *task);
 void pl_launcher_free(pl_launcher *launcher);
 
-/* For a local launcher: starts one worker, which inherits a channel and a bell. */
+/* For a local launcher: starts one worker, which inherits a channel, a bell and any tap. */
 int pl_launch_worker(const pl_launcher *launcher, pl_forker *forker, int channel, int bell,
-                     pl_child *child);
+                     const pl_tap *tap, pl_child *child);
 
 /* The way to an agent. Descriptors are -1 where there are none. */
 typedef struct pl_streams {

@@ -22,6 +22,9 @@ typedef enum pl_link_kind {
     PL_LINK_REPLY,  /* `number` is the ticket */
     PL_LINK_OUTPUT, /* what items wrote to descriptor `number` */
     PL_LINK_ENDED,  /* answers PL_LINK_END */
+    /* What the chunk with the ticket `number` wrote to descriptor `worker`. `seat` is 1 for the
+     * first of it. */
+    PL_LINK_PRINTED,
     /* From the caller. */
     PL_LINK_TERMS, /* see agent.h */
     PL_LINK_ARG,   /* for the jobs that follow; `number` is its digest */

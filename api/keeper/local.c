@@ -1,7 +1,9 @@
 #include "keeper/local.h"
 
 #include "base/error.h"
+#include "common/fd.h"
 #include "common/hash.h"
+#include "deal/output.h"
 #include "deal/transport.h"
 #include "keeper/warm.h"
 #include "keeper/worker_set.h"
@@ -39,6 +41,14 @@ static int deliver(void *context, const plait_chunk *chunk, plait_bytes reply)
     session->depth =
         chunk->head.size + chunk->body.size + reply.size >= PL_BULKY ? PL_MOST_SENT : 1;
     return pl_deliver(session, chunk->worker, reply);
+}
+
+static int take_printed(void *session, uint64_t ticket, int fd, bool first, plait_bytes text)
+{
+    if (ticket != 0)
+        return pl_printed(session, ticket, fd, first, text);
+    pl_write_all(fd, text.data, text.size);
+    return PLAIT_OK;
 }
 
 static int send_chunk(plait_session *session, const plait_chunk *chunk)
@@ -88,10 +98,10 @@ static void close_session(plait_session *session)
 static const pl_group_kind kind = {send_chunk, wait_session, notify, close_session, dismiss, NULL};
 
 static int make_group(local_group *self, const plait_keeping *keeping, const pl_plugin *plugin,
-                      const pl_task_name *task)
+                      const pl_task_name *task, bool captures)
 {
     const pl_worker_terms terms = {(uint64_t)pl_scope_current()->core[PL_SET_STACK_SIZE].integer,
-                                   keeping->max_items, keeping->max_memory};
+                                   keeping->max_items, keeping->max_memory, captures};
     const int code = pl_worker_set_init(&self->set, &self->group.forker,
                                         plugin != NULL ? &self->launcher : NULL, &terms);
     return code == PLAIT_OK && plugin != NULL ? pl_launcher_init(&self->launcher, plugin, task)
@@ -121,6 +131,7 @@ static plait_bytes unneeded_by_forks(const plait_session *session)
 int pl_local_open(plait_session *session, const plait_keeping *keeping, const pl_plugin *plugin,
                   const pl_task_name *task, uint64_t key)
 {
+    key += (uint64_t)session->captures;
     const uint64_t epoch = plugin == NULL ? session->epoch + 1 : 0;
     local_group *self = keeping->warm ? (local_group *)pl_warm_take(key, epoch) : NULL;
     int code = PLAIT_OK;
@@ -129,7 +140,7 @@ int pl_local_open(plait_session *session, const plait_keeping *keeping, const pl
         if (self == NULL)
             return pl_fail_errno(ENOMEM, "cannot make room for workers");
         pl_group_init(&self->group, &kind, keeping, key, epoch);
-        code = make_group(self, keeping, plugin, task);
+        code = make_group(self, keeping, plugin, task, session->captures);
     }
     session->state = self;
     const pl_order order = {.inherited = session->inherit ? session : NULL,
@@ -140,6 +151,7 @@ int pl_local_open(plait_session *session, const plait_keeping *keeping, const pl
                             .timeout = ((const pl_session *)session)->job->spec.timeout,
                             .workers = session->workers,
                             .deliver = deliver,
+                            .printed = take_printed,
                             .context = session};
     if (code == PLAIT_OK)
         code = pl_worker_set_begin(&self->set, &order);

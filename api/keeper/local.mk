@@ -25,6 +25,8 @@ api_libplait_la_SOURCES += \
 	api/keeper/ring.h \
 	api/keeper/stacks.c \
 	api/keeper/stacks.h \
+	api/keeper/tap.c \
+	api/keeper/tap.h \
 	api/keeper/warm.c \
 	api/keeper/warm.h \
 	api/keeper/worker_loop.c \

@@ -223,7 +223,8 @@ static int take(pl_peer *peer, const pl_link_message *message)
         set_state(peer, PL_PEER_READY);
         return PLAIT_AGAIN;
     }
-    if ((message->kind == PL_LINK_REPLY || message->kind == PL_LINK_ENDED) &&
+    if ((message->kind == PL_LINK_REPLY || message->kind == PL_LINK_PRINTED ||
+         message->kind == PL_LINK_ENDED) &&
         peer->state == PL_PEER_READY)
         return PLAIT_OK;
     return pl_fail(PLAIT_EBACKEND, "its message of kind %d is out of place", (int)message->kind);

@@ -67,7 +67,7 @@ double pl_peer_watch(pl_peer *peer, struct pollfd *fds);
 /* After the poll: writes and reads. Then receive until there is no more. Either may leave the host
  * down, and the second may leave it ready. */
 void pl_peer_pump(pl_peer *peer, const struct pollfd *fds);
-/* True with a reply, or PL_LINK_ENDED. It deals with other messages itself. */
+/* True with a reply, PL_LINK_PRINTED or PL_LINK_ENDED. It deals with other messages itself. */
 bool pl_peer_receive(pl_peer *peer, pl_link_message *message);
 
 /* Takes it down for this thread's error, with a warning. */

@@ -45,7 +45,8 @@ int pl_worker_set_init(pl_worker_set *set, pl_forker *forker, const pl_launcher 
 
 static int grow(pl_worker_set *set, unsigned size)
 {
-    struct pollfd *fds = realloc(set->fds, ((size_t)size + SLOTS_AT) * sizeof *fds);
+    struct pollfd *fds =
+        realloc(set->fds, ((size_t)size * (1 + PL_TAP_FDS) + SLOTS_AT) * sizeof *fds);
     if (fds != NULL)
         set->fds = fds;
     pl_worker_slot *slots = fds != NULL ? realloc(set->slots, size * sizeof *slots) : NULL;
@@ -112,8 +113,10 @@ void pl_worker_set_end(pl_worker_set *set)
             pl_process_kill(&set->slots[i].process);
     for (unsigned i = 0; i < set->order.workers; i++) {
         pl_worker_slot *slot = &set->slots[i];
-        if (slot->count > 0)
+        if (slot->count > 0) {
             pl_process_collect(&slot->process);
+            pl_slot_relay(slot, &set->order);
+        }
         if (!pl_slot_is_running(slot))
             pl_slot_close_channel(slot, false);
         slot->count = 0;
@@ -151,6 +154,12 @@ static bool open_channel(pl_worker_set *set, pl_worker_slot *slot, int *fd)
 {
     if (!pl_slot_open_channel(slot, fd))
         return false;
+    if (set->terms.captures && !pl_tap_open(&slot->tap)) {
+        const int number = errno;
+        pl_slot_close_channel(slot, false);
+        errno = number;
+        return false;
+    }
     slot->shared->terms = set->terms;
     slot->shared->family_key = pl_family_key();
     slot->process.desk->signals =
@@ -166,9 +175,11 @@ static int launch_worker(pl_worker_set *set, pl_worker_slot *slot)
     int fd = -1;
     const int code =
         open_channel(set, slot, &fd)
-            ? pl_launch_worker(set->launcher, set->forker, fd, set->plan.bell, &slot->process.child)
+            ? pl_launch_worker(set->launcher, set->forker, fd, set->plan.bell, &slot->tap,
+                               &slot->process.child)
             : pl_fail_errno(errno, "cannot make the memory file that a worker process needs");
     pl_close(&fd);
+    pl_tap_hand_over(&slot->tap);
     return code == PLAIT_OK ? PLAIT_OK : close_slot(set, slot);
 }
 
@@ -187,8 +198,11 @@ static void fork_workers(void *context)
             pl_channel_set_inherited(slot->shared, true) ? pl_child_fork(&slot->process.child) : -1;
         if (pid == 0 && withheld)
             pl_pages_forbid(unneeded, size);
-        if (pid == 0)
+        if (pid == 0) {
+            pl_tap_attach(&slot->tap);
             pl_worker_forked(&set->plan, slot->shared);
+        }
+        pl_tap_hand_over(&slot->tap);
         if (pid < 0)
             slot->failure = errno;
         pl_channel_set_inherited(slot->shared, false);
@@ -256,6 +270,8 @@ static int handle_exit(pl_worker_set *set, pl_worker_slot *slot)
     const int status = pl_process_collect(&slot->process);
     pl_log(PLAIT_LOG_DEBUG, "worker process %d ended with wait status %d", (int)pid, status);
     int code = pl_slot_salvage(slot, &set->order, status);
+    if (code == PLAIT_OK)
+        code = pl_slot_relay(slot, &set->order);
     set->failed_starts = slot->answered ? 0 : set->failed_starts + 1;
     /* A program that has run its own main instead is not to do that again. */
     const bool unwilling = set->launcher != NULL && !slot->shared->ready &&
@@ -281,6 +297,27 @@ static int exchange(pl_worker_set *set, bool *moved)
     return code;
 }
 
+static struct pollfd *tap_fds(const pl_worker_set *set, unsigned slot)
+{
+    return set->fds + SLOTS_AT + set->order.workers + (size_t)slot * PL_TAP_FDS;
+}
+
+static void watch_taps(const pl_worker_set *set, size_t *count)
+{
+    for (unsigned i = 0; i < set->order.workers; i++)
+        pl_tap_watch(set->congested ? &(pl_tap){0} : &set->slots[i].tap, tap_fds(set, i));
+    *count += (size_t)set->order.workers * PL_TAP_FDS;
+}
+
+static int relay_taps(pl_worker_set *set)
+{
+    int code = PLAIT_OK;
+    for (unsigned i = 0; code == PLAIT_OK && i < set->order.workers; i++)
+        if ((tap_fds(set, i)[0].revents | tap_fds(set, i)[1].revents) != 0)
+            code = pl_slot_relay(&set->slots[i], &set->order);
+    return code;
+}
+
 int pl_worker_set_prepare(pl_worker_set *set, size_t *count, double *timeout)
 {
     int code = start_workers(set);
@@ -299,6 +336,8 @@ int pl_worker_set_prepare(pl_worker_set *set, size_t *count, double *timeout)
         if (running && slot->process.child.fd < 0)
             *timeout = POLL_SECONDS;
     }
+    if (set->terms.captures)
+        watch_taps(set, count);
     bool moved = false;
     code = exchange(set, &moved);
     if (moved)
@@ -328,6 +367,8 @@ int pl_worker_set_collect(pl_worker_set *set)
         pl_bell_clear(set->plan.bell);
     bool moved = false;
     int code = exchange(set, &moved);
+    if (code == PLAIT_OK && set->terms.captures)
+        code = relay_taps(set);
     for (unsigned i = 0; code == PLAIT_OK && i < set->order.workers; i++) {
         pl_worker_slot *slot = &set->slots[i];
         const pl_child *child = &slot->process.child;
@@ -342,13 +383,17 @@ int pl_worker_set_collect(pl_worker_set *set)
     return code;
 }
 
-static bool await_worker(pl_worker_set *set, const pl_child *child)
+static bool await_worker(pl_worker_set *set, pl_worker_slot *slot)
 {
     for (;;) {
         const double now = pl_now();
         if (pl_cancel_triggered(set->cancel))
             set->deadline = pl_sooner(set->deadline, now + CANCEL_SECONDS);
-        if (pl_child_await(child, pl_sooner(set->deadline, now + LONGEST_SLEEP)))
+        const bool ended =
+            pl_child_await(&slot->process.child, pl_sooner(set->deadline, now + LONGEST_SLEEP));
+        /* The destructors of its objects may print. */
+        pl_slot_relay(slot, &set->order);
+        if (ended)
             return true;
         if (now >= set->deadline)
             return false;
@@ -361,7 +406,7 @@ static void reap_workers(void *context)
     pl_worker_set *set = context;
     for (unsigned i = 0; i < set->size; i++) {
         pl_worker_slot *slot = &set->slots[i];
-        if (!await_worker(set, &slot->process.child)) {
+        if (!await_worker(set, slot)) {
             pl_process_kill(&slot->process);
             set->overdue++;
         }

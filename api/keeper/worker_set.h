@@ -17,7 +17,8 @@ typedef struct pl_worker_set {
     pl_fork_plan plan;
     pl_worker_slot *slots;
     unsigned size;
-    struct pollfd *fds; /* the owner's, the bell, and one for each slot */
+    struct pollfd *fds; /* the owner's, the bell, one for each slot, and those of their taps */
+    bool congested;     /* its owner has no room for what workers print, so they must wait */
 
     pl_order order;
     uint64_t stop_mark;

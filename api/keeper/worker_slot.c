@@ -54,13 +54,15 @@ void pl_slot_close_channel(pl_worker_slot *slot, bool reusable)
     if (slot->shared == NULL)
         return;
     pl_ring_free(&slot->end.in);
+    pl_tap_close(&slot->tap);
     pl_channel_free(slot->shared, reusable);
     slot->shared = NULL;
 }
 
 static bool has_more_to_send(const pl_worker_slot *slot)
 {
-    return slot->sent < pl_min(slot->count, PL_MOST_SENT);
+    /* What comes through a tap must be of one chunk. */
+    return slot->sent < pl_min(slot->count, slot->tap.buffer != NULL ? 1 : PL_MOST_SENT);
 }
 
 static pl_ring_message next_message(const pl_worker_slot *slot, const pl_order *order)
@@ -93,9 +95,18 @@ bool pl_slot_send(pl_worker_slot *slot, const pl_order *order)
     return records > 0;
 }
 
+int pl_slot_relay(pl_worker_slot *slot, const pl_order *order)
+{
+    const uint64_t ticket = slot->count > 0 ? slot->chunks[0].ticket : 0;
+    return pl_tap_relay(&slot->tap, ticket, order->printed, order->context);
+}
+
 /* A worker answers its chunks in order. */
 static int deliver(pl_worker_slot *slot, const pl_order *order, plait_bytes reply)
 {
+    const int code = pl_slot_relay(slot, order);
+    if (code != PLAIT_OK)
+        return code;
     const plait_chunk chunk = slot->chunks[0];
     memmove(slot->chunks, slot->chunks + 1, --slot->count * sizeof chunk);
     slot->sent--;

@@ -5,6 +5,7 @@
 
 #include "keeper/channel.h"
 #include "keeper/process.h"
+#include "keeper/tap.h"
 
 /* The job that a set of workers serves. */
 typedef struct pl_order {
@@ -17,6 +18,7 @@ typedef struct pl_order {
     unsigned workers;
     /* Takes the reply to a chunk. The reply is valid during the call. */
     int (*deliver)(void *context, const plait_chunk *chunk, plait_bytes reply);
+    pl_printed_fn *printed;
     void *context;
 } pl_order;
 
@@ -29,6 +31,7 @@ typedef struct pl_worker_slot {
     pl_channel *shared; /* NULL while it has no channel */
     pl_channel_end end;
     plait_process process;
+    pl_tap tap;
     double started_at;
     size_t sent;         /* how many of the chunks are in the channel */
     uint64_t arg_digest; /* of the argument that the worker has; 0 for none */
@@ -55,6 +58,8 @@ void pl_slot_close_channel(pl_worker_slot *slot, bool reusable);
  * sets `*moved` if it did. */
 bool pl_slot_send(pl_worker_slot *slot, const pl_order *order);
 int pl_slot_receive(pl_worker_slot *slot, const pl_order *order, bool *moved);
+/* Passes on what its worker has printed, if it has a tap. */
+int pl_slot_relay(pl_worker_slot *slot, const pl_order *order);
 /* Has the worker ring the bell when there is more to send or receive. */
 void pl_slot_ask_wake(pl_worker_slot *slot);
 /* A number that changes while messages move. */

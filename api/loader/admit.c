@@ -10,7 +10,8 @@
 #include <string.h>
 
 #define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)NULL)->member))
-#define TRANSPORT_CAPS (PLAIT_CAP_ISOLATION | PLAIT_CAP_INHERIT | PLAIT_CAP_REMOTE)
+#define TRANSPORT_CAPS                                                                             \
+    (PLAIT_CAP_ISOLATION | PLAIT_CAP_INHERIT | PLAIT_CAP_REMOTE | PLAIT_CAP_OUTPUT)
 #define TEAM_CAPS (PLAIT_CAP_SHARED_MEMORY | PLAIT_CAP_CALLER_ONLY)
 
 int pl_plugin_open(const char *path, plait_plugin_init_fn **init)
@@ -88,8 +89,8 @@ static int complete_launcher(pl_plugin *self)
                        "it claims capabilities, but a launcher's follow from its flags");
     self->transport = *pl_host.keeper->transport;
     plugin->transport = &self->transport;
-    plugin->capabilities =
-        PLAIT_CAP_ISOLATION | ((self->launcher.flags & PLAIT_LAUNCH_LOCAL) ? 0 : PLAIT_CAP_REMOTE);
+    plugin->capabilities = PLAIT_CAP_ISOLATION | PLAIT_CAP_OUTPUT |
+                           ((self->launcher.flags & PLAIT_LAUNCH_LOCAL) ? 0 : PLAIT_CAP_REMOTE);
     return PLAIT_OK;
 }
 
@@ -103,6 +104,8 @@ static const char *flaw_of(const plait_plugin *plugin)
         return "it has both a team and a transport; a plugin may have only one";
     if (transport == NULL && (plugin->capabilities & TRANSPORT_CAPS))
         return "it claims a capability that only a transport can have";
+    if ((plugin->capabilities & (PLAIT_CAP_OUTPUT | PLAIT_CAP_ISOLATION)) == PLAIT_CAP_OUTPUT)
+        return "it claims PLAIT_CAP_OUTPUT without PLAIT_CAP_ISOLATION";
     if (plugin->team == NULL && (plugin->capabilities & TEAM_CAPS))
         return "it claims a capability that only a team can have";
     if (transport != NULL && (transport->open == NULL || transport->send == NULL ||

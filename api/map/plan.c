@@ -63,7 +63,8 @@ void pl_plan_preload(plait_scope *scope)
 
 static bool needs_isolation(const pl_job *job)
 {
-    return (job->spec.needs & PLAIT_NEED_ISOLATION) != 0 || job->spec.timeout > 0;
+    return (job->spec.needs & PLAIT_NEED_ISOLATION) != 0 || job->spec.timeout > 0 ||
+           pl_job_captures(job);
 }
 
 /* Why the backend cannot run the job, or NULL. */
@@ -72,6 +73,10 @@ static inline const char *shortfall(const pl_job *job, const plait_plugin *backe
     const unsigned has = backend->capabilities;
     if ((job->spec.needs & PLAIT_NEED_SHARED_MEMORY) != 0 && (has & PLAIT_CAP_SHARED_MEMORY) == 0)
         return "lacks shared memory (PLAIT_NEED_SHARED_MEMORY)";
+    if (pl_job_captures(job) && (has & PLAIT_CAP_OUTPUT) == 0)
+        return (has & PLAIT_CAP_ISOLATION) == 0
+                   ? "lacks the isolation that output=grouped and output=ordered need"
+                   : "cannot carry what items print, so it needs output=direct";
     if (needs_isolation(job) && (has & PLAIT_CAP_ISOLATION) == 0)
         return job->spec.timeout > 0 ? "lacks the isolation that a timeout needs"
                                      : "lacks isolation (PLAIT_NEED_ISOLATION)";

@@ -34,6 +34,7 @@ void pl_wire_write_job(pl_buffer *out, const pl_session *session, const pl_task_
     const pl_wire_job head = {.tag = PL_WIRE_TAG('J'),
                               .flags = (job->kind == PL_REDUCE ? PL_JOB_REDUCES : 0U) |
                                        (job->emits ? PL_JOB_EMITS : 0U) |
+                                       (pl_job_captures(job) ? PL_JOB_CAPTURES : 0U) |
                                        (job->in_place ? PL_JOB_IN_PLACE : 0U) |
                                        (spec->keep_going ? PL_JOB_KEEPS_GOING : 0U) |
                                        (spec->label != NULL ? PL_JOB_LABELLED : 0U),

@@ -37,7 +37,8 @@ enum {
     PL_JOB_IN_PLACE = 0x04,
     PL_JOB_KEEPS_GOING = 0x08,
     PL_JOB_LABELLED = 0x10,
-    PL_JOB_FLAGS = 0x1f
+    PL_JOB_CAPTURES = 0x100,
+    PL_JOB_FLAGS = 0x11f
 };
 
 /* Followed by a size for each item, if they vary, and then by the items. */
@@ -100,6 +101,13 @@ typedef struct pl_reply_record {
 static inline size_t pl_reply_record_size(const pl_reply_record *record)
 {
     return pl_round_up(sizeof record->head + record->trace.size + record->data.size, 8);
+}
+
+/* What a job inside an item prints is part of that item's output. */
+static inline bool pl_job_captures(const pl_job *job)
+{
+    return job->frame.scope->core[PL_SET_OUTPUT].integer != PL_OUTPUT_DIRECT &&
+           job->frame.parent == NULL;
 }
 
 /* A session as the caller has it, and so as a forked worker finds it. */

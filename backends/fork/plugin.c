@@ -28,7 +28,7 @@ static plait_transport transport;
 static plait_plugin plugin = {
     .size = sizeof plugin,
     .level = 2,
-    .capabilities = PLAIT_CAP_ISOLATION | PLAIT_CAP_INHERIT,
+    .capabilities = PLAIT_CAP_ISOLATION | PLAIT_CAP_INHERIT | PLAIT_CAP_OUTPUT,
     .name = "fork",
     .summary = "Child processes, which may crash or hang without harm",
     .settings = settings,

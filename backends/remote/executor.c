@@ -3,13 +3,20 @@
 #include "scripts.h"
 #include "worker.h"
 
+#include "common/errors.h"
+#include "common/fd.h"
+#include "common/futex.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { TAG_ANSWERED = 1, TAG_NEW, TAG_OWN };
+enum { TAG_ANSWERED = 1, TAG_NEW, TAG_OWN, TAG_INBOX };
 enum { SENDINGS_MAX = 5, BLOCK_SECONDS = 1 };
+/* Printed text waits here while the caller's inbox has more entries than this. */
+enum { INBOX_MAX = 32 };
+#define INBOX_PAUSE 2e-3
 
 typedef struct executor {
     remote_worker *worker;
@@ -20,6 +27,8 @@ typedef struct executor {
     double look_back_at;
     unsigned sent_on; /* the connection that the answer last went out on */
     unsigned sendings;
+    bool printing;        /* part of the chunk's printed text is on the server */
+    double crowded_since; /* when the caller's inbox was first seen full, or 0 */
 
     plait_worker hosted;
     plait_loaded *loaded;
@@ -31,6 +40,39 @@ typedef struct executor {
 static bool has_answer(const executor *self)
 {
     return self->worker->answer.chunk.entry[0] != '\0';
+}
+
+/* Sends the next part of what the chunk has printed, or waits for room. False once all is sent. */
+static bool send_printed(executor *self)
+{
+    remote_worker *worker = self->worker;
+    const remote_chunk *chunk = &worker->answer.chunk;
+    const char *root = worker->config.server.root;
+    if (!chunk->captures || worker->answer.kind != REMOTE_REPLY)
+        return false;
+    if (!self->printing)
+        remote_capture_rewind(&worker->capture);
+    self->printing = true;
+    remote_message message = {.kind = REMOTE_PRINTED,
+                              .caller = chunk->caller,
+                              .session = chunk->session,
+                              .ticket = chunk->ticket};
+    /* A caller that has died must not keep the worker. */
+    if (self->crowded_since != 0 &&
+        remote_host->now() - self->crowded_since < worker->config.times.timeout) {
+        pl_sleep(INBOX_PAUSE);
+    } else if (remote_capture_next(&worker->capture, &message.value, &message.body)) {
+        remote_conn_send_message(&self->conn, REMOTE_UNTAGGED, &message, (plait_bytes){0},
+                                 "XADD %sinbox:" REMOTE_ID " * m", root, chunk->caller);
+        remote_conn_send(&self->conn, REMOTE_UNTAGGED,
+                         "PEXPIRE %sinbox:" REMOTE_ID " %" PRIu64 " NX", root, chunk->caller,
+                         chunk->expiry);
+    } else {
+        return false;
+    }
+    remote_conn_send(&self->conn, (remote_tag){TAG_INBOX, 0}, "XLEN %sinbox:" REMOTE_ID, root,
+                     chunk->caller);
+    return true;
 }
 
 static void send_answer(executor *self)
@@ -121,19 +163,17 @@ static void copy_label(char to[REMOTE_LABEL_MAX], const char *label)
     to[size] = '\0';
 }
 
-static void show(remote_shown *shown, const remote_message *chunk)
+static void show(remote_shown *shown, const plait_chunk_info *info)
 {
-    plait_chunk_info info = {.size = sizeof info};
-    remote_host->transport->describe(chunk->job, chunk->body, &info);
-    copy_label(shown->label, info.label);
-    copy_label(shown->task, info.task);
-    shown->index = info.index;
-    shown->count = info.count;
+    copy_label(shown->label, info->label);
+    copy_label(shown->task, info->task);
+    shown->index = info->index;
+    shown->count = info->count;
     shown->since = remote_host->now();
 }
 
 /* Tells the monitor of the chunk, and the desk of its notes. False if it is not to be run. */
-static bool take_up(const executor *self, const remote_message *chunk)
+static bool take_up(const executor *self, const remote_message *chunk, const plait_chunk_info *info)
 {
     remote_shared *shared = self->worker->shared;
     remote_shared_lock(shared);
@@ -145,11 +185,29 @@ static bool take_up(const executor *self, const remote_message *chunk)
     if (latest != 0)
         remote_host->transport->note(self->worker->desk, latest);
     shared->held = self->worker->answer.chunk;
-    show(&shared->shown, chunk);
+    show(&shared->shown, info);
     shared->running = wanted;
     shared->chunks++;
     remote_shared_unlock(shared);
     return wanted;
+}
+
+static void run_loaded(executor *self, const remote_message *chunk)
+{
+    remote_worker *worker = self->worker;
+    remote_answer *answer = &worker->answer;
+    int number = answer->chunk.captures ? remote_capture_begin(&worker->capture) : 0;
+    if (number == 0) {
+        if (remote_host->transport->run(self->loaded, &self->hosted, chunk->body, &answer->body) !=
+            PLAIT_OK)
+            remote_answer_with(worker, REMOTE_REFUSED, PLAIT_EBACKEND, "refused a chunk: %s",
+                               remote_host->last_error()->message);
+        number = answer->chunk.captures ? remote_capture_end(&worker->capture) : 0;
+    }
+    if (number != 0)
+        remote_answer_with(worker, REMOTE_REFUSED, PLAIT_EBACKEND,
+                           "cannot keep what items print in a file in \"%s\" (TMPDIR): %s",
+                           pl_temporary_directory(), pl_strerror(number));
 }
 
 static void run_chunk(executor *self, const remote_message *chunk)
@@ -161,14 +219,14 @@ static void run_chunk(executor *self, const remote_message *chunk)
     answer->chunk.ticket = chunk->ticket;
     answer->chunk.expiry = chunk->expiry;
     answer->kind = REMOTE_REPLY;
-    if (!take_up(self, chunk)) {
+    plait_chunk_info info = {.size = sizeof info};
+    remote_host->transport->describe(chunk->job, chunk->body, &info);
+    answer->chunk.captures = info.captures != 0;
+    if (!take_up(self, chunk, &info)) {
         unload(self);
         remote_answer_with(worker, REMOTE_RETURNED, PLAIT_OK, "was stopped");
-    } else if (load(self, chunk) &&
-               remote_host->transport->run(self->loaded, &self->hosted, chunk->body,
-                                           &answer->body) != PLAIT_OK) {
-        remote_answer_with(worker, REMOTE_REFUSED, PLAIT_EBACKEND, "refused a chunk: %s",
-                           remote_host->last_error()->message);
+    } else if (load(self, chunk)) {
+        run_loaded(self, chunk);
     }
     remote_shared_lock(worker->shared);
     worker->shared->running = false;
@@ -220,7 +278,16 @@ static double set_offline(const executor *self, bool offline)
 static void take_reply(executor *self, remote_tag tag, const redisReply *reply)
 {
     remote_shared *shared = self->worker->shared;
-    if (tag.kind == TAG_ANSWERED) {
+    if (tag.kind == TAG_INBOX) {
+        if (reply->type != REDIS_REPLY_INTEGER || reply->integer <= INBOX_MAX)
+            self->crowded_since = 0;
+        else if (self->crowded_since == 0)
+            self->crowded_since = remote_host->now();
+    } else if (tag.kind == TAG_ANSWERED) {
+        if (self->printing)
+            remote_capture_clear(&self->worker->capture);
+        self->printing = false;
+        self->crowded_since = 0;
         self->worker->answer.chunk.entry[0] = '\0';
         remote_shared_lock(shared);
         shared->held = (remote_chunk){0};
@@ -249,6 +316,7 @@ static int recover(executor *self)
 {
     remote_worker *worker = self->worker;
     self->look_back_at = 0;
+    self->printing = false;
     if (is_reply_refused(self)) {
         const int code = remote_conn_raise(&self->conn, PLAIT_EBACKEND);
         remote_answer_with(worker, REMOTE_REFUSED, code, "cannot store results of %zu bytes: %s",
@@ -269,7 +337,7 @@ static int work(executor *self)
         const bool draining = atomic_load(&worker->shared->draining);
         if (code != PLAIT_OK || (draining && !has_answer(self)))
             return code;
-        if (remote_conn_pending(&self->conn) == 0) {
+        if (remote_conn_pending(&self->conn) == 0 && !(has_answer(self) && send_printed(self))) {
             if (has_answer(self))
                 send_answer(self);
             if (!draining)

@@ -9,6 +9,8 @@ modules_plait_remote_la_SOURCES = \
 	backends/remote/audit.c \
 	backends/remote/cache.c \
 	backends/remote/caller.c \
+	backends/remote/capture.c \
+	backends/remote/capture.h \
 	backends/remote/client.c \
 	backends/remote/client.h \
 	backends/remote/config.c \

@@ -182,6 +182,10 @@ static int accept_message(remote_job *job, remote_pending *pending, const remote
         job->upload.attempts = 0;
         remote_pending_remove(job, pending);
         return remote_host->transport->deliver(job->session, worker, message->body);
+    case REMOTE_PRINTED:
+        return remote_host->transport->printed(
+            job->session, message->ticket, (message->value & REMOTE_PRINTED_ERRORS) != 0 ? 2 : 1,
+            (message->value & REMOTE_PRINTED_FIRST) != 0, message->body);
     case REMOTE_RETURNED:
         pending->stage = REMOTE_UNSENT;
         job->ready = false;
@@ -211,7 +215,8 @@ static int accept_entry(remote_job *job, const remote_entry *entry)
             continue;
         if (!job->closing)
             return accept_message(job, &job->pending[i], &entry->message);
-        remote_pending_remove(job, &job->pending[i]);
+        if (entry->message.kind != REMOTE_PRINTED)
+            remote_pending_remove(job, &job->pending[i]);
         break;
     }
     return PLAIT_OK;

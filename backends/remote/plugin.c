@@ -15,7 +15,7 @@ static const plait_transport transport = {
 
 static const plait_plugin plugin = {
     .size = sizeof plugin,
-    .capabilities = PLAIT_CAP_ISOLATION | PLAIT_CAP_REMOTE,
+    .capabilities = PLAIT_CAP_ISOLATION | PLAIT_CAP_REMOTE | PLAIT_CAP_OUTPUT,
     .name = "remote",
     .summary = "Workers that come and go on any machine, through a Redis or Valkey server",
     .settings = remote_settings,

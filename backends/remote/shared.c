@@ -21,12 +21,15 @@ int remote_shared_new(remote_worker *worker)
     worker->desk = map_shared(remote_host->transport->desk_size);
     if (worker->shared == NULL || worker->desk == NULL)
         return remote_fail_memory();
+    remote_capture_open(&worker->capture);
     pl_mutex_init_robust(&worker->shared->mutex);
     return PLAIT_OK;
 }
 
 void remote_shared_free(remote_worker *worker)
 {
+    if (worker->shared != NULL && worker->desk != NULL)
+        remote_capture_close(&worker->capture);
     if (worker->shared != NULL)
         munmap(worker->shared, sizeof *worker->shared);
     if (worker->desk != NULL)

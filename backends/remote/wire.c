@@ -59,7 +59,7 @@ const char *remote_wire_parse(remote_message *message, plait_bytes bytes)
     if (bytes.size < REMOTE_HEADER_SIZE)
         return "it is cut short";
     const uint64_t kind = get(&at, 4);
-    if (kind < REMOTE_CHUNK || kind > REMOTE_REFUSED)
+    if (kind < REMOTE_CHUNK || kind > REMOTE_PRINTED)
         return "its kind is unknown";
     message->kind = (remote_kind)kind;
     message->caller = get(&at, 8);

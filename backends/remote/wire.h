@@ -32,8 +32,12 @@ typedef enum remote_kind {
     REMOTE_REPLY,
     REMOTE_RETURNED, /* not run: it was stopped, or its arg is not on the server */
     REMOTE_LOST,     /* `body` says why */
-    REMOTE_REFUSED   /* the job cannot go on: `value` is a code, and `body` says why */
+    REMOTE_REFUSED,  /* the job cannot go on: `value` is a code, and `body` says why */
+    REMOTE_PRINTED   /* ahead of a reply, and only if the job captures: `body` is text */
 } remote_kind;
+
+/* The `value` of a REMOTE_PRINTED. */
+enum { REMOTE_PRINTED_ERRORS = 0x1, REMOTE_PRINTED_FIRST = 0x2 };
 
 typedef struct remote_message {
     remote_kind kind;

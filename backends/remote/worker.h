@@ -4,6 +4,7 @@
 #ifndef REMOTE_WORKER_H
 #define REMOTE_WORKER_H
 
+#include "capture.h"
 #include "conn.h"
 #include "pool.h"
 
@@ -24,6 +25,7 @@ typedef struct remote_chunk {
     uint64_t ticket;
     uint64_t expiry;
     bool pinned;
+    bool captures;                /* what its items have printed goes ahead of a reply */
     char entry[REMOTE_ENTRY_MAX]; /* "" for no chunk */
 } remote_chunk;
 
@@ -83,6 +85,7 @@ typedef struct remote_worker {
     void *desk;
     int drain[2]; /* a pipe that becomes readable, for good, when the worker drains */
     remote_answer answer;
+    remote_capture capture;
 } remote_worker;
 
 /* shared.c */

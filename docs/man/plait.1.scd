@@ -73,6 +73,9 @@ inherit
 remote
 	Workers may be on other machines.
 
+output
+	It can carry what items print, for the setting *output*.
+
 locks
 	It provides locks.
 
@@ -87,4 +90,4 @@ may have others.
 # SEE ALSO
 
 *plait-check*(1), *plait-cluster*(1), *plait-journal*(1), *plait-lock*(1),
-*plait-new*(1), *plait-status*(1), *plait-worker*(1), *plait.conf*(5)
+*plait-map*(1), *plait-new*(1), *plait-status*(1), *plait-worker*(1), *plait.conf*(5)

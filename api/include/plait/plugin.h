@@ -32,6 +32,9 @@ PLAIT_BEGIN_DECLS
 /* Transports. Workers may be on other machines, where they come and go: the item of one that is
  * killed from outside is delivered again. */
 #define PLAIT_CAP_REMOTE 0x10U
+/* Transports with isolation. In a session that `captures`, what items write to standard output and
+ * error goes to the host's `printed`. */
+#define PLAIT_CAP_OUTPUT 0x20U
 
 typedef enum plait_setting_type {
     PLAIT_SETTING_TEXT,

@@ -38,6 +38,9 @@ typedef struct plait_session {
 
     /* From level 2. For the transport to set before it calls the keeper's `open_forks`. */
     const struct plait_inspector *inspector;
+    /* From the host; it exists if the table has `printed`. 1 if what items print must go there,
+     * which is asked only of a transport with PLAIT_CAP_OUTPUT. Each chunk is then one call. */
+    int captures;
 } plait_session;
 
 /* The highest note: the job is cancelled. A transport may send it of its own accord. */
@@ -119,6 +122,7 @@ typedef struct plait_chunk_info {
     const char *label; /* may be NULL */
     size_t index;      /* of the chunk's first item */
     size_t count;
+    int captures; /* as in the job's session */
 } plait_chunk_info;
 
 typedef struct plait_transport_host {
@@ -172,6 +176,10 @@ typedef struct plait_transport_host {
     /* On either side: fills in `info` from a job's message and a chunk's, of which `head` is
      * enough. One that is empty or damaged leaves its fields as they were. */
     void (*describe)(plait_bytes job, plait_bytes chunk, plait_chunk_info *info);
+    /* The caller's side, before the chunk's reply: takes the next of what its items have written to
+     * descriptor 1 or 2, also if their worker died. `first` is 1 for the first text of a run of the
+     * chunk, which replaces that of any earlier run. */
+    int (*printed)(plait_session *session, uint64_t ticket, int fd, int first, plait_bytes text);
 } plait_transport_host;
 
 PLAIT_END_DECLS
