@@ -1,5 +1,6 @@
 /* The `plait` command: finds the subcommand, and answers --help and --version. */
 #include "cli.h"
+#include "map.h"
 
 #include <errno.h>
 #include <stdbool.h>
@@ -52,7 +53,9 @@ static bool is_help(const char *argument)
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
-        /* A backend under `plait check` may start this program, with no arguments. */
+        /* A backend under `plait check` or `plait map` may start this program, with no arguments.
+         */
+        map_task_admit();
         if (plait_is_worker())
             return plait_serve();
         print_overview(stderr);

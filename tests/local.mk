@@ -41,6 +41,7 @@ include tests/support/local.mk
 include tests/common/local.mk
 include tests/api/settings/local.mk
 include tests/api/map/local.mk
+include tests/api/deal/local.mk
 include tests/api/journal/local.mk
 include tests/backends/fork/local.mk
 include tests/api/keeper/local.mk

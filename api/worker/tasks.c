@@ -179,6 +179,13 @@ static const char *base_name(const char *path)
     return slash != NULL ? slash + 1 : path;
 }
 
+/* What follows a slash only tells a cluster's pools apart. */
+static bool is_same_name(const char *ours, const char *wanted)
+{
+    const size_t size = strlen(ours);
+    return strncmp(ours, wanted, size) == 0 && (wanted[size] == '\0' || wanted[size] == '/');
+}
+
 typedef struct match {
     plait_fn *fn;
     bool ambiguous;
@@ -198,7 +205,7 @@ int pl_task_find(const char *name, const char *file, const char *build, bool any
     char ours[PL_BUILD_SIZE] = "";
     pl_global_lock(PL_GLOBAL_TASKS);
     for (plait_task *task = tasks; task != NULL; task = task->internal[NEXT]) {
-        if (strcmp(task->name, name) != 0 || strcmp(base_name(task->file), base_name(file)) != 0)
+        if (!is_same_name(task->name, name) || strcmp(base_name(task->file), base_name(file)) != 0)
             continue;
         build_of(task, ours);
         const bool exact =

@@ -52,7 +52,7 @@ static int sees_board(const plait_call *call)
     check_board_close(board);
     return 0;
 }
-PLAIT_TASK(sees_board);
+CHECK_TASK(sees_board);
 
 static void skip_if_out_of_reach(void)
 {

@@ -36,7 +36,7 @@ static int map_inside(const plait_call *call)
 {
     return map_with(call, call->arg);
 }
-PLAIT_TASK(map_inside);
+CHECK_TASK(map_inside);
 
 static void nest(const char *inner_settings, size_t count)
 {
@@ -89,7 +89,7 @@ static int visit_and_map(const plait_call *call)
     plait_lock_close(lock);
     return code;
 }
-PLAIT_TASK(visit_and_map);
+CHECK_TASK(visit_and_map);
 
 /* With `held`, the caller has the lock that its items ask for. */
 static void map_with_locks(bool held)

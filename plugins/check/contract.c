@@ -114,7 +114,7 @@ static int await_note(const plait_call *call)
     check_board_close(board);
     return 0;
 }
-PLAIT_TASK(await_note);
+CHECK_TASK(await_note);
 
 static void notes(void)
 {

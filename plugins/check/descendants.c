@@ -56,7 +56,7 @@ static int start_programs(const plait_call *call)
     check_nap(2 * board->patience);
     return 0;
 }
-PLAIT_TASK(start_programs);
+CHECK_TASK(start_programs);
 
 typedef struct canceller {
     check_board *board;

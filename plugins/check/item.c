@@ -111,7 +111,7 @@ int check_item(const plait_call *call)
     check_board_close(board);
     return result;
 }
-PLAIT_TASK(check_item);
+CHECK_TASK(check_item);
 
 plait_job check_job(size_t count, const check_plan *plan)
 {

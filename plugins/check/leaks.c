@@ -69,7 +69,7 @@ static int tell_heap(const plait_call *call)
     *(size_t *)call->out = pl_heap_bytes();
     return 0;
 }
-PLAIT_TASK(tell_heap);
+CHECK_TASK(tell_heap);
 
 static size_t heap_of_a_worker(void)
 {

@@ -58,7 +58,7 @@ static int tell_process(const plait_call *call)
     *(pid_t *)call->out = getpid();
     return 0;
 }
-PLAIT_TASK(tell_process);
+CHECK_TASK(tell_process);
 
 static void kill_and_await(pid_t victim)
 {
@@ -125,7 +125,7 @@ static int keep_object(const plait_call *call)
     plait_store_release(object);
     return code;
 }
-PLAIT_TASK(keep_object);
+CHECK_TASK(keep_object);
 
 static void map_and_exit(void *address)
 {

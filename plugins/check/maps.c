@@ -80,7 +80,7 @@ static int describe_call(const plait_call *call)
         out[i] = (seen){call->index, call->count, plait_seed(call, i)};
     return 0;
 }
-PLAIT_TASK(describe_call);
+CHECK_TASK(describe_call);
 
 static seen *describe(size_t count, size_t first, size_t batch)
 {
@@ -146,7 +146,7 @@ static int copy_item(const plait_call *call)
     memcpy(call->out, call->in, call->in_size * call->count);
     return 0;
 }
-PLAIT_TASK(copy_item);
+CHECK_TASK(copy_item);
 
 static void sizes(void)
 {
@@ -183,7 +183,7 @@ static int emit_in_halves(const plait_call *call)
     return plait_emit(call, call->in, half) != PLAIT_OK ||
            plait_emit(call, (const char *)call->in + half, call->in_size - half) != PLAIT_OK;
 }
-PLAIT_TASK(emit_in_halves);
+CHECK_TASK(emit_in_halves);
 
 static void bytes(void)
 {
@@ -212,7 +212,7 @@ static int slice_arg(const plait_call *call)
     memcpy(call->out, (const char *)call->arg + call->index * SLICE, SLICE);
     return 0;
 }
-PLAIT_TASK(slice_arg);
+CHECK_TASK(slice_arg);
 
 static void large_arg(void)
 {
@@ -240,7 +240,7 @@ static int tell_alignment(const plait_call *call)
 {
     return (uintptr_t)call->arg % 64 == 0 ? 0 : plait_fail(call, "`arg` is not aligned to 64");
 }
-PLAIT_TASK(tell_alignment);
+CHECK_TASK(tell_alignment);
 
 static void aligned_arg(void)
 {

@@ -15,7 +15,7 @@ static int sum_terms(const plait_call *call)
     *(double *)call->out = sum;
     return 0;
 }
-PLAIT_TASK(sum_terms);
+CHECK_TASK(sum_terms);
 
 static int add(const plait_call *call)
 {
@@ -69,7 +69,7 @@ static int span_of_call(const plait_call *call)
     *(span *)call->out = (span){call->index, call->index + call->count};
     return call->index == *(const size_t *)call->arg;
 }
-PLAIT_TASK(span_of_call);
+CHECK_TASK(span_of_call);
 
 static int join_spans(const plait_call *call)
 {

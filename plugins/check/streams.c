@@ -191,7 +191,7 @@ static int repeat_word(const plait_call *call)
             return 1;
     return 0;
 }
-PLAIT_TASK(repeat_word);
+CHECK_TASK(repeat_word);
 
 static int word_sink(const plait_result *result, void *context)
 {

@@ -2,6 +2,8 @@
 #ifndef CHECK_SUITE_H
 #define CHECK_SUITE_H
 
+#include <plait/task.h>
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -18,6 +20,26 @@ const check *check_at(size_t position);
 
 /* In the check's own process, which `command` started. Returns its exit status. */
 int check_run(const check *which, const char *plugin, double time_limit, char *const *command);
+
+typedef struct check_task {
+    plait_task *task;
+    struct check_task *next;
+} check_task;
+
+/* PLAIT_TASK, for a task that check_withdraw_tasks takes back. */
+#define CHECK_TASK(function)                                                                       \
+    PLAIT_TASK(function);                                                                          \
+    __attribute__((constructor)) static void check_task_enter_##function(void)                     \
+    {                                                                                              \
+        static check_task entry = {&plait_task_of_##function, NULL};                               \
+        check_task_add(&entry);                                                                    \
+    }                                                                                              \
+    struct check_task
+
+void check_task_add(check_task *task);
+/* The suite's tasks do what their `arg` says, so a worker that strangers reach must not have them.
+ */
+void check_withdraw_tasks(void);
 
 typedef enum check_verdict { CHECK_PASSED, CHECK_FAILED, CHECK_SKIPPED } check_verdict;
 

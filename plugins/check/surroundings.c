@@ -150,7 +150,7 @@ static int compare_view(const plait_call *call)
     check_nap(ITEM_SECONDS);
     return 0;
 }
-PLAIT_TASK(compare_view);
+CHECK_TASK(compare_view);
 
 static void same_everywhere(unsigned extents, const char *when)
 {
@@ -254,7 +254,7 @@ static int use_memory(const plait_call *call)
         block[i - 1] = 1;
     return block[4095] - 1;
 }
-PLAIT_TASK(use_memory);
+CHECK_TASK(use_memory);
 
 static void memory(void)
 {
@@ -269,7 +269,7 @@ static int do_nothing(const plait_call *call)
     (void)call;
     return 0;
 }
-PLAIT_TASK(do_nothing);
+CHECK_TASK(do_nothing);
 
 static void unread_futures(void)
 {

@@ -19,7 +19,7 @@ static int meet(const plait_call *call)
     check_board_close(board);
     return met ? 0 : plait_fail(call, "no other item ran at the same time");
 }
-PLAIT_TASK(meet);
+CHECK_TASK(meet);
 
 static void concurrent(void)
 {
@@ -64,7 +64,7 @@ static int occupy(const plait_call *call)
     check_board_close(board);
     return 0;
 }
-PLAIT_TASK(occupy);
+CHECK_TASK(occupy);
 
 static void limit(void)
 {
@@ -101,7 +101,7 @@ static int use_stack(const plait_call *call)
     check_nap(2e-3);
     return block[4095] - 1;
 }
-PLAIT_TASK(use_stack);
+CHECK_TASK(use_stack);
 
 static void stack(void)
 {

@@ -20,7 +20,9 @@ PLAIT_BEGIN_DECLS
     }                                                                                              \
     struct plait_task
 
-/* What PLAIT_TASK expands to. The struct is borrowed until it is removed. */
+/* What PLAIT_TASK expands to. The struct is borrowed until it is removed. A name may be
+ * "NAME/VARIANT": a cluster sends its jobs only to workers with the same variant, and a worker that
+ * a launcher starts may have the plain NAME. */
 typedef struct plait_task {
     plait_fn *fn;
     const char *name;
