@@ -16,7 +16,7 @@ typedef struct pl_watch {
     STAILQ_ENTRY(pl_watch) link;
 } pl_watch;
 
-/* Those that ended since the lock was taken, each with a reference. */
+/* The futures that have ended since the lock was taken. The list holds a reference to each. */
 static plait_future *just_ended;
 
 int pl_fail_null(const char *function)

@@ -152,7 +152,7 @@ static plait_future *begin_next(pl_work_queue *queue)
     if (work != NULL) {
         unlink_work(queue, work);
         queue->running++;
-        /* Another CPU wrote it, and would hand it over a line at a time. */
+        /* Prefetch the next work, which another CPU wrote, to overlap its cache misses. */
         const char *next = (const char *)TAILQ_FIRST(&queue->others);
         for (size_t at = 0; next != NULL && at < PREFETCHED; at += PL_CACHE_LINE)
             __builtin_prefetch(next + at, 1);
@@ -212,7 +212,7 @@ bool pl_queue_remove(plait_future *work)
 void pl_queue_drop(plait_future *work, pl_outcome outcome)
 {
     pl_future_end(work, outcome);
-    /* Not the last reference: ending takes one until the lock is given up. */
+    /* This cannot free the work: pl_future_end holds a reference until the lock is given up. */
     atomic_fetch_sub(&work->references, 1);
 }
 

@@ -103,7 +103,7 @@ int plait_runner_run(plait_runner *runner, plait_run_fn *fn, void *context)
 {
     if (runner == NULL || fn == NULL)
         return pl_fail_null(__func__);
-    /* Loading the settings takes a lock that comes before ours. */
+    /* Loading the settings takes a lock that must be taken before ours. */
     const plait_scope *scope = pl_scope_current();
     if (scope->error != NULL)
         return pl_fail_with(scope->error);

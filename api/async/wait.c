@@ -47,7 +47,7 @@ static uint64_t need(const void *futures, size_t index)
     return future != NULL ? (uintptr_t)first_in_chain(future) : 0;
 }
 
-/* Wants a future and those that it continues. */
+/* Marks a future, and those that it continues, as waited for, so that they may start sooner. */
 static void want(plait_future *future)
 {
     for (; future != NULL && future->queue != NULL;

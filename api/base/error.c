@@ -51,7 +51,7 @@ const plait_error *pl_error_newv(const plait_error *like, plait_bytes trace, con
     if (!text.failed && pl_printable_prefix(text.data, text.size) < text.size) {
         pl_buffer raw = text;
         text = (pl_buffer){0};
-        /* printf's habit, not part of what the user has to say. */
+        /* Drop a final newline, which users add out of habit from printf. */
         pl_buffer_add_printable(&text, raw.data, raw.size - (raw.data[raw.size - 1] == '\n'));
         pl_buffer_free(&raw);
     }

@@ -22,7 +22,7 @@ void pl_resume_close(pl_job *job);
  * to `results`. */
 size_t pl_resume_recorded(pl_job *job, const pl_block *block, size_t from, size_t to,
                           pl_buffer *results);
-/* After that has given 0: how many in a row must run, which is at least one. */
+/* For a call that is not recorded: how many in a row must run, which is at least one. */
 size_t pl_resume_missing(pl_job *job, const pl_block *block, size_t from, size_t to);
 /* Finishes recorded calls, on any thread. */
 void pl_resume_take(pl_executor *executor, const pl_block *block, size_t from, size_t to,

@@ -155,7 +155,7 @@ static void gather(pl_stream *stream, const plait_feed *feed)
     }
 }
 
-/* The same for a sound item of fixed size that the buffer has room for; false for any other. */
+/* Gathers a valid item of fixed size that the buffer has room for; false for any other. */
 static inline bool gather_quickly(pl_stream *stream, const plait_feed *feed)
 {
     pl_buffer *gathered = &stream->gathered;

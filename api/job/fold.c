@@ -305,7 +305,7 @@ static pl_fold *new_fold(pl_job *job)
 pl_fold *pl_fold_take(pl_executor *executor)
 {
     pl_partials *table = executor->job->partials;
-    /* Without a cursor it makes no calls: this is the calling thread, on any worker's behalf. */
+    /* An executor with no cursor is the calling thread, which folds other workers' results. */
     const size_t worker = executor->cursor != NULL ? executor->call.worker : 0;
     bucket *home = &table->buckets[worker & (table->shape.buckets - 1)];
     pl_fold *fold = atomic_exchange(&home->idle, NULL);
@@ -353,7 +353,7 @@ void pl_fold_finish(pl_fold *fold)
     fold->table->empty = true;
     if (joined != NULL && !pl_job_stopped(job)) {
         memcpy(job->spec.out, joined, size);
-        job->spec.cancel = NULL; /* too late: a job that fails leaves `out` alone */
+        job->spec.cancel = NULL; /* `out` is written, so a cancel must not fail the job now */
     }
 }
 

@@ -190,7 +190,7 @@ void pl_inner_end(pl_inner_limit *limit)
     change(limit, 0);
 }
 
-/* With 0, it puts back what was there. */
+/* Puts the limit in the environment. With 0, it restores the earlier values. */
 static void set_variables(int threads)
 {
     static struct {

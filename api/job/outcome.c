@@ -50,7 +50,7 @@ void pl_job_failed(pl_job *job, const pl_block *block, size_t call, const plait_
     atomic_fetch_add(&job->failed, count);
     if (block->errors != NULL)
         block->errors[call] = plait_error_keep(error);
-    /* Blame first, so that on_error hears of a failure only once it stops the items above. */
+    /* Record the failure first, so that later items are stopped before on_error hears of it. */
     pl_job_blame(job, plait_error_keep(error));
     if (job->spec.on_error != NULL)
         queue_report(job, error, count);

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* So many spans of a group are all read. Of more, only the newest few are. */
+/* A group with up to FEW_SPANS spans is read whole. Of a larger one, only the newest few are. */
 #define FEW_SPANS 32U
 #define NEIGHBOURS 4U
 /* Larger results stay in their file until they are wanted. */

@@ -24,7 +24,7 @@ int pl_journal_files(const char *directory, int (*each)(const char *path, void *
 int pl_scan_open(pl_scan *scan, const char *path, struct stat *status);
 /* The next sound record, which lasts until the next call. */
 bool pl_scan_next(pl_scan *scan, pl_journal_record *record);
-/* Those bytes of the file, for as long; NULL if they are not all there. */
+/* Those bytes of the file, which last until the next call; NULL if they are not all there. */
 const char *pl_scan_bytes(pl_scan *scan, uint64_t offset, uint64_t size);
 /* Fails if a read has. */
 int pl_scan_check(const pl_scan *scan, const char *path);

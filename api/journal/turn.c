@@ -3,7 +3,7 @@
 #include "common/clock.h"
 
 #define FULL_RECORD ((size_t)64 << 10)
-/* Writes for the sake of promptness alone: so far apart on average, and so many in a burst. */
+/* Limits on writing a record before it is full: the mean interval, and the longest burst. */
 #define WRITE_NANOSECONDS ((uint64_t)100000)
 #define BURST 64U
 

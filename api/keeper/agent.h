@@ -13,7 +13,7 @@ typedef struct pl_agent_terms {
     uint32_t any_build;
 } pl_agent_terms;
 
-/* So many beats go out within the timeout. */
+/* How many heartbeats are sent in each `host_timeout`. */
 #define PL_BEATS 5
 
 /* Serves the caller on standard input and output, until that leaves. */

@@ -92,7 +92,7 @@ static void *follow(void *unused)
 {
     held_pipe *const pipes = (held_pipe *)(void *)held.list.data;
     size_t count = held.list.size / sizeof *pipes;
-    /* Not the main thread's, which are gone if that has ended. */
+    /* Read the forking thread's descriptors: /proc lists none for a main thread that has ended. */
     char directory[64];
     snprintf(directory, sizeof directory, "/proc/%d/task/%d/fd", (int)held.program,
              (int)held.forker);

@@ -97,7 +97,7 @@ static int add_found(const char *plugin_path, const char *name, const char *path
     return add(fresh, name);
 }
 
-/* To run one file where the settings name another would be something else in silence. */
+/* Refuse, rather than silently run one file where the settings name another. */
 static int check_same(const row *loaded, const char *path, const struct stat *info)
 {
     const char *used = loaded->plugin.path;

@@ -221,7 +221,7 @@ static inline bool takes_fast_path(const plait_lock *lock, const pl_held *held, 
     if (!likely(lock != NULL && held != NULL && held->fast_serial == lock->serial + shared &&
                 held->hold.stamp == pl_fork_stamp() && pl_self.context.held == NULL && timeout > 0))
         return false;
-    /* Written to need no jumps, which are most of the cost. */
+    /* The tests below avoid branches, which would be most of the cost of an acquire. */
     static pl_frame none;
     const pl_frame *frame = pl_self.context.frame != NULL ? pl_self.context.frame : &none;
     const plait_scope *root = atomic_load_explicit(&pl_loaded_root, memory_order_acquire);
@@ -268,7 +268,7 @@ int plait_lock_acquire_shared_cancellable(plait_lock *lock, double timeout, plai
     return acquire(lock, true, timeout, cancel);
 }
 
-/* Something else must keep the state alive. */
+/* Releases a grant. The caller must keep the lock's state alive by another reference. */
 static inline int give_back(pl_held *held, bool quick)
 {
     pl_lock_state *state = held->state;
@@ -373,7 +373,7 @@ const char *plait_lock_takeover(const plait_lock *lock)
     return grant != NULL && grant->claim.takeover[0] != '\0' ? grant->claim.takeover : NULL;
 }
 
-/* Nobody is there to return it to. */
+/* For a release that has no caller to return its error to. */
 static void log_failure(int code)
 {
     if (code != PLAIT_OK)

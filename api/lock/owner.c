@@ -96,7 +96,7 @@ void pl_owner_log(const plait_lock *lock, const char *owner, double waited)
     if (state->backend.evict == NULL || state->backend.extent < PLAIT_LOCK_HOST) {
         pl_buffer_printf(&advice, "end that process");
     } else {
-        /* A path means the same in the reader's shell, whatever its settings and directory. */
+        /* Advise the full path, which means the same in any shell, whatever its settings. */
         const char *name = state->name[0] == '/' ? state->name : lock->label;
         pl_buffer_printf(&advice, "run: plait lock --reach %s --break %s",
                          pl_reach_name(lock->reach), name[0] == '-' ? "-- " : "");

@@ -53,7 +53,7 @@ int pl_part_probe(pl_part_name name, double lease)
 {
     pl_part part = {0};
     const int code = pl_part_drop(&part, pl_part_take(&part, name, lease, 0));
-    /* It was free, even if we stalled for a whole lease after finding that. */
+    /* PLAIT_ELOST only means that we stalled after taking the lock, so it was free. */
     return code == PLAIT_ELOST ? PLAIT_OK : code;
 }
 

@@ -79,7 +79,7 @@ static inline void pl_loop_ring(plait_loop *loop)
     uv_async_send(&loop->bell);
 }
 
-/* The same from that thread itself, without the mutex. */
+/* Asks for another turn of the loop from the loop's own thread, which needs no mutex. */
 static inline void pl_loop_turn_soon(plait_loop *loop)
 {
     if (!uv_is_closing((uv_handle_t *)&loop->next_turn))

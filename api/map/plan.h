@@ -20,7 +20,7 @@ const pl_plan *pl_plan_of(plait_scope *scope);
 /* Sets the job's backend, workers and observers, and `*most`, which bounds its workers. */
 int pl_plan_job(pl_job *job, unsigned *most);
 
-/* The same for the frame of a plait_both. `*own_stack` is whether `stack_size` binds its caller. */
+/* Plans the frame of a plait_both. `*own_stack` is whether `stack_size` binds its caller. */
 int pl_plan_halves(pl_frame *frame, plait_half_fn *fn, bool *own_stack);
 
 /* Adds "; NAME lacks ..." for each backend that was listed before the job's. */
