@@ -20,6 +20,7 @@ static report *first[WAYS];
 /* One for each byte of the call's result. */
 enum { UNKNOWN, SAME, DIFFERENT };
 static list marks;
+static list changed_globals;
 
 static bool any_differs(void)
 {
@@ -91,17 +92,24 @@ static bool is_data(const variable *global, size_t call)
 static const variable *find_global(size_t call)
 {
     static list segments;
-    static list changed;
+    segments.size = changed_globals.size = 0;
     verify_segments(&segments);
     verify_mappings();
     EACH (const segment, part, segments)
         if (part->owner == PROGRAMS && !part->per_thread)
-            verify_changed_variables(part->at, &changed);
+            verify_changed_variables(part->at, &changed_globals);
     const double end = verify_host->now() + NAMING_SECONDS;
-    EACH (const variable, next, changed)
+    EACH (const variable, next, changed_globals)
         if (!is_data(next, call) && verify_host->now() < end && matters(next, call))
             return next;
     return NULL;
+}
+
+/* Padding may hold what a register did, which differs between processes. So results of one size
+ * count only if a global decides them, or if no symbols are there to tell. */
+static bool may_be_padding(size_t call)
+{
+    return marks.size > 0 && find_global(call) == NULL && changed_globals.size > 0;
 }
 
 static bool is_address(uintptr_t address)
@@ -171,7 +179,7 @@ void verify_check_fresh(void)
     for (size_t call = 0, tried = 0; call < calls && tried < MOST_SUSPECTS; call++) {
         if (!seems_to_differ(call))
             continue;
-        if (verify_confirm(ways, first, WAYS, call, narrow))
+        if (!may_be_padding(call) && verify_confirm(ways, first, WAYS, call, narrow))
             blame(call);
         tried++;
     }
