@@ -16,7 +16,7 @@ typedef struct worker_slot {
     double due;        /* when to launch it; or by when it must be serving */
     unsigned failures; /* of launches in a row */
     bool was_ready;    /* in this life or an earlier one */
-    bool idle;         /* for remote.idle_timeout */
+    bool idle;         /* for remote.idle */
 } worker_slot;
 
 typedef struct supervisor {
@@ -54,7 +54,7 @@ void supervisor_wait(supervisor *self, double deadline);
 unsigned supervisor_count(const supervisor *self, cli_stage least);
 /* True once each worker has been ready. */
 bool supervisor_has_started(const supervisor *self);
-/* True if there are workers, and all have had no work for remote.idle_timeout. */
+/* True if there are workers, and all have had no work for remote.idle. */
 bool supervisor_is_idle(const supervisor *self);
 /* Reaps children that are no workers. The first process of a container inherits every orphan. */
 void supervisor_reap_orphans(const supervisor *self);

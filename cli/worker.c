@@ -63,7 +63,7 @@ static const cli_command worker = {
             "\n"
             "SIGTERM or Ctrl-C lets the workers finish their chunks and leave. SIGQUIT or a\n"
             "second Ctrl-C hands the chunks back at once. The setting remote.drain_timeout\n"
-            "bounds the wait, and with remote.idle_timeout the command ends when work does.\n"
+            "bounds the wait, and with remote.idle the command ends when work does.\n"
             "\n" SUPERVISOR_OPTIONS
             "  --health              start nothing; exit with 0 if this host has a live worker\n",
     .run = run,

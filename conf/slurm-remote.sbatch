@@ -11,7 +11,7 @@ set -eu
 
 export PLAIT_REMOTE_DRAIN_TIMEOUT=${PLAIT_REMOTE_DRAIN_TIMEOUT:-100s}
 # The allocation is given back when there is no more work.
-export PLAIT_REMOTE_IDLE_TIMEOUT=${PLAIT_REMOTE_IDLE_TIMEOUT:-5m}
+export PLAIT_REMOTE_IDLE=${PLAIT_REMOTE_IDLE:-5m}
 
 # Some versions of srun do not inherit --cpus-per-task. Each task starts a worker for each CPU.
 exec srun --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" --kill-on-bad-exit=0 --wait=0 \

@@ -40,8 +40,8 @@ const plait_setting remote_settings[] = {
      "1s..24h"},
     {"drain_timeout", DURATION, LOCAL, "never",
      "How long a worker may go on after SIGTERM, before it hands its chunk back", NULL},
-    {"idle_timeout", DURATION, LOCAL, "never",
-     "How long workers may have no work before they leave", "100ms.."},
+    {"idle", DURATION, LOCAL, "never", "How long workers may have no work before they leave",
+     "100ms.."},
     {"chunk_time", DURATION, 0, "20ms",
      "How long a chunk should run; longer chunks let one server feed more workers", "1ms..1h"},
     {"cache_dir", TEXT, LOCAL, "",
@@ -129,7 +129,7 @@ static int read_times(remote_times *times)
         {"remote.wait", &times->wait},           {"remote.lease", &times->lease},
         {"remote.expiry", &times->expiry},       {"remote.chunk_time", &times->chunk_time},
         {"remote.max_lease", &times->max_lease}, {"remote.drain_timeout", &times->drain},
-        {"remote.idle_timeout", &times->idle},
+        {"remote.idle", &times->idle},
     };
     plait_value value;
     for (size_t i = 0; i < sizeof durations / sizeof *durations; i++) {

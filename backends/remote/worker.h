@@ -15,7 +15,7 @@
 #define REMOTE_WORKER_VARIABLE "PLAIT_SERVE"
 #define REMOTE_READY_VARIABLE "PLAIT_SERVE_FD"
 /* If this is set, the supervisor decides when idle workers leave. A worker writes "i" once it has
- * been idle for remote.idle_timeout, and "r" again when it has had work. */
+ * been idle for remote.idle, and "r" again when it has had work. */
 #define REMOTE_IDLE_VARIABLE "PLAIT_SERVE_IDLE"
 
 /* What a worker must know of a chunk to answer it. */

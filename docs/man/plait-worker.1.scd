@@ -37,7 +37,7 @@ finishes its chunk and is not replaced, which makes the pool smaller.
 Workers share this command's standard output and error, and have no standard
 input. They log warnings unless the setting *log* says otherwise.
 
-Once none of its workers has had work for the setting *remote.idle_timeout*, they
+Once none of its workers has had work for the setting *remote.idle*, they
 leave, and the command exits with 0. It reaps orphans, so it can be the first
 process of a container.
 

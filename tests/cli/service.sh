@@ -84,10 +84,10 @@ wait "$service"
 grep -q remote.drain_timeout said
 
 # Workers leave together: one that is idle stays while another has work.
-start env PLAIT_REMOTE_IDLE_TIMEOUT=1s "$plait" worker -j 2 -- "$sample"
+start env PLAIT_REMOTE_IDLE=1s "$plait" worker -j 2 -- "$sample"
 service=$!
 await is_in_state busy
-env PLAIT_SERVE=start PLAIT_REMOTE_IDLE_TIMEOUT=1200ms PLAIT_REMOTE_PREFIX=apart "$sample"
+env PLAIT_SERVE=start PLAIT_REMOTE_IDLE=1200ms PLAIT_REMOTE_PREFIX=apart "$sample"
 await has_workers 2
 finish_job
 wait "$service"

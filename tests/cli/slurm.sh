@@ -61,7 +61,7 @@ diff expected got
 
 echo "== remote, until it is idle"
 start_server --loglevel warning
-start env PLAIT_REMOTE_IDLE_TIMEOUT=3s sbatch --wait -c 2 "$scripts/slurm-remote.sbatch" ./program
+start env PLAIT_REMOTE_IDLE=3s sbatch --wait -c 2 "$scripts/slurm-remote.sbatch" ./program
 allocation=$!
 await has_workers $(($(nproc) > 1 ? 2 : 1))
 PLAIT_BACKEND=remote ./program 1 | diff expected -
