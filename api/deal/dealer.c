@@ -303,7 +303,7 @@ static void run(pl_dealer *dealer)
         pl_meter_set_workers(job->meter, workers_of(dealer));
         if (job->stop_mark != 0)
             trim_waiting(dealer);
-        /* Workers first, so that they are busy while the callbacks run. */
+        /* Send chunks first, so that the workers are busy while the callbacks run. */
         send_chunks(dealer);
         if (dealer->output != NULL)
             pl_output_release(dealer->output);

@@ -18,7 +18,7 @@ static struct {
     unsigned hidden;
 } screen;
 
-/* Nobody may be reading, and the job must not wait for that. */
+/* Skip the line if standard error is full, so that the job never waits for its reader. */
 static bool put(const char *text, size_t size)
 {
     struct pollfd ready = {.fd = STDERR_FILENO, .events = POLLOUT};
@@ -96,7 +96,7 @@ static void describe(pl_buffer *line, const plait_progress *progress, bool last)
         add_time(line, progress->elapsed * ((double)progress->total - done) / ran);
         pl_buffer_printf(line, " left");
     }
-    /* The picture comes last, so it is what a narrow terminal loses. */
+    /* The bar itself comes last, so that a narrow terminal cuts it and keeps the numbers. */
     const double filled = progress->total > 0 ? CELLS * done / (double)progress->total : CELLS;
     pl_buffer_add(line, " [", 2);
     for (unsigned cell = 1; cell <= CELLS; cell++)

@@ -16,7 +16,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A trip passes several processes, and a network. */
+/* Chunks are longer than local ones, since each passes several processes and a network. */
 #define CHUNK_SECONDS 10e-3
 #define DEPTH 2U
 /* How long a job waits for the other hosts, once the first is ready. They may still join later. */
@@ -109,7 +109,7 @@ static void arrange_seats(host_group *self)
     }
 }
 
-/* Its own, unless another is less busy. NULL if there is no room. */
+/* The seat of the chunk's own worker, unless another is less busy. NULL if there is no room. */
 static seat *seat_for(const host_group *self, const plait_chunk *chunk)
 {
     seat *best = &self->seats[chunk->worker % self->seat_count];
@@ -445,7 +445,7 @@ static int make_group(host_group *self, const plait_keeping *keeping, const pl_p
     return code == PLAIT_OK ? pl_forker_run(terms->forker, do_nothing, NULL) : code;
 }
 
-/* Whether one is on its way that has never failed. */
+/* Whether a host that has never failed is still starting. */
 static bool is_any_expected(const host_group *self)
 {
     for (size_t i = 0; i < self->peer_count; i++) {
@@ -462,7 +462,7 @@ static int await_hosts(host_group *self)
     for (size_t i = 0; i < self->peer_count; i++) {
         pl_peer *peer = &self->peers[i];
         peer->warned = false;
-        peer->link.heard_at = pl_now(); /* nobody listens between jobs */
+        peer->link.heard_at = pl_now(); /* silence between jobs does not count */
         if (all_down)
             peer->due_at = 0;
     }

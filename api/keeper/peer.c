@@ -48,7 +48,7 @@ void pl_peer_lose(pl_peer *peer)
     plait_error_free(peer->why);
     peer->why =
         pl_error_plain(PLAIT_EBACKEND, "host \"%s\": %s", peer->name, plait_last_error()->message);
-    /* One that has worked may only have lost its connection. */
+    /* A host that has worked may only have lost its connection. */
     peer->pause = peer->proven       ? 0
                   : peer->pause == 0 ? FIRST_PAUSE
                                      : pl_sooner(2 * peer->pause, LONGEST_PAUSE);
@@ -238,7 +238,7 @@ void pl_peer_pump(pl_peer *peer, const struct pollfd *fds)
         post(peer, NULL, false);
     if (fds[ERRORS_AT].revents != 0)
         read_errors(peer);
-    /* It is late only if nothing is found by a read that comes after its time. */
+    /* A host is late only if a read after its deadline still finds nothing. */
     peer->read_at = pl_now();
     if ((fds[FROM_AT].revents != 0 || peer->read_at >= due_at(peer)) &&
         !pl_link_read(&peer->link)) {
