@@ -24,21 +24,4 @@ void pl_sleep(double seconds);
 /* Lets the holder of a lock get on: spins at first, then yields, then sleeps. */
 void pl_back_off(unsigned tries);
 
-/* A lock for a few instructions. Starts zeroed. */
-typedef struct pl_spin {
-    atomic_bool taken;
-} pl_spin;
-
-static inline void pl_spin_lock(pl_spin *spin)
-{
-    for (unsigned tries = 0; atomic_exchange_explicit(&spin->taken, true, memory_order_acquire);)
-        while (atomic_load_explicit(&spin->taken, memory_order_relaxed))
-            pl_back_off(tries++);
-}
-
-static inline void pl_spin_unlock(pl_spin *spin)
-{
-    atomic_store_explicit(&spin->taken, false, memory_order_release);
-}
-
 #endif

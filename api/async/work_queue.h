@@ -3,7 +3,7 @@
 #define PL_ASYNC_WORK_QUEUE_H
 
 #include "async/queue.h"
-#include "common/futex.h"
+#include "base/spin.h"
 
 enum { PL_FIRST_SPARE = 64, PL_MOST_SEARCHERS = 2 };
 

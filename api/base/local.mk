@@ -8,6 +8,7 @@ api_libplait_la_SOURCES += \
 	api/base/global.h \
 	api/base/shared.c \
 	api/base/shared.h \
+	api/base/spin.h \
 	api/base/thread.c \
 	api/base/thread.h \
 	api/base/version.c

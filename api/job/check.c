@@ -207,7 +207,7 @@ void pl_job_derive(pl_job *job, pl_kind kind)
     job->partials = NULL;
     job->journal = NULL;
     atomic_init(&job->stop_mark, 0);
-    atomic_init(&job->lock.taken, false);
+    atomic_init(&job->lock.taken, 0);
     atomic_init(&job->news, 0);
     atomic_init(&job->failed, 0);
     job->lowest = job->broken = NULL;

@@ -2,7 +2,7 @@
 #ifndef PL_JOB_H
 #define PL_JOB_H
 
-#include "common/futex.h"
+#include "base/spin.h"
 #include "common/size.h"
 #include "loader/observe.h"
 

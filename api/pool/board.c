@@ -185,11 +185,12 @@ bool pl_search_take(pl_search *search, const pl_frame *within, pl_grant *grant)
 
 bool pl_board_has_offers(const void *except)
 {
-    pl_search search;
-    pl_search_begin(&search, NULL);
-    while (pl_search_next(&search))
-        if ((atomic_load_explicit(&search.posting->offer, memory_order_relaxed) &
-             ~(uintptr_t)STATE) != (uintptr_t)except)
-            return true;
+    /* Sequentially consistent: see pl_post. */
+    for (pl_board *board = atomic_load(&boards); board != NULL; board = board->next) {
+        const pl_posting *posting = board->postings;
+        for (uintptr_t word; (word = atomic_load(&posting->offer)) != 0; posting++)
+            if (is_open(word) && (word & ~(uintptr_t)STATE) != (uintptr_t)except)
+                return true;
+    }
     return false;
 }

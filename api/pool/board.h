@@ -121,7 +121,7 @@ bool pl_search_lasts(pl_search *search);
  * gets only work that descends from it. */
 bool pl_search_take(pl_search *search, const pl_frame *within, pl_grant *grant);
 
-/* Whether another thread has an open offer, other than `except`. */
+/* Whether any thread, even this one, has an open offer other than `except`. */
 bool pl_board_has_offers(const void *except);
 
 #endif

@@ -165,7 +165,6 @@ static void dismiss_if_abandoned(void)
 
 static void end_background(void)
 {
-    own.in_background = false;
     demand.background--;
     dismiss_if_abandoned();
 }
@@ -177,7 +176,7 @@ static void thread_ends(void)
         pl_helper_lose(own.helper);
     if (own.in_background)
         end_background();
-    own.busy = false;
+    own.busy = own.in_background = false;
     if (own.user) {
         own.user = false;
         demand.users--;
@@ -244,8 +243,10 @@ pl_helper *pl_pool_self(void)
 
 void pl_pool_finishing(void)
 {
-    if (own.busy)
-        pl_helper_set_idle(own.helper);
+    /* A plugin may lend a job this thread in the middle of its background work. */
+    if (!own.busy || own.in_background)
+        return;
+    pl_helper_set_idle(own.helper);
     own.busy = false;
 }
 
@@ -353,6 +354,7 @@ static void run_mail(pl_helper *self, const pl_mail *mail)
     if (own.helper == NULL)
         return;
     atomic_store_explicit(&self->id, own.id, memory_order_relaxed);
+    own.in_background = false;
     pl_pool_finishing();
     end_background();
     if (mail->handle != NULL) {
@@ -427,8 +429,7 @@ int pl_background_start(pl_background **handle, size_t stack_size, void (*body)(
         helper = pl_helper_start(UINT_MAX, pl_max(stack_size, LEAST_STACK), serve, &failure);
     }
     if (helper == NULL) {
-        demand.background--;
-        dismiss_if_abandoned();
+        end_background();
         free(mail.handle);
         return pl_fail_errno(failure, "cannot start a thread");
     }

@@ -133,12 +133,17 @@ unsigned pl_budget_enter(pl_gate *root, unsigned count)
     return permit;
 }
 
-void pl_budget_leave(pl_gate *root, unsigned permit, unsigned use)
+void pl_budget_vacate(pl_gate *root, unsigned permit, unsigned use)
 {
-    pl_pool_finishing();
     pl_permit_leave(pl_gate_permit(root, permit), pl_gate_generation(root), use);
     if (root->budget.full)
         root->budget.full = false;
+}
+
+void pl_budget_leave(pl_gate *root, unsigned permit, unsigned use)
+{
+    pl_pool_finishing();
+    pl_budget_vacate(root, permit, use);
     pl_budget_wake(&root->budget);
 }
 

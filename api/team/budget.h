@@ -52,6 +52,8 @@ unsigned pl_permit_find(pl_gate *gate, unsigned count);
 
 /* For an idle thread, while a posting inside the job is pinned: a permit, or 0. */
 unsigned pl_budget_enter(pl_gate *root, unsigned count);
+/* Gives it back. That is enough if the posting is still pinned, since nobody waits for it then. */
+void pl_budget_vacate(pl_gate *root, unsigned permit, unsigned use);
 /* Comes before the thread tells the poster that it is done. */
 void pl_budget_leave(pl_gate *root, unsigned permit, unsigned use);
 

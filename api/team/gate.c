@@ -96,7 +96,7 @@ static pl_verdict take(pl_offer *offer, const pl_frame *frame, bool idle, pl_gra
     }
     if (member == 0) {
         if (idle)
-            pl_permit_leave(pl_gate_permit(root, place), pl_gate_generation(root), PL_VACANT);
+            pl_budget_vacate(root, place, PL_VACANT);
         return PL_REFUSED;
     }
     pass(gate, generation);

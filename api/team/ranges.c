@@ -256,6 +256,9 @@ bool pl_range_refill(const pl_team *team, unsigned thief, bool thorough, bool ne
                 break;
             continue;
         }
+        /* A forked child has no owner to wait for. It learns of that when it closes the gate. */
+        if (team->gate->stamp != pl_fork_stamp())
+            break;
         /* The claims that a newcomer finds were made without it in mind. */
         const double now = pl_now();
         since = since > 0 ? since

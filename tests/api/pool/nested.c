@@ -300,6 +300,40 @@ static int pass_gate(const plait_call *call)
     return gate_pass((gate *)call->arg);
 }
 
+static atomic_uint halves_met;
+
+static int submit_and_meet(void *held)
+{
+    if (held == NULL)
+        return meet(&halves_met);
+    const plait_job job = job_of(pass_gate, 1, held);
+    plait_future *future = NULL;
+    OK(plait_map_start(&future, &job));
+    const int missed = meet(&halves_met);
+    gate_open(held);
+    OK(plait_future_get(future, NULL));
+    plait_future_free(future);
+    return missed;
+}
+
+/* The pause lets the helper fall asleep, so that it is still waking when the work is submitted. */
+static int submit_in_a_half(void *unused)
+{
+    (void)unused;
+    const plait_job job = job_of(map_two_that_meet, 1, NULL);
+    OK(plait_map(&job));
+    test_pause(0.005);
+    gate held = {0};
+    return plait_both(submit_and_meet, &held, NULL);
+}
+
+Test(both, a_helper_that_submitted_work_takes_away_is_replaced)
+{
+    PLAIT_SCOPE("backend=pthreads nested=shared workers=2");
+    for (int round = 0; round < 10; round++)
+        cr_assert_eq(in_child(submit_in_a_half, NULL), PLAIT_OK);
+}
+
 static int map_through(void *held)
 {
     const plait_job job = job_of(pass_gate, 2, held);

@@ -1,8 +1,11 @@
 /* The team scheduler, and the threads under it. */
+#include "support/children.h"
 #include "support/items.h"
 
 #include <plait/plugin.h>
 
+#include <errno.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -72,6 +75,107 @@ Test(teams, a_job_is_done_however_few_threads_turn_up)
         else
             assert_message("on fire");
     }
+}
+
+static pthread_t main_thread;
+static atomic_uint offered;
+static atomic_uint lent;
+
+/* As a runtime that steals work does, it has one job's caller help with another job. */
+static int lending_team(plait_work work, unsigned workers)
+{
+    (void)workers;
+    if (pthread_equal(pthread_self(), main_thread)) {
+        earlier = work;
+        test_signal(&offered);
+        CHECK(test_await(&lent, 1));
+    } else {
+        CHECK(test_await(&offered, 1));
+        host->join(earlier);
+        test_signal(&lent);
+    }
+    return PLAIT_OK;
+}
+
+static const plait_plugin *lending_init(const plait_host *given)
+{
+    static const plait_plugin plugin = {.size = sizeof plugin,
+                                        .capabilities = PLAIT_CAP_SHARED_MEMORY,
+                                        .name = "lending",
+                                        .team = lending_team};
+    host = given;
+    return &plugin;
+}
+
+static int await_signal(const plait_call *call)
+{
+    return test_await((atomic_uint *)call->arg, 1) ? 0 : 1;
+}
+
+static int give_signal(const plait_call *call)
+{
+    test_signal((atomic_uint *)call->arg);
+    return 0;
+}
+
+Test(teams, a_background_thread_that_was_lent_is_not_taken_for_idle)
+{
+    main_thread = pthread_self();
+    assert_ok(plait_plugin_register(lending_init));
+    PLAIT_SCOPE("backend=lending workers=2");
+    atomic_uint signals = 0;
+    plait_job job = {
+        .fn = await_signal, .count = 2, .arg = &signals, .needs = PLAIT_NEED_SHARED_MEMORY};
+    plait_future *futures[2];
+    assert_ok(plait_map_start(&futures[0], &job));
+    const plait_job other = triple_job(100);
+    assert_ok(plait_map(&other));
+
+    PLAIT_SCOPE("backend=serial");
+    job.fn = give_signal;
+    assert_ok(plait_map_start(&futures[1], &job));
+    for (int i = 0; i < 2; i++) {
+        assert_ok(plait_future_get(futures[i], NULL));
+        plait_future_free(futures[i]);
+    }
+}
+
+typedef struct desertion {
+    atomic_uint helper_calls;
+    atomic_uint forked;
+    pid_t child;
+} desertion;
+
+/* The helper's second call is the first of a claim of several. */
+static int fork_beside_a_claim(const plait_call *call)
+{
+    desertion *state = (desertion *)call->arg;
+    if (call->worker != 0) {
+        test_signal(&state->helper_calls);
+        return state->helper_calls != 2 || test_await(&state->forked, 1) ? 0 : 1;
+    }
+    if (state->forked == 0) {
+        CHECK(test_await(&state->helper_calls, 2));
+        state->child = child_fork();
+        test_signal(&state->forked);
+    }
+    return 0;
+}
+
+Test(teams, a_forked_child_does_not_wait_for_a_claim_that_it_cannot_cut)
+{
+    if (!forbid_call(SYS_membarrier, ENOSYS))
+        cr_skip_test("system calls cannot be forbidden here");
+    PLAIT_SCOPE("backend=pthreads workers=2");
+    desertion state = {.child = -1};
+    const int code = plait_map(&(plait_job){.fn = fork_beside_a_claim,
+                                            .count = 1000,
+                                            .arg = &state,
+                                            .needs = PLAIT_NEED_SHARED_MEMORY});
+    if (state.child == 0)
+        _exit(code);
+    assert_ok(code);
+    cr_assert_eq(child_join(state.child), PLAIT_ESTATE);
 }
 
 /* The pause is the workload. A busy machine only makes the share smaller. */
