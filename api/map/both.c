@@ -140,7 +140,8 @@ __attribute__((noinline)) static int fail(const plait_error *left, const plait_e
 }
 
 /* In a recursion's frame, with no lock held and no scope pushed. */
-static inline int run_halves(const pl_frame *frame, plait_half_fn *fn, void *left, void *context)
+__attribute__((always_inline)) static inline int
+run_halves(const pl_frame *frame, plait_half_fn *fn, void *left, void *context)
 {
     half right;
     right.offer.take = take;
