@@ -25,3 +25,16 @@ unsigned pl_affinity_count(void)
                                  : sysconf(_SC_NPROCESSORS_ONLN);
     return count > 1 ? (unsigned)count : 1;
 }
+
+void pl_leave_cpu(void)
+{
+    pl_affinity allowed;
+    pl_affinity_save(&allowed);
+    const int here = sched_getcpu();
+    if (!allowed.known || here < 0)
+        return;
+    pl_affinity elsewhere = allowed;
+    CPU_CLR_S((size_t)here, sizeof elsewhere.mask, (cpu_set_t *)elsewhere.mask);
+    if (sched_setaffinity(0, sizeof elsewhere.mask, (const cpu_set_t *)elsewhere.mask) == 0)
+        pl_affinity_restore(&allowed);
+}

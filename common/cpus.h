@@ -13,6 +13,8 @@ typedef struct pl_affinity {
 void pl_affinity_save(pl_affinity *saved);
 void pl_affinity_restore(const pl_affinity *saved);
 unsigned pl_affinity_count(void);
+/* Moves the calling thread to another of its CPUs, if it has one. It may come back later. */
+void pl_leave_cpu(void);
 
 /* The tightest CPU quota on this process's cgroup and its ancestors, rounded up; UINT_MAX if there
  * is none. /proc and the mounts are looked for below `root`, which is "" outside tests. */

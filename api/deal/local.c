@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "common/clock.h"
+#include "common/cpus.h"
 #include "common/fd.h"
 #include "common/memory.h"
 #include "deal/resume.h"
@@ -13,6 +14,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -111,6 +113,8 @@ typedef struct queue {
     unsigned awake;
     unsigned spinners;
     unsigned sleepers;
+    int dealers_cpu;
+    int takers_cpu;
     double backlog; /* the estimated seconds of `out` */
     pl_chunk *out;
     pl_chunk **out_end;
@@ -119,6 +123,7 @@ typedef struct queue {
     _Atomic uint32_t state;
 
     _Alignas(PL_CACHE_LINE) double latest; /* the dealer's estimate for its latest chunk */
+    int members_cpu;                       /* the dealer's copy of `takers_cpu` */
 } queue;
 
 /* For words that are written only under the lock. */
@@ -139,13 +144,23 @@ static void unlock_and_rouse(queue *ours)
         pl_futex_wake(&ours->wakes, 1);
 }
 
+/* Spinning would only keep the other thread from a CPU that they share. */
+static bool await_change(const _Atomic uint32_t *word, uint32_t expected, int others_cpu)
+{
+    if (others_cpu != sched_getcpu())
+        return pl_spin_while(word, expected, SPIN_SECONDS);
+    sched_yield();
+    return *word != expected;
+}
+
 /* These two are called with the lock, and give it up meanwhile. The first is false if in vain. */
 static bool spin_for_chunk(queue *ours)
 {
     const uint32_t news = atomic_load_explicit(&ours->news, memory_order_relaxed);
+    const int dealers_cpu = ours->dealers_cpu;
     ours->spinners++;
     pl_spin_unlock(&ours->lock);
-    const bool came = pl_spin_while(&ours->news, news, SPIN_SECONDS);
+    const bool came = await_change(&ours->news, news, dealers_cpu);
     pl_spin_lock(&ours->lock);
     ours->spinners--;
     return came;
@@ -185,6 +200,7 @@ static pl_chunk *take(queue *ours, bool may_spin)
     if (chunk == NULL)
         return NULL;
     ours->taken++;
+    ours->takers_cpu = sched_getcpu();
     ours->out = chunk->queued;
     ours->backlog = ours->out != NULL ? ours->backlog - chunk->seconds : 0;
     if (ours->out == NULL)
@@ -210,8 +226,15 @@ static void serve(void *context, unsigned member)
     pl_spin_lock(&ours->lock);
     ours->awake++;
     bool may_spin = false;
+    int64_t moved_at = pl_ticks(); /* so a short stream never pays for a move */
     for (pl_chunk *chunk; (chunk = take(ours, may_spin)) != NULL;) {
+        const bool crowds = ours->awake == 1 && ours->takers_cpu == ours->dealers_cpu;
         unlock_and_rouse(ours);
+        /* A kernel may wake a thread on the waker's CPU, and leave it there while others idle. */
+        if (crowds && ours->most_spinners > 0 && moved_at != pl_ticks()) {
+            moved_at = pl_ticks();
+            pl_leave_cpu();
+        }
         run_chunk(ours->job, chunk, member, TEAM_CHUNK_SECONDS);
         may_spin = chunk->seconds < SPIN_SECONDS;
         give_back(ours, chunk);
@@ -246,6 +269,7 @@ static int team_open(pl_dealer *dealer)
                     .driver = {.job = dealer->shared.job, .body = lead_team, .context = ours},
                     .bell = pl_bell_open(),
                     .most_spinners = (unsigned)pl_min(plait_cpus() - 1, MOST_SPINNERS),
+                    .takers_cpu = -1,
                     .out_end = &ours->out};
     if (ours->bell < 0) {
         const int code = pl_fail_errno(errno, "cannot make a descriptor for the job");
@@ -274,6 +298,8 @@ static int team_send(pl_dealer *dealer, pl_chunk *chunk)
     ours->out_end = &chunk->queued;
     ours->backlog += ours->latest;
     ours->brief = ours->latest < WAKE_COST;
+    ours->dealers_cpu = sched_getcpu();
+    ours->members_cpu = ours->takers_cpu;
     bump(&ours->news);
     unlock_and_rouse(ours);
     return PLAIT_OK;
@@ -286,7 +312,7 @@ static bool await_chunks(pl_dealer *dealer, queue *ours)
         if (dealer->active || ours->state == SOME_BACK)
             return true;
         if (dealer->sent > 0 && ours->latest < SPIN_SECONDS && ours->most_spinners > 0 &&
-            pl_spin_while(&ours->state, NOTHING_BACK, SPIN_SECONDS))
+            await_change(&ours->state, NOTHING_BACK, ours->members_cpu))
             return true;
     }
     const bool none = atomic_exchange(&ours->state, POLLING) != SOME_BACK;
