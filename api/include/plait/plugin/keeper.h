@@ -5,6 +5,7 @@
 #ifndef PLAIT_PLUGIN_KEEPER_H
 #define PLAIT_PLUGIN_KEEPER_H
 
+#include <plait/map.h>
 #include <plait/plugin/transport.h>
 
 PLAIT_BEGIN_DECLS
