@@ -148,6 +148,9 @@ void pl_process_habits_now(pl_process_habits *habits)
             habits->digest = pl_hash(habits->digest, line, strcspn(line + 1, "\n") + 1);
     }
     habits->ignored = hex_after(text, "\nSigIgn:\t");
+    /* The C library's own signals are ignored after posix_spawn, until the first thread starts. */
+    for (int signal = SIGSYS + 1; signal < SIGRTMIN; signal++)
+        habits->ignored &= ~pl_signal_bit(signal);
     habits->caught = hex_after(text, "\nSigCgt:\t");
     const char *mask = strstr(text, "\nUmask:\t");
     if (mask != NULL)
