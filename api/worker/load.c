@@ -110,6 +110,7 @@ int pl_job_inherit(plait_loaded **loaded, plait_session *session)
     job->spec = callers->job->spec;
     pl_job_derive(job, callers->job->kind);
     job->float_mode = callers->job->float_mode;
+    job->own_stack_size = callers->job->own_stack_size;
     job->frame = callers->job->frame;
     job->frame.parent = NULL;
     return finish(*loaded, PLAIT_OK, (plait_bytes){callers->locks.data, callers->locks.size});

@@ -279,10 +279,12 @@ static int run_on_stack(chunk_call *call)
     static PL_THREAD_LOCAL size_t have;
     const plait_loaded *loaded = call->run->loaded;
     const size_t wanted = (size_t)loaded->job.frame.scope->core[PL_SET_STACK_SIZE].integer;
-    if (have == 0 && !loaded->inherited)
+    /* A fork has the stack of the thread that made it, so only a setting overrides that. */
+    const bool suits = loaded->inherited && !loaded->job.own_stack_size;
+    if (have == 0 && !suits)
         have = pl_thread_stack_size();
     /* Guard pages and thread-local data come out of what a thread was asked to have. */
-    if (loaded->inherited || have >= wanted - wanted / 16)
+    if (suits || have >= wanted - wanted / 16)
         call_chunk(call);
     else if (!pl_call_on_stack(wanted, call_chunk, call))
         return pl_fail(PLAIT_ENOMEM, "a worker has no memory for a stack of `stack_size`");
