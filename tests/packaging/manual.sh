@@ -23,7 +23,8 @@ for source in *.c; do
     echo "== $source"
     if grep -q '^const plait_plugin \*plait_plugin_init' "$source"; then
         # The tests of plugins put these through the conformance suite.
-        compile -D_GNU_SOURCE -Wall -Wextra -Werror -I"$INSTALLED_INCLUDEDIR" -fsyntax-only "$source"
+        LDFLAGS='' compile -D_GNU_SOURCE -Wall -Wextra -Werror -I"$INSTALLED_INCLUDEDIR" \
+            -fsyntax-only "$source"
         continue
     fi
     module=plait
