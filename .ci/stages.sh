@@ -26,7 +26,7 @@ stage_shell() {
 
 stage_python() {
     each_file '*.py' -- /usr/bin/python3 -m flake8
-    MYPYPATH=tests/bench each_file 'tests/bench/*.py' 'conf/*.py' 'examples/*.py' -- \
+    MYPYPATH=tests/bench each_file {tests/bench,conf,examples,scripts}/'*.py' -- \
         /usr/bin/python3 -m mypy --cache-dir=build-ci/mypy --explicit-package-bases
 }
 

@@ -266,7 +266,7 @@ int pl_plan_job(pl_job *job, unsigned *most)
     job->own_stack_size = plan->own_stack_size;
     job->sliced = is_sliced(job);
     job->frame.workers = has_threads(job->backend) ? (uint16_t)plan->workers : 1;
-    job->frame.share = (uint16_t)(pl_min(plan->workers, allowed) / job->workers);
+    job->frame.share = (uint16_t)(pl_min(plan->workers, allowed) / pl_max(job->workers, 1));
     /* The workers of a stream wait for its source, and those of a job that was nested on purpose
      * were asked for beside its parent's. */
     job->frame.own_threads = job->kind == PL_STREAM || parent != NULL;

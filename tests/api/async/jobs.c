@@ -378,7 +378,7 @@ Test(jobs, work_has_the_signal_mask_that_its_starter_had_at_the_time)
 
 static OWN_FRAME int fill_stack(const plait_call *call)
 {
-    volatile char pad[24 << 20];
+    volatile unsigned char pad[24 << 20];
     for (size_t i = sizeof pad; i > 0; i -= 4096)
         pad[i - 1] = 1;
     *(long *)call->out = pad[sizeof pad - 1];

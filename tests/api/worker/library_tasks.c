@@ -22,7 +22,7 @@ __attribute__((constructor)) static void announce(void)
 
 __attribute__((noinline)) static int dereference(volatile int *nowhere)
 {
-    return *nowhere;
+    return *nowhere; // NOLINT(clang-analyzer-core.NullDereference): the crash is the test
 }
 
 static int multiply(const plait_call *call)

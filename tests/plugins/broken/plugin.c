@@ -161,7 +161,8 @@ const plait_plugin *plait_plugin_init(const plait_host *given)
     static plait_plugin plugin;
     host = given;
     loader = getpid();
-    chosen = getenv("FAULT") != NULL ? getenv("FAULT") : "";
+    const char *named = getenv("FAULT");
+    chosen = named != NULL ? named : "";
     if (fault("gives-no-reason"))
         return NULL;
     if (fault("starts-loudly"))
