@@ -1,7 +1,7 @@
 /* Work that blocks on a lock or an initializer, whose holder waits for work queued behind it. */
 #include "support/futures.h"
 
-TestSuite(blocked, .timeout = 120);
+TestSuite(blocked, .timeout = 60);
 
 #define PATIENCE 30.0
 

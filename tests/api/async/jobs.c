@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-TestSuite(jobs, .timeout = 120);
+TestSuite(jobs, .timeout = 60);
 
 enum { ITEMS = 100 };
 

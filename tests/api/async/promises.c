@@ -20,7 +20,7 @@ static void free_promises(void)
     }
 }
 
-TestSuite(promises, .init = make_promises, .fini = free_promises, .timeout = 120);
+TestSuite(promises, .init = make_promises, .fini = free_promises, .timeout = 60);
 
 static int resolve(void *promise)
 {

@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-TestSuite(queues, .timeout = 120);
+TestSuite(queues, .timeout = 60);
 
 enum { MANY = 2000 };
 static plait_future *futures[MANY];

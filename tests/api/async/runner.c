@@ -13,7 +13,7 @@ static void free_runner(void)
     plait_runner_free(runner);
 }
 
-TestSuite(runner, .init = make_runner, .fini = free_runner, .timeout = 120);
+TestSuite(runner, .init = make_runner, .fini = free_runner, .timeout = 60);
 
 static int give_workers(plait_runner *self, void **value, void *context)
 {
