@@ -203,6 +203,8 @@ int plait_map_sized(const plait_job *spec, size_t size)
     plain_map *map = gate != NULL ? gate->plain : NULL;
     if (map == NULL || gate->job != &map->job || gate->stamp != pl_fork_stamp() ||
         map->settings != *settings || map->job.float_mode != pl_float_mode() ||
+        /* Padding that differs only costs a new plan. */
+        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c)
         memcmp(&map->given, spec, sizeof *spec) != 0)
         return run_anew(spec, scope, *settings);
 

@@ -30,9 +30,11 @@ typedef struct list {
     size_t capacity;
 } list;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
 #define EACH(type, at, of)                                                                         \
     for (type *at = (type *)(void *)(of).data; (uintptr_t)at < (uintptr_t)(of).data + (of).size;   \
          at++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define APPEND(type, to) (*(type *)verify_grow(&(to), sizeof(type)))
 
 /* Returns the new room. Without memory it fails the job. */
