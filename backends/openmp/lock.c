@@ -19,12 +19,31 @@ typedef struct openmp_lock {
 
 static const plait_host *host;
 
+#ifdef KMP_VERSION_MAJOR
+/* LLVM's default lock is an index into a table. A fork empties the table but not its free list, so
+ * a child's new lock may lead nowhere. With this hint, the whole lock is in the omp_lock_t. */
+static void init_lock(omp_lock_t *lock)
+{
+    omp_init_lock_with_hint(lock, omp_lock_hint_uncontended);
+}
+
+/* That kind is freed by a plain store, which the look for waiters must not overtake. */
+static inline void unset_lock(omp_lock_t *lock)
+{
+    omp_unset_lock(lock);
+    atomic_thread_fence(memory_order_seq_cst);
+}
+#else
+#define init_lock omp_init_lock
+#define unset_lock omp_unset_lock
+#endif
+
 static int lock_open(void **state, const char *name)
 {
     openmp_lock *lock = malloc(sizeof *lock);
     if (lock == NULL)
         return host->fail(PLAIT_ENOMEM, "out of memory for lock \"%s\"", name);
-    omp_init_lock(&lock->lock);
+    init_lock(&lock->lock);
     pl_grants_init(&lock->grants);
     atomic_init(&lock->waiters, 0);
     pthread_mutex_init(&lock->mutex, NULL);
@@ -72,7 +91,7 @@ __attribute__((cold, noinline)) static void wake_one(openmp_lock *lock)
 static inline void give(void *state)
 {
     openmp_lock *lock = state;
-    omp_unset_lock(&lock->lock);
+    unset_lock(&lock->lock);
     if (atomic_load(&lock->waiters) != 0)
         wake_one(lock);
 }
