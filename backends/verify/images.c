@@ -263,6 +263,17 @@ UNCHECKED static size_t unchanged(const file *self, range at, const unsigned cha
     return *(const unsigned char *)address == (first != NULL ? first[offset] : 0);
 }
 
+/* Whether the name, or its outermost C++ namespace, is the implementation's. A sanitizer's runtime
+ * brings hundreds of such variables into the program, and trying each would use up the time. */
+static bool is_reserved(const char *name)
+{
+    if (strncmp(name, "_Z", 2) == 0) {
+        name += 1 + strspn(name + 1, "ZNKL");
+        name += strspn(name, "0123456789");
+    }
+    return strncmp(name, "__", 2) == 0;
+}
+
 void verify_changed_variables(range within, list *variables)
 {
     const file *self = file_at(within.start);
@@ -271,7 +282,7 @@ void verify_changed_variables(range within, list *variables)
         const range at = extent_of(self, symbol);
         range extent;
         if (name == NULL || !holds(within, at.start) || !verify_is_mapped(at) ||
-            strncmp(name, "plait_task_of_", 14) == 0 || strncmp(name, "__", 2) == 0)
+            strncmp(name, "plait_task_of_", 14) == 0 || is_reserved(name))
             continue;
         const unsigned char *first = first_value(self, at);
         size_t offset = 0;

@@ -99,8 +99,8 @@ static bool is_ignored(const variable *written)
 {
     /* The counters of coverage, and the state of a sanitizer that is linked in. */
     char patterns[1024];
-    snprintf(patterns, sizeof patterns, "__gcov*,__prof*,__llvm*,*__?san*,*__sanitizer*,%s",
-             verify.given.ignore);
+    snprintf(patterns, sizeof patterns,
+             "__gcov*,__prof*,__llvm*,*__?san*,*__ubsan*,*__sanitizer*,%s", verify.given.ignore);
     char plain[sizeof written->name];
     snprintf(plain, sizeof plain, "%.*s", (int)strcspn(written->name, ".@"), written->name);
     char *rest = NULL;
