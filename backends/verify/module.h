@@ -109,7 +109,7 @@ static inline const unsigned char *result_of(const report *made, size_t call)
 }
 
 report *verify_replay(const replay *how);
-void verify_report_free(report *made);
+void verify_report_free(report *done);
 bool verify_same(const report *a, const report *b, size_t call);
 
 /* Makes one call in each of `count` ways, in turn, many times over. `first` has what each way gave

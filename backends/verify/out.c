@@ -38,7 +38,7 @@ static bool narrow(size_t way, const unsigned char *before, const unsigned char 
 {
     (void)way;
     for (size_t at = 0; at < size && at < marks.size; at++)
-        marks.data[at] &= before[at] == now[at];
+        marks.data[at] = (unsigned char)(marks.data[at] & (before[at] == now[at]));
     return marks.size == 0 || first_mark() < marks.size;
 }
 

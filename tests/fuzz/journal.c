@@ -101,9 +101,9 @@ static void add_records(pl_buffer *file, pl_reader input)
 }
 
 /* Waiting for the disk would take all the time. */
-int fdatasync(int fd)
+int fdatasync(int fildes)
 {
-    return fd < 0;
+    return fildes < 0;
 }
 
 int fsync(int fd)

@@ -43,7 +43,7 @@ extern double item_seconds;
 extern bool with_progress;
 
 /* Lasts until the next call. The first opens the board. */
-trial *trial_new(shape shape, size_t count);
+trial *trial_new(shape kind, size_t count);
 int trial_run(trial *job);
 /* How many items have run since the last time. */
 size_t items_run(void);

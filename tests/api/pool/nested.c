@@ -230,7 +230,7 @@ Test(both, the_error_is_that_of_the_left_half_or_else_the_right)
         test_push("backend=%s workers=2", variant < 2 ? "serial" : "pthreads");
         atomic_uint arrivals = 0;
         atomic_uint *meeting = variant < 2 ? NULL : &arrivals;
-        side_of pair[] = {{meeting, .value = variant % 2 * 7}, {meeting, .value = 9}};
+        side_of pair[] = {{meeting, .value = variant % 2 == 0 ? 0 : 7}, {meeting, .value = 9}};
         assert_code(plait_both(observe_below, pair, NULL), PLAIT_EFAILED);
         cr_assert_eq(plait_last_error()->value, variant % 2 ? 7 : 9);
         cr_assert_str_eq(plait_last_error()->message, variant % 2

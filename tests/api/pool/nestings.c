@@ -314,7 +314,7 @@ static uint64_t count = 240;
 static void compare(uint64_t seed)
 {
     const node root = {.seed = mix(seed, 0), .depth = 2 + seed % 4};
-    size_t teams = 0;
+    size_t teams = 1; /* pthreads is always built */
     while (test_teams[teams] != NULL)
         teams++;
     const char *backend = pick(&root, 17, 2) == 0 ? "pthreads" : test_teams[seed / 2 % teams];

@@ -45,6 +45,8 @@ __attribute__((constructor)) static void start_up(void)
     early = 5;
 }
 
+#define UNUSED __attribute__((unused))
+
 /* The body follows, and is run for each item of a call. */
 #define ITEM(name)                                                                                 \
     static void name##_item(const plait_call *call, long i, long *out, const data *d);             \
@@ -54,13 +56,14 @@ __attribute__((constructor)) static void start_up(void)
             name##_item(call, (long)(call->index + k), (long *)call->out + k, call->arg);          \
         return 0;                                                                                  \
     }                                                                                              \
-    static void name##_item(const plait_call *call, long i, long *out, const data *d)
+    static void name##_item(UNUSED const plait_call *call, UNUSED long i, long *out,               \
+                            UNUSED const data *d)
 #define TASK(name)                                                                                 \
     static plait_fn name;                                                                          \
     PLAIT_TASK(name);                                                                              \
     ITEM(name)
 
-static int make_scratch(void **value, void *context)
+static int make_scratch(void **value, UNUSED void *context)
 {
     return (*value = calloc(1, sizeof(long))) == NULL;
 }
@@ -118,7 +121,8 @@ TASK(libc)
     const time_t then = 86400 * i;
     errno = ENOENT;
     *out = localtime(&then)->tm_yday + timezone + (long)strlen(strerror(errno)) +
-           (long)lgamma((double)i + 1) + signgam + (rand() < 0);
+           (long)lgamma((double)i + 1) + signgam +
+           (rand() < 0); // NOLINT(cert-msc30-c,cert-msc50-cpp)
 }
 
 TASK(files)
@@ -169,7 +173,7 @@ static int add(const plait_call *call)
 
 static long in[COUNT];
 
-static int source(plait_feed *feed, void *context)
+static int source(plait_feed *feed, UNUSED void *context)
 {
     feed->data = in + feed->index;
     feed->size = sizeof *in;

@@ -27,9 +27,10 @@ def kibibytes(command: tuple[str, ...], lines: bytes) -> tuple[float, bytes]:
     """Not from rusage, which would count the memory of this program before the exec."""
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         given, taken = child.stdin, child.stdout
-        assert given is not None and taken is not None
+        assert taken is not None
 
         def feed() -> None:
+            assert given is not None
             given.write(lines)
             given.flush()
 
