@@ -205,7 +205,7 @@ const char *remote_url_parse(remote_url *url, const char *text)
     size_t size = strlen(text);
     while (size > 0 && strchr(blanks, text[size - 1]) != NULL)
         size--;
-    char trimmed[3 * sizeof *url]; /* every byte may be escaped */
+    char trimmed[3 * sizeof *url] = ""; /* every byte may be escaped */
     if (size >= sizeof trimmed)
         return "it is longer than its parts may be: 255 bytes for a name, and 1023 for the "
                "password";
