@@ -79,8 +79,15 @@ static const char *read_socket(remote_url *url, const char *text)
     if (*end != '\0' &&
         !(skip(&end, "?db=") && read_number(&end, 999999999, &url->database) && *end == '\0'))
         return "only ?db=NUMBER may follow the socket's path";
+    /* What is shown must name the same socket when it is pasted into a setting. */
+    char escaped[3 * sizeof url->path];
+    size_t size = 0;
+    for (const char *at = url->path; *at != '\0'; at++) {
+        const bool special = strchr(at[1] != '\0' ? "%?" : "%? \t\r\n", *at) != NULL;
+        size += (size_t)snprintf(escaped + size, 4, special ? "%%%02X" : "%c", (unsigned char)*at);
+    }
     snprintf(url->shown, sizeof url->shown, url->database == 0 ? "unix://%s" : "unix://%s?db=%u",
-             url->path, url->database);
+             escaped, url->database);
     return NULL;
 }
 
@@ -179,7 +186,8 @@ static const char *explain_start(const char *text)
 
 static const char *parse(remote_url *url, const char *text)
 {
-    if (has_password_option(text))
+    const bool only_path = strncasecmp(text, "unix:///", 8) == 0;
+    if (has_password_option(only_path ? text + strcspn(text, "?") : text))
         return "no password may follow the host as an option; write redis://:PASSWORD@HOST:PORT, "
                "or the same with rediss:// for TLS";
     const bool socket = skip(&text, "unix://");

@@ -14,7 +14,7 @@ typedef struct remote_url {
     char path[108];
     char user[256];
     char password[1024];
-    char shown[320]; /* the server, without user or password */
+    char shown[360]; /* the server, without user or password */
 } remote_url;
 
 /* Returns NULL, or what is wrong. That never quotes `text`, which may hold a password. */

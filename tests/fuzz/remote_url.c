@@ -12,11 +12,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (text != NULL && remote_url_parse(&url, text) == NULL) {
         if ((url.port == 0) != (url.path[0] == '/') || (url.port == 0) != (url.host[0] == '\0'))
             abort();
-        /* A path is shown without its escapes, so it may not parse again. */
         remote_url shown;
-        if (strpbrk(url.path, "%?") == NULL &&
-            (remote_url_parse(&shown, url.shown) != NULL || strcmp(shown.shown, url.shown) != 0 ||
-             shown.database != url.database || shown.user[0] != '\0' || shown.password[0] != '\0'))
+        if (remote_url_parse(&shown, url.shown) != NULL || strcmp(shown.shown, url.shown) != 0 ||
+            shown.database != url.database || shown.user[0] != '\0' || shown.password[0] != '\0')
             abort();
     }
     free(text);
