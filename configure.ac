@@ -40,8 +40,6 @@ PLAIT_OPTIONAL_PKG([libuv], [LIBUV], [libplait-loop], [libuv])
 PLAIT_OPTIONAL_PKG([libdw], [LIBDW], [file and line in traces], [libdw])
 PLAIT_OPTIONAL_PKG([zlib], [ZLIB], [the pgzip example], [zlib])
 PLAIT_OPTIONAL_PKG([jansson], [JANSSON], [the jsonmap example], [jansson])
-# Static programs would need all that these two depend on, as static libraries too.
-AS_IF([test "$enable_shared" = no], [: "${with_fftw=no}" "${with_libjxl=no}"])
 PLAIT_OPTIONAL_PKG([fftw], [FFTW], [the spectrum example], [fftw3 >= 3.3.9])
 PLAIT_OPTIONAL_PKG([libjxl], [LIBJXL], [the jxlpack example], [libjxl >= 0.7 libjxl_threads])
 PLAIT_OPTIONAL_PKG([criterion], [CRITERION], [the test suites], [criterion])
