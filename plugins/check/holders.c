@@ -26,8 +26,18 @@ static void take_turns(void *argument)
     plait_lock_close(lock);
 }
 
+static void try_held(void *lock)
+{
+    REQUIRE(plait_lock_acquire(lock, 0) != PLAIT_OK, "the lock had two holders at once");
+}
+
 static void processes(void)
 {
+    /* Taking turns shows a second holder only if two turns happen to overlap. */
+    plait_lock *held = check_lock_take();
+    check_reap(check_fork(try_held, held));
+    check_lock_drop(held);
+
     check_board *board = check_board_new(NULL);
     pid_t others[3];
     for (size_t i = 0; i < CHECK_COUNT(others); i++)

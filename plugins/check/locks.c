@@ -1,5 +1,6 @@
 /* Locks within one process. */
 #include "check.h"
+#include "common/hash.h"
 
 #include "common/fd.h"
 
@@ -127,7 +128,9 @@ static void many_names(void)
     plait_lock *locks[200];
     for (size_t i = 0; i < CHECK_COUNT(locks); i++) {
         char suffix[192];
-        snprintf(suffix, sizeof suffix, "%0*zu", i < 2 ? 180 : 1, i);
+        /* A simple hash may keep consecutive numbers apart, but not random ones. */
+        snprintf(suffix, sizeof suffix, "%0*zu-%04x", i < 2 ? 175 : 1, i,
+                 (unsigned)(pl_random() & 0xffff));
         check_case("name %zu of many", i + 1);
         locks[i] = check_lock_open(suffix);
         REQUIRE(check_lock_elsewhere(locks[i], 0) == PLAIT_OK, "another name's holder blocks it");
