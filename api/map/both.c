@@ -1,11 +1,18 @@
-/* plait_both: posts the right half, runs the left, and takes the right back unless a thread has
- * come for it. Both halves run in a frame, as items do, so it cannot be told where they ran. */
+/* plait_both: offers the right half, runs the left, and takes the right back unless a thread has
+ * come for it. Both halves run in a frame, as items do, so it cannot be told where they ran.
+ *
+ * A right half is either posted or put in the backlog of an older posting. That backlog's `closed`
+ * is also the context's dirty word. So while it is 0, no thief has come, and no half has set an
+ * error, taken a lock or pushed a scope. */
 #include "base/error.h"
 #include "common/float.h"
 #include "job/executor.h"
 #include "map/plan.h"
+#include "pool/backlog.h"
 #include "team/budget.h"
 #include "team/team.h"
+
+#define unlikely(condition) __builtin_expect((condition) != 0, 0)
 
 /* A whole recursion shares one of these, apart from the halves that other threads run. */
 typedef struct recursion {
@@ -14,7 +21,7 @@ typedef struct recursion {
 } recursion;
 
 typedef struct half {
-    pl_offer offer;
+    pl_pending pending;
     plait_half_fn *fn;
     void *context;
     pl_lineage lineage;
@@ -27,10 +34,30 @@ typedef struct half {
     atomic_bool done;
 } half;
 
+/* A posted half, and those that lie behind it. */
+typedef struct posted {
+    pl_offer offer;
+    bool has_backlog;
+    atomic_bool taken; /* the first */
+    half first;
+    pl_backlog backlog;
+    uint64_t mark; /* of errors, for as long as the backlog is open */
+} posted;
+
+/* In a recursion's frame. */
+static inline pl_backlog *own_backlog(void)
+{
+    return (pl_backlog *)((char *)pl_self.context.dirty - offsetof(pl_backlog, closed));
+}
+
+static inline uint64_t mark_of(const pl_backlog *backlog)
+{
+    return ((const posted *)((const char *)backlog - offsetof(posted, backlog)))->mark;
+}
+
 static inline bool left_something(int value)
 {
-    return __builtin_expect(
-        ((unsigned)value | (uintptr_t)pl_self.context.held | pl_self.context.pushed) != 0, 0);
+    return unlikely((unsigned)value | (uintptr_t)pl_self.context.held | pl_self.context.pushed);
 }
 
 /* Tidies up after a half, and gives its error or NULL. */
@@ -54,11 +81,14 @@ static inline const plait_error *call_half(plait_half_fn *fn, void *context)
     return left_something(value) ? settle(value, mark) : NULL;
 }
 
-static pl_context enter(const recursion *inside)
+static pl_context enter(const recursion *inside, pl_backlog *none)
 {
     const pl_context outer = pl_self.context;
-    pl_self.context = (pl_context){
-        .frame = &inside->frame, .scope = inside->frame.scope, .lineage = inside->frame.lineage};
+    atomic_init(&none->closed, 1);
+    pl_self.context = (pl_context){.frame = &inside->frame,
+                                   .scope = inside->frame.scope,
+                                   .lineage = inside->frame.lineage,
+                                   .dirty = &none->closed};
     return outer;
 }
 
@@ -66,7 +96,8 @@ static void call_taken(void *argument)
 {
     half *right = argument;
     const uint32_t own_mode = pl_float_mode();
-    const pl_context outer = enter(&right->inside);
+    pl_backlog none;
+    const pl_context outer = enter(&right->inside, &none);
     if (own_mode != right->inside.float_mode)
         pl_float_mode_set(right->inside.float_mode);
     pl_inner_limit inner;
@@ -96,13 +127,12 @@ static void run_taken(const pl_grant *grant)
     pl_budget_wake(&root->budget);
 }
 
-static pl_verdict take(pl_offer *offer, const pl_frame *frame, bool idle, pl_grant *grant)
+static bool hand_over(half *right, const pl_frame *frame, bool idle, pl_grant *grant)
 {
     pl_gate *root = pl_root_of(frame);
     const unsigned permit = idle ? pl_budget_enter(root, root->workers) : 0;
     if (idle && permit == 0)
-        return PL_REFUSED;
-    half *right = (half *)offer;
+        return false;
     right->inside = *(const recursion *)frame;
     right->inside.frame.parent = frame;
     right->inside.frame.held = NULL;
@@ -112,7 +142,30 @@ static pl_verdict take(pl_offer *offer, const pl_frame *frame, bool idle, pl_gra
     atomic_init(&right->done, false);
     *grant = (pl_grant){
         .run = run_taken, .subject = right, .permit = (uint16_t)permit, .more = root->workers > 2};
-    return PL_TAKEN;
+    return true;
+}
+
+static pl_verdict take(pl_offer *offer, const pl_frame *frame, bool idle, pl_grant *grant)
+{
+    posted *halves = (posted *)offer;
+    pl_backlog *backlog = &halves->backlog;
+    if (!atomic_load_explicit(&halves->taken, memory_order_relaxed)) {
+        if (!hand_over(&halves->first, frame, idle, grant))
+            return PL_REFUSED;
+        /* Release: a child that is forked meanwhile finds it either free or handed over whole. */
+        atomic_store_explicit(&halves->taken, true, memory_order_release);
+        if (!halves->has_backlog)
+            return PL_TAKEN;
+        /* The owner will most likely have heeded this by the time the next thief comes. */
+        pl_backlog_close(backlog);
+        return PL_SHARED;
+    }
+    if (!pl_backlog_list(backlog))
+        return PL_REFUSED;
+    half *oldest = (half *)pl_backlog_lock(backlog);
+    const bool taking = oldest != NULL && hand_over(oldest, frame, idle, grant);
+    pl_backlog_unlock(backlog, taking);
+    return taking ? PL_SHARED : oldest != NULL ? PL_REFUSED : PL_SPENT;
 }
 
 static bool is_done(void *right)
@@ -139,24 +192,50 @@ __attribute__((noinline)) static int fail(const plait_error *left, const plait_e
     return pl_fail_taking(left);
 }
 
-/* In a recursion's frame, with no lock held and no scope pushed. */
-__attribute__((always_inline)) static inline int
-run_halves(const pl_frame *frame, plait_half_fn *fn, void *left, void *context)
+static inline void describe(half *right, plait_half_fn *fn, void *context)
 {
-    half right;
-    right.offer.take = take;
-    right.fn = fn;
-    right.context = context;
-    right.lineage = pl_self.context.lineage;
+    right->fn = fn;
+    right->context = context;
+    right->lineage = pl_self.context.lineage;
+}
+
+/* After the left half, whose error is `first`. */
+static inline int finish(const plait_error *first, half *right, bool ours)
+{
+    const plait_error *second = ours ? call_half(right->fn, right->context) : await_half(right);
+    return __builtin_expect(first == NULL && second == NULL, 1) ? PLAIT_OK : fail(first, second);
+}
+
+static const plait_error *call_with_backlog(posted *halves, plait_half_fn *fn, void *left)
+{
+    atomic_uint *const outer = pl_self.context.dirty;
+    pl_self.context.dirty = &halves->backlog.closed;
+    halves->mark = pl_self.errors;
+    const plait_error *error = call_half(fn, left);
+    pl_self.context.dirty = outer;
+    pl_backlog_heed(&halves->backlog);
+    return error;
+}
+
+/* In a recursion's frame, with no lock held, no scope pushed and no open backlog. */
+static inline int post_half(const pl_frame *frame, plait_half_fn *fn, void *left, void *right)
+{
     pl_budget *budget = frame->budget;
-    pl_posting *posting = budget != NULL ? pl_post(&right.offer, frame) : NULL;
+    posted halves;
+    halves.offer.take = take;
+    halves.has_backlog = budget == NULL || pl_backlog_pays();
+    atomic_init(&halves.taken, false);
+    describe(&halves.first, fn, right);
+    if (halves.has_backlog)
+        halves.backlog = (pl_backlog){0};
+    pl_posting *posting = budget != NULL ? pl_post(&halves.offer, frame) : NULL;
     if (posting != NULL)
         pl_pool_announce(budget);
-    const plait_error *first = call_half(fn, left);
-    const plait_error *second = posting == NULL || pl_withdraw(posting, &right.offer)
-                                    ? call_half(right.fn, right.context)
-                                    : await_half(&right);
-    return __builtin_expect(first == NULL && second == NULL, 1) ? PLAIT_OK : fail(first, second);
+    const plait_error *first =
+        halves.has_backlog ? call_with_backlog(&halves, fn, left) : call_half(fn, left);
+    if (posting != NULL)
+        pl_withdraw(posting, &halves.offer);
+    return finish(first, &halves.first, !atomic_load_explicit(&halves.taken, memory_order_relaxed));
 }
 
 typedef struct beginning {
@@ -170,12 +249,13 @@ typedef struct beginning {
 static void run_beginning(void *argument)
 {
     beginning *call = argument;
-    const pl_context outer = enter(&call->inside);
+    pl_backlog none;
+    const pl_context outer = enter(&call->inside, &none);
     pl_inner_limit inner;
     const bool limited = pl_inner_wanted(call->inside.frame.scope);
     if (limited)
         pl_inner_limit_thread(&inner, call->inside.frame.scope);
-    call->code = run_halves(&call->inside.frame, call->fn, call->left, call->right);
+    call->code = post_half(&call->inside.frame, call->fn, call->left, call->right);
     if (limited)
         pl_inner_end(&inner);
     pl_self.context = outer;
@@ -241,10 +321,55 @@ __attribute__((noinline)) static int begin(plait_half_fn *fn, void *left, void *
     return call.code;
 }
 
+__attribute__((noinline)) static int without_backlog(plait_half_fn *fn, void *left, void *right)
+{
+    const pl_frame *frame = pl_self.context.frame;
+    if (frame == NULL || !frame->halves || fn == NULL)
+        return begin(fn, left, right);
+    pl_backlog_heed(own_backlog());
+    return left_something(0) ? begin(fn, left, right) : post_half(frame, fn, left, right);
+}
+
+/* The rest is for a backlog that was closed during a push, a left half or a right half. */
+__attribute__((noinline)) static int after_push(pl_backlog *backlog, half *right, void *left)
+{
+    pl_backlog_pop(backlog, &right->pending);
+    return pl_backlog_reclaim(backlog, &right->pending)
+               ? without_backlog(right->fn, left, right->context)
+               : finish(call_half(right->fn, left), right, false);
+}
+
+__attribute__((noinline)) static int after_left(pl_backlog *backlog, half *right, int value)
+{
+    pl_backlog_close(backlog); /* a half may fail without setting an error */
+    const bool ours = pl_backlog_reclaim(backlog, &right->pending);
+    return finish(left_something(value) ? settle(value, mark_of(backlog)) : NULL, right, ours);
+}
+
+__attribute__((noinline)) static int after_right(const pl_backlog *backlog, int value)
+{
+    const plait_error *error = settle(value, mark_of(backlog));
+    return error == NULL ? PLAIT_OK : pl_fail_taking(error);
+}
+
 int plait_both(plait_half_fn *fn, void *left, void *right)
 {
     const pl_frame *frame = pl_self.context.frame;
-    if (left_something(0) || frame == NULL || !frame->halves || fn == NULL)
-        return begin(fn, left, right);
-    return run_halves(frame, fn, left, right);
+    if (unlikely(frame == NULL) || unlikely(!frame->halves) || unlikely(fn == NULL))
+        return without_backlog(fn, left, right);
+    pl_backlog *backlog = own_backlog();
+    if (unlikely(pl_backlog_closed(backlog)))
+        return without_backlog(fn, left, right);
+
+    half second;
+    describe(&second, fn, right);
+    if (unlikely(pl_backlog_push(backlog, &second.pending)))
+        return after_push(backlog, &second, left);
+    int value = fn(left);
+    if (unlikely(pl_backlog_pop(backlog, &second.pending) | (unsigned)value))
+        return after_left(backlog, &second, value);
+    value = second.fn(second.context);
+    if (unlikely(pl_backlog_closed(backlog) | (unsigned)value))
+        return after_right(backlog, value);
+    return PLAIT_OK;
 }

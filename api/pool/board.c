@@ -67,6 +67,7 @@ void pl_board_forget(void)
             if (!ours || (posting->offer & STATE) != TAKEN)
                 posting->offer = ours ? posting->offer | SPENT : 0;
     }
+    pl_mark_dirty(); /* closes the backlog of such a posting */
 }
 
 bool pl_withdraw_slowly(pl_posting *posting)
@@ -95,6 +96,13 @@ static void next_board(pl_search *search)
 static bool is_open(uintptr_t word)
 {
     return word != 0 && (word & STATE) <= PINNED;
+}
+
+bool pl_board_latest_is_open(void)
+{
+    const pl_poster *own = &pl_own_postings;
+    return own->board != NULL && own->top != own->board->postings &&
+           is_open(atomic_load_explicit(&own->top[-1].offer, memory_order_relaxed));
 }
 
 bool pl_search_next(pl_search *search)

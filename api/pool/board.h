@@ -76,6 +76,9 @@ static inline void pl_posting_prove(pl_posting *posting)
     atomic_fetch_or_explicit(&posting->serial, 1, memory_order_relaxed);
 }
 
+/* Whether this thread's latest posting is still there for others. It is only a hint. */
+bool pl_board_latest_is_open(void);
+
 bool pl_withdraw_slowly(pl_posting *posting);
 
 /* Of the latest posting. False if the offer was taken whole. */

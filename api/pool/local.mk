@@ -2,6 +2,8 @@ api_libplait_la_SOURCES += \
 	api/pool/await.c \
 	api/pool/await.h \
 	api/pool/background.h \
+	api/pool/backlog.c \
+	api/pool/backlog.h \
 	api/pool/board.c \
 	api/pool/board.h \
 	api/pool/helpers.c \

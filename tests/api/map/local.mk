@@ -29,11 +29,19 @@ endif
 check_PROGRAMS += tests/api/pool/nestings.test
 TESTS += tests/api/pool/nestings.test tests/api/pool/model.sh
 TSAN_TESTS += tests/api/pool/nestings.test
-EXTRA_DIST += tests/api/pool/model.sh tests/api/pool/protocol.pml
+EXTRA_DIST += tests/api/pool/backlog.pml tests/api/pool/model.sh tests/api/pool/protocol.pml
 tests_api_pool_nestings_test_SOURCES = tests/api/pool/nestings.c
 tests_api_pool_nestings_test_CFLAGS = $(TEST_CFLAGS)
 tests_api_pool_nestings_test_LDFLAGS = $(TEST_LDFLAGS)
 tests_api_pool_nestings_test_LDADD = tests/support/libsupport.la api/libplait.la
+
+check_PROGRAMS += tests/api/pool/backlog.test
+TESTS += tests/api/pool/backlog.test
+TSAN_TESTS += tests/api/pool/backlog.test
+tests_api_pool_backlog_test_SOURCES = tests/api/pool/backlog.c
+tests_api_pool_backlog_test_CFLAGS = $(TEST_CFLAGS)
+tests_api_pool_backlog_test_LDFLAGS = $(TEST_LDFLAGS)
+tests_api_pool_backlog_test_LDADD = tests/support/libsupport.la api/libplait.la
 
 check_PROGRAMS += tests/api/map/main_exits.test tests/api/worker/unload.test
 TESTS += tests/api/map/main_exits.test tests/api/worker/unload.test
