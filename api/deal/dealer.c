@@ -134,7 +134,9 @@ static size_t consult_journal(pl_dealer *dealer, const pl_chunk *rest, size_t ca
 static pl_chunk *cut_chunk(pl_dealer *dealer, unsigned worker)
 {
     if (dealer->waiting == NULL && dealer->stream != NULL) {
-        const size_t calls = calls_by_bytes(dealer, pl_max(dealer->chunk_calls, dealer->recorded));
+        const size_t calls =
+            pl_min(calls_by_bytes(dealer, pl_max(dealer->chunk_calls, dealer->recorded)),
+                   pl_max(1, dealer->turn_items / dealer->shared.job->spec.batch));
         pl_block *block = pl_stream_pull(dealer->stream, calls, workers_of(dealer));
         if (block != NULL)
             add_waiting(dealer, &(pl_chunk){.block = block}, 0, block->calls);
@@ -179,7 +181,7 @@ static bool may_queue(const pl_dealer *dealer)
     const double trip = dealer->shared.session.chunk_seconds;
     if (dealer->call_seconds < 0 || dealer->call_seconds > GROWTH * trip)
         return false;
-    return (dealer->stream != NULL && !pl_stream_dry(dealer->stream)) ||
+    return (dealer->stream != NULL && !pl_source_dry(&dealer->source)) ||
            dealer->waiting_calls > 2 * (size_t)workers_of(dealer);
 }
 
@@ -187,6 +189,7 @@ static void send_chunks(pl_dealer *dealer)
 {
     pl_job *job = dealer->shared.job;
     const size_t depth = pl_max(1, pl_min(dealer->shared.session.depth, DEEPEST));
+    const size_t first = dealer->source.index;
     for (unsigned level = 0; level < depth; level++) {
         for (unsigned worker = 0; worker < workers_of(dealer); worker++) {
             pl_outstanding *outstanding = &dealer->outstanding[worker];
@@ -210,6 +213,10 @@ static void send_chunks(pl_dealer *dealer)
             /* Results that are here already make no trip to another process. */
             const bool stays = chunk->recorded && !dealer->carrier->one_queue;
             check_carrier(job, (stays ? &pl_carrier_inline : dealer->carrier)->send(dealer, chunk));
+            if (level > 0 && dealer->source.index - first >= dealer->turn_items) {
+                dealer->active = true;
+                return;
+            }
         }
     }
 }
@@ -280,7 +287,7 @@ static void add_all_items(pl_dealer *dealer)
 static bool wake_source(pl_dealer *dealer)
 {
     double left = 0;
-    if (!pl_stream_resting(dealer->stream, &left))
+    if (!pl_source_resting(&dealer->source, &left))
         return false;
     /* Look for replies at least once, and wait for those that are due in time. */
     if (dealer->sent > 0 && (!dealer->looked || (left > 0 && dealer->call_seconds < left))) {
@@ -289,7 +296,7 @@ static bool wake_source(pl_dealer *dealer)
         return false;
     }
     dealer->looked = false;
-    pl_stream_resume(dealer->stream);
+    pl_source_resume(&dealer->source);
     return true;
 }
 
@@ -311,12 +318,12 @@ static void run(pl_dealer *dealer)
         if (dealer->stream != NULL && pl_stream_drain(dealer->stream))
             dealer->active = true;
         dealer->wake_in = pl_meter_tick(job->meter);
-        if (dealer->stream != NULL && wake_source(dealer))
+        if (wake_source(dealer))
             continue;
 
         const bool idle = dealer->sent == 0 && dealer->waiting == NULL;
         if (pl_job_stopped(job) ||
-            (idle && (dealer->stream == NULL || pl_stream_dry(dealer->stream))))
+            (idle && (dealer->stream == NULL || pl_source_dry(&dealer->source))))
             break;
         if (dealer->sent > 0 || !dealer->active)
             check_carrier(job, dealer->carrier->wait(dealer));
@@ -340,11 +347,15 @@ void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*start
         .carrier = carrier,
         .outstanding = calloc(most, sizeof(pl_outstanding)),
         .chunk_calls = 1,
+        .turn_items = SIZE_MAX,
         .call_seconds = -1,
         .serial = pl_random() >> (PL_WORKER_BITS + 2), /* a late reply to another job is no match */
         .wake_in = PLAIT_FOREVER};
-    if (job->kind == PL_STREAM)
-        dealer.stream = pl_stream_new(job);
+    if (job->kind == PL_STREAM) {
+        dealer.source = (pl_source){
+            .job = job, .paced = carrier != &pl_carrier_inline, .index = job->spec.first_index};
+        dealer.stream = pl_stream_new(&dealer.source);
+    }
     dealer.shared.session.captures = pl_job_captures(job);
     if (dealer.shared.session.captures)
         dealer.output = pl_output_new(&dealer);
@@ -369,4 +380,5 @@ void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*start
     free(dealer.outstanding);
     pl_dealer_stop_polling(&dealer);
     pl_stream_free(dealer.stream);
+    pl_source_end(&dealer.source);
 }

@@ -3,6 +3,7 @@
 #ifndef PL_DEALER_H
 #define PL_DEALER_H
 
+#include "deal/source.h"
 #include "worker/wire.h"
 
 /* The calls of a block from `from` to `to`: waiting, or with a worker. */
@@ -54,12 +55,14 @@ struct pl_dealer {
     const pl_carrier *carrier;
     void *state; /* the carrier's */
     struct pl_stream *stream;
-    struct pl_output *output;           /* NULL unless what items print is captured */
+    pl_source source;         /* all zeros, and so never asleep, unless there is a stream */
+    struct pl_output *output; /* NULL unless what items print is captured */
     struct pl_outstanding *outstanding; /* the chunks that each worker has */
     pl_chunk *waiting;                  /* lowest first */
     size_t waiting_calls;
     size_t sent;
     size_t chunk_calls;  /* how many make a chunk of the right length */
+    size_t turn_items;   /* about how many a source gives before the sink has its turn */
     double call_seconds; /* negative until one has run */
     size_t recorded;     /* the calls in a row that the journal has just had */
     uint64_t serial;

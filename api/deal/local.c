@@ -21,11 +21,17 @@
 /* A chunk ends early once it has emitted this much, as one on a worker's desk does. */
 #define MOST_EMITTED ((size_t)1 << 20)
 
-/* In seconds: what a wake-up is worth, how long a thread spins, and how long a napper sleeps. */
+/* In seconds: what a wake-up is worth, the least that a thread spins, the longest chunk that is
+ * brief, and how long a napper sleeps. */
 #define WAKE_COST 10e-6
 #define SPIN_SECONDS 30e-6
+#define BRIEF_SECONDS 50e-6
 #define NAP_SECONDS 1e-3
 #define MOST_SPINNERS 4U
+
+/* While members wait for the dealer, its turns are so short that their items stay in its cache.
+ * While it waits for them, turns grow, so that it sleeps and wakes less often. */
+#define LEAST_TURN ((size_t)2048)
 
 typedef struct chunk_run {
     pl_executor executor;
@@ -95,18 +101,21 @@ const pl_carrier pl_carrier_inline = {true, NULL, inline_send, inline_wait, NULL
 
 enum { NOTHING_BACK, SOME_BACK, POLLING };
 
-/* Chunks on their way to a team and back. While they are too brief to be worth a wake-up, the
- * members that are awake take them all, and one napper comes in if those get stuck. */
+/* Chunks on their way to a team and back. While they are too brief to be worth a wake-up, or the
+ * dealer's CPU, the members that are awake take them all, and one napper comes in if those get
+ * stuck. */
 typedef struct queue {
     pl_job *job;
     pl_driver driver;
-    int bell; /* wakes the dealer from POLLING, or says that the team has given up */
+    int bell;            /* wakes the dealer from POLLING, or says that the team has given up */
+    unsigned spare_cpus; /* beside the dealer's */
     unsigned most_spinners;
 
     _Alignas(PL_CACHE_LINE) pl_spin lock;
     bool closed;
     bool brief; /* the latest chunk was */
     bool has_napper;
+    bool dealer_sleeps;
     _Atomic uint32_t news;  /* rises with each chunk, for spinners */
     _Atomic uint32_t wakes; /* for sleepers */
     unsigned taken;
@@ -124,6 +133,7 @@ typedef struct queue {
 
     _Alignas(PL_CACHE_LINE) double latest; /* the dealer's estimate for its latest chunk */
     int members_cpu;                       /* the dealer's copy of `takers_cpu` */
+    bool filled_turn;                      /* the latest chunk did, or nearly */
 } queue;
 
 /* For words that are written only under the lock. */
@@ -135,7 +145,9 @@ static void bump(_Atomic uint32_t *word)
 
 static void unlock_and_rouse(queue *ours)
 {
-    const bool will_do = ours->backlog < WAKE_COST && ours->awake > 0 && ours->has_napper;
+    const bool crowded = ours->brief && ours->awake >= ours->spare_cpus + ours->dealer_sleeps;
+    const bool will_do =
+        (ours->backlog < WAKE_COST || crowded) && ours->awake > 0 && ours->has_napper;
     const bool wake = ours->out != NULL && ours->sleepers > 0 && ours->spinners == 0 && !will_do;
     if (wake)
         bump(&ours->wakes);
@@ -145,22 +157,23 @@ static void unlock_and_rouse(queue *ours)
 }
 
 /* Spinning would only keep the other thread from a CPU that they share. */
-static bool await_change(const _Atomic uint32_t *word, uint32_t expected, int others_cpu)
+static bool await_change(const _Atomic uint32_t *word, uint32_t expected, int others_cpu,
+                         double seconds)
 {
     if (others_cpu != sched_getcpu())
-        return pl_spin_while(word, expected, SPIN_SECONDS);
+        return pl_spin_while(word, expected, seconds);
     sched_yield();
     return *word != expected;
 }
 
 /* These two are called with the lock, and give it up meanwhile. The first is false if in vain. */
-static bool spin_for_chunk(queue *ours)
+static bool spin_for_chunk(queue *ours, double seconds)
 {
     const uint32_t news = atomic_load_explicit(&ours->news, memory_order_relaxed);
     const int dealers_cpu = ours->dealers_cpu;
     ours->spinners++;
     pl_spin_unlock(&ours->lock);
-    const bool came = await_change(&ours->news, news, dealers_cpu);
+    const bool came = await_change(&ours->news, news, dealers_cpu, seconds);
     pl_spin_lock(&ours->lock);
     ours->spinners--;
     return came;
@@ -187,12 +200,21 @@ static void sleep_for_chunk(queue *ours)
     ours->awake++;
 }
 
-/* NULL once the queue is closed. */
-static pl_chunk *take(queue *ours, bool may_spin)
+/* The dealer needs this member's CPU, and the other members keep up. */
+static bool is_in_the_way(const queue *ours)
 {
+    return ours->brief && !ours->dealer_sleeps && ours->awake > pl_max(ours->spare_cpus, 1) &&
+           ours->dealers_cpu == sched_getcpu();
+}
+
+/* NULL once the queue is closed. */
+static pl_chunk *take(queue *ours, double spin)
+{
+    if (!ours->closed && is_in_the_way(ours))
+        sleep_for_chunk(ours);
     while (!ours->closed && ours->out == NULL) {
-        if (may_spin && ours->spinners < ours->most_spinners)
-            may_spin = spin_for_chunk(ours);
+        if (spin > 0 && ours->spinners < ours->most_spinners)
+            spin = spin_for_chunk(ours, spin) ? spin : 0;
         else
             sleep_for_chunk(ours);
     }
@@ -225,18 +247,20 @@ static void serve(void *context, unsigned member)
         pl_bell_ring(ours->bell);
     pl_spin_lock(&ours->lock);
     ours->awake++;
-    bool may_spin = false;
-    int64_t moved_at = pl_ticks(); /* so a short stream never pays for a move */
-    for (pl_chunk *chunk; (chunk = take(ours, may_spin)) != NULL;) {
+    double spin = 0;
+    const int64_t came_at = pl_ticks(); /* so a short stream never pays for a move */
+    int64_t moved_at = 0;
+    for (pl_chunk *chunk; (chunk = take(ours, spin)) != NULL;) {
         const bool crowds = ours->awake == 1 && ours->takers_cpu == ours->dealers_cpu;
         unlock_and_rouse(ours);
         /* A kernel may wake a thread on the waker's CPU, and leave it there while others idle. */
-        if (crowds && ours->most_spinners > 0 && moved_at != pl_ticks()) {
+        if (crowds && ours->most_spinners > 0 && moved_at != pl_ticks() &&
+            (came_at != pl_ticks() || chunk->seconds >= WAKE_COST)) {
             moved_at = pl_ticks();
             pl_leave_cpu();
         }
         run_chunk(ours->job, chunk, member, TEAM_CHUNK_SECONDS);
-        may_spin = chunk->seconds < SPIN_SECONDS;
+        spin = chunk->seconds < BRIEF_SECONDS ? SPIN_SECONDS + 4 * chunk->seconds : 0;
         give_back(ours, chunk);
         pl_spin_lock(&ours->lock);
     }
@@ -268,6 +292,7 @@ static int team_open(pl_dealer *dealer)
     *ours = (queue){.job = dealer->shared.job,
                     .driver = {.job = dealer->shared.job, .body = lead_team, .context = ours},
                     .bell = pl_bell_open(),
+                    .spare_cpus = plait_cpus() - 1,
                     .most_spinners = (unsigned)pl_min(plait_cpus() - 1, MOST_SPINNERS),
                     .takers_cpu = -1,
                     .out_end = &ours->out};
@@ -278,6 +303,7 @@ static int team_open(pl_dealer *dealer)
     }
     dealer->shared.session.depth = 3;
     dealer->shared.session.chunk_seconds = TEAM_CHUNK_SECONDS;
+    dealer->turn_items = LEAST_TURN;
     dealer->state = ours;
     if (pl_driver_start(&ours->driver))
         return PLAIT_OK;
@@ -291,13 +317,17 @@ static int team_send(pl_dealer *dealer, pl_chunk *chunk)
     ours->latest = dealer->call_seconds < 0
                        ? TEAM_CHUNK_SECONDS
                        : dealer->call_seconds * (double)(chunk->to - chunk->from);
+    ours->filled_turn = dealer->stream != NULL && chunk->block->count > dealer->turn_items / 2;
     chunk->seconds = ours->latest;
     chunk->queued = NULL;
     pl_spin_lock(&ours->lock);
+    if (ours->out == NULL && (ours->spinners > 0 || ours->awake == 0))
+        dealer->turn_items = pl_max(LEAST_TURN, dealer->turn_items - dealer->turn_items / 4);
     *ours->out_end = chunk;
     ours->out_end = &chunk->queued;
     ours->backlog += ours->latest;
-    ours->brief = ours->latest < WAKE_COST;
+    ours->brief = ours->latest < BRIEF_SECONDS;
+    ours->dealer_sleeps = false;
     ours->dealers_cpu = sched_getcpu();
     ours->members_cpu = ours->takers_cpu;
     bump(&ours->news);
@@ -308,14 +338,23 @@ static int team_send(pl_dealer *dealer, pl_chunk *chunk)
 /* Returns once a chunk is back, or the dealer has something else to do. */
 static bool await_chunks(pl_dealer *dealer, queue *ours)
 {
-    if (dealer->stream == NULL || !pl_stream_asleep(dealer->stream)) {
+    if (!dealer->source.asleep) {
         if (dealer->active || ours->state == SOME_BACK)
             return true;
-        if (dealer->sent > 0 && ours->latest < SPIN_SECONDS && ours->most_spinners > 0 &&
-            await_change(&ours->state, NOTHING_BACK, ours->members_cpu))
+        if (dealer->sent > 0 && ours->filled_turn)
+            dealer->turn_items += dealer->turn_items / 8;
+        ours->filled_turn = false;
+        if (dealer->sent > 0 && ours->latest < BRIEF_SECONDS && ours->most_spinners > 0 &&
+            await_change(&ours->state, NOTHING_BACK, ours->members_cpu,
+                         SPIN_SECONDS + ours->latest))
             return true;
     }
     const bool none = atomic_exchange(&ours->state, POLLING) != SOME_BACK;
+    if (none) {
+        pl_spin_lock(&ours->lock);
+        ours->dealer_sleeps = true;
+        unlock_and_rouse(ours);
+    }
     struct pollfd bell = {.fd = ours->bell, .events = POLLIN};
     const int ready = pl_dealer_poll(&dealer->shared.session, &bell, 1, none ? PLAIT_FOREVER : 0);
     if (ready > 0)

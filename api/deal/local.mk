@@ -8,6 +8,8 @@ api_libplait_la_SOURCES += \
 	api/deal/replies.c \
 	api/deal/resume.c \
 	api/deal/resume.h \
+	api/deal/source.c \
+	api/deal/source.h \
 	api/deal/spool.c \
 	api/deal/spool.h \
 	api/deal/stream.c \

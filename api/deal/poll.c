@@ -6,7 +6,6 @@
 #include "base/global.h"
 #include "common/clock.h"
 #include "common/fd.h"
-#include "deal/stream.h"
 
 #include <errno.h>
 
@@ -55,7 +54,7 @@ int pl_dealer_poll(plait_session *session, struct pollfd *fds, size_t count, dou
     all->size = 0;
     pl_buffer_add(all, fds, count * sizeof *fds);
     double ask_in = PLAIT_FOREVER;
-    listen_to(all, dealer->stream != NULL ? pl_stream_awaits(dealer->stream, &ask_in) : -1);
+    listen_to(all, pl_source_awaits(&dealer->source, &ask_in));
     if (!listen_to_tokens(dealer))
         return -1;
     if (all->failed) {
@@ -70,8 +69,7 @@ int pl_dealer_poll(plait_session *session, struct pollfd *fds, size_t count, dou
         pl_fail_errno(errno, "cannot wait for workers");
         return -1;
     }
-    if (dealer->stream != NULL)
-        pl_stream_woke(dealer->stream, polled[count].revents);
+    pl_source_woke(&dealer->source, polled[count].revents);
     int ready = 0;
     for (size_t i = 0; i < count; i++) {
         fds[i].revents = polled[i].revents;

@@ -39,9 +39,9 @@ static bool tick(void)
     for (pl_paced *place = places; place != NULL; place = place->next) {
         pl_spin_lock(&place->lock);
         pl_cursor *cursor = place->cursor;
-        if (cursor != NULL)
-            atomic_store_explicit(&cursor->limit, 0, memory_order_relaxed);
-        used |= place->used || cursor != NULL;
+        /* A thread that is still in the same call needs no more ticks. */
+        used |= cursor != NULL && atomic_exchange(&cursor->limit, 0) != 0;
+        used |= place->used;
         place->used = false;
         pl_spin_unlock(&place->lock);
     }
@@ -104,10 +104,8 @@ static pl_paced *find_place(pl_cursor *cursor)
     return own.place = added;
 }
 
-static bool may_stretch(pl_pace *pace, pl_cursor *cursor)
+static bool is_paced(pl_pace *pace, pl_cursor *cursor)
 {
-    if (pace->alone)
-        return true;
     if (!pacer_runs) {
         if (++own.calls >= CALLS_WITHOUT_PACER)
             start_pacer();
@@ -115,18 +113,30 @@ static bool may_stretch(pl_pace *pace, pl_cursor *cursor)
     }
     if (pace->paced == NULL)
         pace->paced = find_place(cursor);
-    /* Again, since a pacer that ends must see the place or be seen to have ended. */
-    return pace->paced != NULL && pacer_runs;
+    return pace->paced != NULL;
+}
+
+size_t pl_pace_stretch(pl_pace *pace, pl_cursor *cursor, size_t at, size_t calls)
+{
+    if (calls > 1 && (pace->alone || is_paced(pace, cursor))) {
+        atomic_store(&cursor->limit, at + calls);
+        /* Again, since a pacer that ends must see the limit or be seen to have ended. */
+        if (pace->alone || pacer_runs)
+            return calls;
+    }
+    atomic_store_explicit(&cursor->limit, at + 1, memory_order_relaxed);
+    return 1;
 }
 
 bool pl_pace_next(pl_pace *pace, pl_cursor *cursor, size_t at, size_t end)
 {
-    if (at >= end || (pace->stretch > 0 && pl_now() - pace->start > 2 * pace->budget))
+    if (at >= end)
         return false;
-    pace->stretch = pace->stretch > 0 && end - at > 1 && may_stretch(pace, cursor)
-                        ? pl_min(2 * pace->stretch, LONGEST_STRETCH)
-                        : 1;
-    atomic_store_explicit(&cursor->limit, pl_min(end, at + pace->stretch), memory_order_relaxed);
+    pace->now = pace->stretch > 0 ? pl_now() : pace->start;
+    if (pace->now - pace->start > 2 * pace->budget)
+        return false;
+    pace->stretch = pl_pace_stretch(pace, cursor, at,
+                                    pl_min(pl_min(2 * pace->stretch, LONGEST_STRETCH), end - at));
     return true;
 }
 

@@ -69,6 +69,7 @@ Test(streams, results_do_not_wait_for_the_later_items_of_a_slow_source)
     {
         assert_prompt(name, 0, 0, 2);
         assert_prompt(name, 3000, 0, 2);
+        assert_prompt(name, 30100, 0, 2);
     }
 }
 
@@ -78,6 +79,102 @@ Test(streams, results_do_not_wait_while_a_slow_source_fills_a_batch)
     {
         assert_prompt(name, 0, 3, 3);
         assert_prompt(name, 0, PLAIT_BATCH_AUTO, 2);
+        assert_prompt(name, 30100, PLAIT_BATCH_AUTO, 2);
+    }
+}
+
+/* Something happens at one item, far enough in for the source and the sink to run in tight loops.
+ */
+enum { INCIDENT = 20011, WIDEST = 24 };
+typedef enum mishap {
+    SOURCE_ENDS,
+    SOURCE_FAILS,
+    SOURCE_SETS_NO_SIZE,
+    SOURCE_SETS_NO_DATA,
+    SOURCE_CANCELS,
+    SINK_FAILS,
+    SINK_CANCELS,
+    MISHAPS
+} mishap;
+
+typedef struct incident {
+    mishap what;
+    size_t size;
+    plait_cancel *token;
+    size_t asked;
+    size_t given;
+    unsigned char item[WIDEST];
+} incident;
+
+static void make_item(unsigned char *item, size_t size, size_t index)
+{
+    for (size_t i = 0; i < size; i++)
+        item[i] = (unsigned char)((index + i) % 251);
+}
+
+static int give_until_incident(plait_feed *feed, void *context)
+{
+    incident *self = context;
+    const mishap what = feed->index == INCIDENT ? self->what : MISHAPS;
+    if (feed->index != self->asked++)
+        return plait_fail(NULL, "asked out of turn");
+    make_item(self->item, self->size, feed->index);
+    if (what != SOURCE_SETS_NO_DATA)
+        feed->data = self->item;
+    if (what != SOURCE_SETS_NO_SIZE)
+        feed->size = self->size;
+    if (what == SOURCE_CANCELS)
+        plait_cancel_trigger(self->token);
+    return what == SOURCE_ENDS ? PLAIT_END : what == SOURCE_FAILS ? plait_fail(NULL, "dry") : 0;
+}
+
+static int take_until_incident(const plait_result *result, void *context)
+{
+    incident *self = context;
+    const mishap what = result->index == INCIDENT ? self->what : MISHAPS;
+    make_item(self->item, self->size, self->given++);
+    if (result->in.size != self->size || memcmp(result->in.data, self->item, self->size) != 0 ||
+        result->out.size != self->size || memcmp(result->out.data, self->item, self->size) != 0)
+        return plait_fail(NULL, "wrong");
+    if (what == SINK_CANCELS)
+        plait_cancel_trigger(self->token);
+    return what == SINK_FAILS ? plait_fail(NULL, "full") : 0;
+}
+
+static void assert_exact(mishap what, size_t size)
+{
+    static const int codes[MISHAPS] = {PLAIT_OK,        PLAIT_EFAILED,    PLAIT_EINVAL,
+                                       PLAIT_EINVAL,    PLAIT_ECANCELLED, PLAIT_EFAILED,
+                                       PLAIT_ECANCELLED};
+    incident run = {.what = what, .size = size};
+    if (codes[what] == PLAIT_ECANCELLED)
+        assert_ok(plait_cancel_new(&run.token));
+    const int code = plait_stream(&(plait_job){.fn = copy_items,
+                                               .in_size = size,
+                                               .out_size = size,
+                                               .batch = PLAIT_BATCH_AUTO,
+                                               .cancel = run.token,
+                                               .source = give_until_incident,
+                                               .sink = take_until_incident,
+                                               .context = &run});
+    cr_assert_eq(code, codes[what], "mishap %d with %zu bytes gave %d", what, size, code);
+    if (code != PLAIT_OK && code != PLAIT_ECANCELLED)
+        cr_assert_eq(plait_last_error()->index, INCIDENT);
+    if (what < SINK_FAILS)
+        cr_assert_eq(run.asked, INCIDENT + 1);
+    if (what != SOURCE_CANCELS)
+        cr_assert_eq(run.given, (size_t)INCIDENT + (what >= SINK_FAILS));
+    plait_cancel_free(run.token);
+}
+
+Test(streams, a_quick_stream_ends_at_the_very_item)
+{
+    static const size_t sizes[] = {4, 8, 13, WIDEST};
+    EACH_BACKEND(name, test_backends, "workers=2")
+    {
+        for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
+            for (mishap what = 0; what < MISHAPS; what++)
+                assert_exact(what, sizes[i]);
     }
 }
 
