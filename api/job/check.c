@@ -140,15 +140,24 @@ static inline const char *check(const plait_job *spec, pl_kind kind)
     return fault != NULL ? fault : check_extents(spec, kind);
 }
 
+static size_t floor_power(size_t number)
+{
+    return (size_t)1 << (63 - __builtin_clzll(number | 1));
+}
+
 /* It depends on the job alone, so that calls, and with them failures and rounding, are the same on
- * every backend. A few thousand calls are enough to balance, and cost little. */
+ * every backend. A reduction's batch decides the bits of users' results, so it must not change. */
 static size_t automatic_batch(const plait_job *spec, pl_kind kind)
 {
     if (kind == PL_STREAM)
         return spec->window == 0 ? 64 : pl_max(1, pl_min(spec->window / 16, 64));
-    const size_t wanted =
-        pl_max(pl_min(spec->count / 4096, LARGEST_BATCH), pl_min(spec->count / 32, 16));
-    return (size_t)1 << (63 - __builtin_clzll(wanted | 1));
+    const size_t count = spec->count;
+    size_t batch = floor_power(pl_max(pl_min(count / 4096, LARGEST_BATCH), pl_min(count / 32, 16)));
+    /* Calls cost in proportion to their number, and imbalance to their size. The sum is least if
+     * both grow as the root of the count. */
+    while (kind == PL_MAP && batch >= 16 && batch < LARGEST_BATCH && 32 * batch * batch <= count)
+        batch *= 2;
+    return batch;
 }
 
 /* Each call costs about the size of its value, and the last one leaves the other workers idle for
@@ -182,7 +191,7 @@ void pl_job_derive(pl_job *job, pl_kind kind)
     job->emits = kind == PL_STREAM ? spec->out_size == 0 : spec->out_bytes != NULL;
     job->in_place = kind == PL_MAP && spec->in != NULL && spec->in == spec->out;
     job->loose_batch = spec->batch == PLAIT_BATCH_AUTO;
-    job->sliced = job->announced = job->own_stack_size = false;
+    job->sliced = job->brief = job->announced = job->own_stack_size = false;
     if (job->loose_batch)
         spec->batch = automatic_batch(spec, kind);
     else if (spec->batch == PLAIT_BATCH_WIDE)

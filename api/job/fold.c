@@ -11,6 +11,8 @@
 #define SPAN_GROWTH 16U
 #define SLAB_BYTES ((size_t)4096)
 #define BUCKETS_A_WORKER 4U
+#define OUTBOX_BYTES ((size_t)504)
+#define SPARES 4U
 #define KEPT_BYTES ((size_t)4 << 20)
 
 /* A node in the table. A failed one takes its place too, or its siblings would pile up. */
@@ -20,13 +22,29 @@ typedef struct partial {
     size_t node;
     unsigned level;
     bool good;
-    char value[];
+    const char *value; /* `copy`, or its place in the owner's row */
+    char copy[];
 } partial;
+
+/* A node in an outbox. */
+typedef struct parcel {
+    size_t node;
+    unsigned level;
+    bool good;
+    char value[];
+} parcel;
+
+typedef struct outbox {
+    _Alignas(PL_CACHE_LINE) struct outbox *next;
+    _Alignas(PL_CACHE_LINE) size_t used;
+    char parcels[OUTBOX_BYTES];
+} outbox;
 
 typedef struct bucket {
     _Alignas(PL_CACHE_LINE) pl_spin lock;
     partial *partials;
-    pl_fold *_Atomic idle; /* that of the worker with this bucket's number */
+    _Alignas(
+        PL_CACHE_LINE) pl_fold *_Atomic idle; /* that of the worker with this bucket's number */
 } bucket;
 
 typedef struct shape {
@@ -44,8 +62,9 @@ typedef struct slab {
 typedef struct pl_partials {
     shape shape;
     slab *_Atomic slabs;
+    outbox *_Atomic outboxes;
     atomic_size_t bytes;
-    bool empty;
+    _Alignas(PL_CACHE_LINE) bool empty;
     bucket buckets[];
 } pl_partials;
 
@@ -59,6 +78,7 @@ typedef struct row {
 } row;
 
 struct pl_fold {
+    outbox outbox;
     pl_executor *executor;
     pl_partials *table;
     bucket *home;
@@ -68,8 +88,13 @@ struct pl_fold {
     row rows[];
 };
 
-/* The last reduction's table, so that a repeated one allocates nothing. */
-static pl_partials *_Atomic spare;
+/* The tables of recent reductions, so that repeated ones allocate nothing. */
+static pl_partials *_Atomic spares[SPARES];
+
+static pl_partials *_Atomic *spare_for(const shape *wanted)
+{
+    return &spares[((wanted->size * UINT64_C(0x9e3779b97f4a7c15) >> 32) + wanted->levels) % SPARES];
+}
 
 static void *allocate(pl_partials *table, pl_job *job, size_t size)
 {
@@ -137,16 +162,42 @@ static inline char *value_of(const pl_fold *fold, unsigned level, size_t node)
     return fold->rows[level].values + (node & (fold->shape.width - 1)) * fold->shape.size;
 }
 
-/* Returns the node's sibling from the table, or leaves the node there. */
+static inline size_t parcel_size(const pl_fold *fold)
+{
+    return pl_round_up(sizeof(parcel) + fold->shape.size, _Alignof(parcel));
+}
+
+/* False if the outbox has no room. */
+static bool post(pl_fold *fold, unsigned level, size_t node, bool good)
+{
+    outbox *box = &fold->outbox;
+    if (parcel_size(fold) > OUTBOX_BYTES - box->used)
+        return false;
+    parcel *ours = (void *)(box->parcels + box->used);
+    *ours = (parcel){.node = node, .level = level, .good = good};
+    if (good)
+        memcpy(ours->value, value_of(fold, level, node), fold->shape.size);
+    box->used += parcel_size(fold);
+    return true;
+}
+
+/* Returns the node's sibling from the table, or leaves the node there or in the outbox. */
 static partial *meet(pl_fold *fold, unsigned level, size_t node, bool good)
 {
+    const pl_job *job = fold->executor->job;
+    if (job->brief && post(fold, level, node, good))
+        return NULL;
     partial *sibling = exchange(fold, level, node ^ 1, NULL);
     partial *ours = sibling == NULL ? new_partial(fold) : NULL;
     if (ours == NULL)
         return sibling;
     *ours = (partial){.owner = fold, .node = node, .level = level, .good = good};
-    if (good)
-        memcpy(ours->value, value_of(fold, level, node), fold->shape.size);
+    ours->value = value_of(fold, level, node);
+    /* Where the row has room for the whole level, no other node will take its place. */
+    const bool stays =
+        job->items.calls >> level <= fold->shape.width && fold->shape.size > PL_CACHE_LINE;
+    if (good && !stays)
+        ours->value = memcpy(ours->copy, ours->value, fold->shape.size);
     sibling = exchange(fold, level, node ^ 1, ours);
     if (sibling != NULL)
         free_partial(fold, ours);
@@ -167,7 +218,7 @@ static bool fetch_sibling(pl_fold *fold, unsigned level, size_t node)
         return false;
     const bool good = sibling->good;
     if (good)
-        memcpy(value_of(fold, level, node ^ 1), sibling->value, fold->shape.size);
+        memmove(value_of(fold, level, node ^ 1), sibling->value, fold->shape.size);
     free_partial(fold, sibling);
     if (!good)
         fail_node(fold, level + 1, node / 2);
@@ -298,7 +349,8 @@ static pl_fold *new_fold(pl_job *job)
         return NULL;
     *fold = (pl_fold){.table = job->partials, .shape = *wanted};
     for (size_t i = 0; i < wanted->levels; i++)
-        fold->rows[i] = (row){.span = 2, .values = (char *)fold + head + i * row_size};
+        fold->rows[i] = (row){.values = (char *)fold + head + i * row_size};
+    fold->outbox.next = atomic_exchange(&job->partials->outboxes, &fold->outbox);
     return fold;
 }
 
@@ -313,6 +365,9 @@ pl_fold *pl_fold_take(pl_executor *executor)
         return NULL;
     fold->executor = executor;
     fold->home = home;
+    for (size_t level = 0; level < fold->shape.levels; level++)
+        fold->rows[level].span = executor->job->brief ? fold->shape.width : 2;
+    pl_prefetch_to_write(&fold->outbox.used);
     return fold;
 }
 
@@ -322,9 +377,39 @@ void pl_fold_give_back(pl_fold *fold)
         row *ours = &fold->rows[level];
         if (ours->first != ours->next)
             join_row(fold, level);
-        ours->span = 2;
     }
     atomic_store_explicit(&fold->home->idle, fold, memory_order_release);
+}
+
+static void empty_outbox(pl_fold *fold, outbox *box)
+{
+    for (size_t at = 0; at < box->used; at += parcel_size(fold)) {
+        const parcel *theirs = (const void *)(box->parcels + at);
+        if (!theirs->good) {
+            fail_node(fold, theirs->level, theirs->node);
+            continue;
+        }
+        memcpy(slot(fold, theirs->level, theirs->node), theirs->value, fold->shape.size);
+        advance(fold, theirs->level, theirs->node + 1);
+    }
+    if (box->used > 0)
+        box->used = 0;
+}
+
+void pl_partials_gather(pl_job *job)
+{
+    job->brief = false;
+    if (job->broken != NULL)
+        return;
+    outbox *const first = job->partials->outboxes;
+    for (const outbox *box = first; box != NULL; box = box->next)
+        for (size_t line = PL_CACHE_LINE; line < sizeof *box / 2; line += PL_CACHE_LINE)
+            __builtin_prefetch((const char *)box + line);
+    pl_executor executor;
+    pl_executor_enter(&executor, job, NULL, 0);
+    for (outbox *box = first; box != NULL && executor.fold != NULL; box = box->next)
+        empty_outbox(executor.fold, box);
+    pl_executor_leave(&executor);
 }
 
 /* The table now holds one node for each bit of the number of calls. */
@@ -340,15 +425,16 @@ void pl_fold_finish(pl_fold *fold)
         partial *root = exchange(fold, level, node, NULL);
         if (root == NULL || !root->good)
             return;
-        char *pair = fold->rows[level].values;
-        if (joined != NULL)
+        const char *value = root->value;
+        free_partial(fold, root); /* nothing here uses it again */
+        if (joined != NULL) {
+            char *pair = fold->rows[level].values;
             memcpy(pair + size, joined, size);
-        memcpy(pair, root->value, size);
-        free_partial(fold, root);
-        char *out = joined != NULL ? fold->rows[0].values : pair;
-        if (joined != NULL && combine(fold, level + 1, node / 2, 1, pair, out) == 0)
-            return;
-        joined = out;
+            memmove(pair, value, size);
+            if (combine(fold, level + 1, node / 2, 1, pair, fold->rows[0].values) == 0)
+                return;
+        }
+        joined = joined != NULL ? fold->rows[0].values : value;
     }
     fold->table->empty = true;
     if (joined != NULL && !pl_job_stopped(job)) {
@@ -379,7 +465,7 @@ bool pl_partials_open(pl_job *job)
                           .width = (size_t)1 << pl_min(bit_length(ROW_BYTES / 2 / size), levels),
                           .levels = levels,
                           .buckets = (size_t)1 << bit_length(BUCKETS_A_WORKER * job->workers - 1)};
-    pl_partials *table = atomic_exchange(&spare, NULL);
+    pl_partials *table = atomic_exchange(spare_for(&wanted), NULL);
     if (table == NULL || memcmp(&table->shape, &wanted, sizeof wanted) != 0) {
         free_table(table);
         const size_t bytes = sizeof *table + wanted.buckets * sizeof(bucket);
@@ -398,5 +484,6 @@ void pl_partials_close(pl_job *job)
 {
     pl_partials *table = job->partials;
     job->partials = NULL;
-    free_table(table->empty && table->bytes <= KEPT_BYTES ? atomic_exchange(&spare, table) : table);
+    const bool kept = table->empty && table->bytes <= KEPT_BYTES;
+    free_table(kept ? atomic_exchange(spare_for(&table->shape), table) : table);
 }

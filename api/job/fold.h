@@ -3,8 +3,9 @@
  *
  * Each thread's fold has a row of values for each level. Siblings lie side by side there, and
  * `combine` writes straight into the row above, so nothing is copied within a run of calls. A node
- * whose sibling is in another run waits in the job's table of partial results. A failure in any of
- * this is recorded in the job. */
+ * whose sibling is in another run waits in the job's table of partial results. Meeting there moves
+ * several cache lines for each level, so in a `brief` job each fold leaves such nodes in an outbox
+ * instead, for one thread to gather. A failure in any of this is recorded in the job. */
 #ifndef PL_FOLD_H
 #define PL_FOLD_H
 
@@ -13,6 +14,8 @@
 typedef struct pl_fold pl_fold;
 
 bool pl_partials_open(pl_job *job);
+/* Must follow a brief job's calls, once every fold is given back. */
+void pl_partials_gather(pl_job *job);
 void pl_partials_close(pl_job *job);
 
 /* The fold belongs to the job, and to this executor until it is given back. */

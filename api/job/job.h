@@ -40,6 +40,7 @@ typedef struct pl_job {
     bool in_place;
     bool loose_batch; /* PLAIT_BATCH_AUTO: in a stream, any call may be short */
     bool sliced;      /* schedule=static */
+    bool brief;       /* a reduction that is expected to take microseconds: see job/fold.h */
     bool announced;
     bool own_stack_size; /* the setting is not at its default */
     size_t out_step;     /* bytes of `out` for each call */

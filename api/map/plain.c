@@ -124,7 +124,7 @@ static bool arm(pl_gate *gate, plain_map *map)
         !atomic_load_explicit(&pl_can_fence, memory_order_relaxed))
         return false;
     pl_budget_open(gate, &job->frame, PL_MASK_ASKED);
-    gate->sent = false;
+    gate->shares = 1;
     gate->grain = 0;
     pl_executor_enter(&map->executor, job, &gate->ranges->cursor, 0);
     pl_execute_prepare(&map->executor);
@@ -177,7 +177,10 @@ __attribute__((always_inline)) static inline bool run_armed(pl_gate *gate, plain
 
 __attribute__((noinline)) static int run_unarmed(pl_gate *gate, plain_map *map)
 {
-    if (!arm(gate, map))
+    map->smooth = false;
+    if (gate->job != &map->job) /* another job has used the gate since */
+        pl_team_run_at(gate, &map->job);
+    else if (!arm(gate, map))
         pl_team_run_again(gate);
     else /* if the budget has the caller's mask, that is out of date by the next job */
         map->smooth = run_armed(gate, map) && gate->mask_rule == PL_MASK_ASKED;
@@ -201,8 +204,8 @@ int plait_map_sized(const plait_job *spec, size_t size)
 
     pl_gate *gate = pl_own_gates;
     plain_map *map = gate != NULL ? gate->plain : NULL;
-    if (map == NULL || gate->job != &map->job || gate->stamp != pl_fork_stamp() ||
-        map->settings != *settings || map->job.float_mode != pl_float_mode() ||
+    if (map == NULL || gate->stamp != pl_fork_stamp() || map->settings != *settings ||
+        map->job.float_mode != pl_float_mode() ||
         /* Padding that differs only costs a new plan. */
         // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c)
         memcmp(&map->given, spec, sizeof *spec) != 0)
@@ -213,7 +216,7 @@ int plait_map_sized(const plait_job *spec, size_t size)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pl_own_gates = gate->next;
     int code = PLAIT_OK;
-    if (!map->smooth) {
+    if (!map->smooth || gate->job != &map->job) {
         code = run_unarmed(gate, map);
     } else if (__builtin_expect(!run_armed(gate, map), 0)) {
         map->smooth = false;

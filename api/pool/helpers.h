@@ -14,7 +14,8 @@ enum { PL_BUSY, PL_TAKING, PL_IDLE, PL_NUDGED, PL_ASLEEP, PL_RESERVED, PL_MAILED
 
 typedef struct pl_mail {
     pl_grant grant;
-    void (*body)(void *);         /* background work, whose argument is the grant's subject */
+    bool watched;         /* the grant's offer may come to need threads that were not sent for */
+    void (*body)(void *); /* background work, whose argument is the grant's subject */
     struct pl_background *handle; /* the same */
 } pl_mail;
 

@@ -27,6 +27,7 @@ struct pl_background {
 };
 
 pl_watch pl_pool;
+PL_THREAD_LOCAL pl_footprint pl_own_footprint;
 
 /* How many threads there may be, beyond pl_pool.shared. */
 static struct {
@@ -42,7 +43,8 @@ static PL_THREAD_LOCAL struct {
     pl_helper *helper;
     pid_t id;
     pl_board *last_board;
-    bool busy; /* its mailbox says so */
+    bool busy;    /* its mailbox says so */
+    bool napping; /* it watches, but leaves its CPU to others and so is not counted as awake */
     bool in_background;
     bool user;
 } own;
@@ -116,12 +118,12 @@ void pl_pool_resume_watch(unsigned lapsed)
         pl_pool_starved();
 }
 
-/* A thread that was to watch the board runs a part of `offer` instead. Later posters see that the
+/* A thread that was to watch the board runs the mail instead. Later posters see that the
  * watch has lapsed, and we see the earlier ones. */
-static void hand_on_watch(const void *offer)
+static void hand_on_watch(const pl_mail *mail)
 {
     pl_pool.lapsed = PL_LAPSED;
-    if (pl_pool.watchers == 0 && pl_board_has_offers(offer))
+    if (pl_pool.watchers == 0 && pl_board_has_offers(mail->watched ? NULL : mail->grant.subject))
         have_watcher();
 }
 
@@ -129,7 +131,7 @@ static void deliver(pl_helper *helper, uint32_t was, const pl_mail *mail)
 {
     pl_helper_deliver(helper, was, mail);
     if (was == PL_NUDGED)
-        hand_on_watch(mail->grant.subject);
+        hand_on_watch(mail);
 }
 
 /* A helper that takes long to wake has a grant that is out of date by then. */
@@ -146,14 +148,14 @@ static bool reserve_unread(pl_helper *helper, const pl_grant *grant)
     return false;
 }
 
-bool pl_pool_send(const pl_grant *grant, pl_helper *preferred)
+bool pl_pool_send(const pl_grant *grant, pl_helper *preferred, bool watched)
 {
     pl_helper *helper = preferred;
     uint32_t was = helper != NULL ? pl_helper_reserve(helper) : PL_BUSY;
     if (was == PL_BUSY && (helper == NULL || !reserve_unread(helper, grant)))
         helper = find_or_start(false, &was);
     if (helper != NULL)
-        deliver(helper, was, &(pl_mail){.grant = *grant});
+        deliver(helper, was, &(pl_mail){.grant = *grant, .watched = watched});
     return helper != NULL;
 }
 
@@ -236,6 +238,11 @@ void pl_pool_set_aside(int helpers)
         pl_pool.lapsed = PL_LAPSED;
 }
 
+unsigned pl_pool_cpus(void)
+{
+    return atomic_load_explicit(&pl_helpers.cpus, memory_order_relaxed);
+}
+
 pl_helper *pl_pool_self(void)
 {
     return own.helper;
@@ -253,9 +260,8 @@ void pl_pool_finishing(void)
 /* Only as many spin as there are CPUs beside the caller's. */
 static bool may_spin(void)
 {
-    return atomic_load_explicit(&pl_helpers.awake, memory_order_relaxed) <
-           atomic_load_explicit(&pl_helpers.cpus, memory_order_relaxed) +
-               atomic_load_explicit(&demand.background, memory_order_relaxed);
+    return atomic_load_explicit(&pl_helpers.awake, memory_order_relaxed) + own.napping <
+           pl_pool_cpus() + atomic_load_explicit(&demand.background, memory_order_relaxed);
 }
 
 /* False as soon as something is in the mailbox. Relaxed, since pl_helper_settle reads it again. */
@@ -271,9 +277,17 @@ static bool spin(pl_helper *self, double seconds)
     return false;
 }
 
+static void set_napping(bool napping)
+{
+    if (napping != own.napping)
+        pl_helpers.awake += napping ? -1U : 1U;
+    own.napping = napping;
+}
+
 static bool rest(pl_helper *self, double seconds)
 {
-    if (may_spin())
+    set_napping(!may_spin());
+    if (!own.napping)
         return spin(self, seconds);
     /* A sender wakes only a helper that is asleep, so this nap may delay its mail. */
     pl_futex_wait(&self->state, PL_IDLE, NAP_SECONDS);
@@ -286,7 +300,7 @@ static bool look(pl_helper *self, pl_grant *grant, uintptr_t *activity)
     pl_search search;
     pl_search_begin(&search, own.last_board);
     while (pl_search_next(&search)) {
-        if (!pl_search_proven(&search) && !spin(self, PL_HEAD_START))
+        if (!pl_search_proven(&search) && !(own.napping ? rest : spin)(self, PL_HEAD_START))
             return false;
         if (!pl_search_lasts(&search))
             continue;
@@ -334,6 +348,7 @@ static bool watch(pl_helper *self, pl_grant *grant)
             break;
         seen = activity;
     }
+    set_napping(false);
     /* A poster either sees one of these, or has posted before the last look. */
     pl_pool.watchers--;
     pl_pool.lapsed = PL_LAPSED;
@@ -363,6 +378,16 @@ static void run_mail(pl_helper *self, const pl_mail *mail)
     }
 }
 
+static void fetch_footprint(void)
+{
+    const pl_footprint *last = &pl_own_footprint;
+    for (size_t i = 0; i < sizeof last->written / sizeof *last->written; i++)
+        pl_prefetch_to_write(last->written[i]);
+    for (size_t i = 0; i < sizeof last->read / sizeof *last->read; i++)
+        for (size_t at = 0; at < last->read[i].size; at += PL_CACHE_LINE)
+            __builtin_prefetch((const void *)((uintptr_t)last->read[i].start + at));
+}
+
 /* Returns false when the thread is to end. */
 static bool await_mail(pl_helper *self, pl_mail *mail)
 {
@@ -370,7 +395,10 @@ static bool await_mail(pl_helper *self, pl_mail *mail)
     if (may_spin())
         spin(self, GRACE_SECONDS);
     for (;;) {
-        uint32_t state = pl_helper_settle(self);
+        uint32_t state = atomic_load_explicit(&self->state, memory_order_relaxed);
+        if (state == PL_RESERVED || state == PL_MAILED)
+            fetch_footprint();
+        state = pl_helper_settle(self);
         if (state == PL_MAILED && atomic_compare_exchange_strong(&self->state, &state, PL_BUSY)) {
             own.busy = true;
             *mail = self->mail;
@@ -397,7 +425,7 @@ static bool await_mail(pl_helper *self, pl_mail *mail)
     if (mail->grant.more && nudge_another())
         nudge_another();
     else if (on_duty)
-        hand_on_watch(mail->grant.subject);
+        hand_on_watch(mail);
     return true;
 }
 

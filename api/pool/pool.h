@@ -45,8 +45,9 @@ static inline void pl_pool_expect(unsigned helpers, size_t stack_size)
 void pl_pool_set_aside(int helpers);
 
 /* Has `preferred`, which may be NULL, or else any idle or new thread run the grant. Replaces an
- * unread grant for the same offer. False if there is no thread to be had. */
-bool pl_pool_send(const pl_grant *grant, pl_helper *preferred);
+ * unread grant for the same offer. False if there is no thread to be had. The offer is still
+ * `watched` if it may come to need threads that are not sent for. */
+bool pl_pool_send(const pl_grant *grant, pl_helper *preferred, bool watched);
 
 /* Has a certain thread look at the board. False if it has other work. */
 bool pl_pool_nudge_helper(pl_helper *helper);
@@ -69,6 +70,20 @@ static inline void pl_pool_announce_job(void)
     if (__builtin_expect(atomic_load(&pl_pool.lapsed) != 0, 0))
         pl_pool_resume_watch(PL_LAPSED);
 }
+
+/* How many threads can run at once; 0 until the pool has had a thread. */
+unsigned pl_pool_cpus(void);
+
+/* What a helper touched first in its last job. It fetches all that at once when mail arrives. */
+typedef struct pl_footprint {
+    const void *written[3];
+    struct {
+        const void *start;
+        size_t size;
+    } read[3];
+} pl_footprint;
+
+extern PL_THREAD_LOCAL pl_footprint pl_own_footprint;
 
 /* NULL on a thread that is not the pool's. */
 pl_helper *pl_pool_self(void);

@@ -42,7 +42,12 @@ bool pl_budget_give(pl_gate *root, pl_frame *frame)
     return true;
 }
 
-/* Relaxed: whatever brings a helper here was published after this. */
+/* Helpers keep the cache line unless a value changes. Relaxed: whatever brings one here was
+ * published after this. */
+#define UPDATE(place, value)                                                                       \
+    if (atomic_load_explicit(place, memory_order_relaxed) != (value))                              \
+    atomic_store_explicit(place, value, memory_order_relaxed)
+
 void pl_budget_renew(pl_gate *root, const pl_frame *frame, pl_mask_rule rule)
 {
     /* Work that was helped last time is likely to be again. */
@@ -50,13 +55,16 @@ void pl_budget_renew(pl_gate *root, const pl_frame *frame, pl_mask_rule rule)
         rule = PL_MASK_TOLD;
     const locale_t locale = uselocale((locale_t)0);
     rule = locale == LC_GLOBAL_LOCALE ? rule : PL_MASK_TOLD;
-    atomic_store_explicit(&root->locale, locale, memory_order_relaxed);
-    if (rule == PL_MASK_TOLD)
-        atomic_store_explicit(&root->mask, pl_signal_mask(), memory_order_relaxed);
-    atomic_store_explicit(&root->mask_rule, rule, memory_order_relaxed);
-    atomic_store_explicit(&root->helped, false, memory_order_relaxed);
-    atomic_store_explicit(&root->budget.full, false, memory_order_relaxed);
-    root->workers = frame->workers;
+    UPDATE(&root->locale, locale);
+    if (rule == PL_MASK_TOLD) {
+        const uint64_t mask = pl_signal_mask();
+        UPDATE(&root->mask, mask);
+    }
+    UPDATE(&root->mask_rule, rule);
+    UPDATE(&root->helped, false);
+    UPDATE(&root->budget.full, false);
+    if (root->workers != frame->workers)
+        root->workers = frame->workers;
     if (frame->own_threads)
         pl_pool_set_aside(frame->workers - 1);
 }
@@ -135,7 +143,10 @@ unsigned pl_budget_enter(pl_gate *root, unsigned count)
 
 void pl_budget_vacate(pl_gate *root, unsigned permit, unsigned use)
 {
-    pl_permit_leave(pl_gate_permit(root, permit), pl_gate_generation(root), use);
+    /* The permit knows the generation too, and the caller has taken the gate's cache line. */
+    pl_permit *held = pl_gate_permit(root, permit);
+    const uint64_t state = atomic_load_explicit(&held->state, memory_order_relaxed);
+    pl_permit_leave(held, state - PL_INSIDE, use);
     if (root->budget.full)
         root->budget.full = false;
 }

@@ -2,13 +2,10 @@
 #include "team/gate.h"
 
 #include "base/error.h"
-#include "common/clock.h"
 #include "team/budget.h"
 #include "team/team.h"
 
 #include <string.h>
-
-PL_THREAD_LOCAL pl_footprint pl_own_footprint;
 
 static pl_gate *gate_of(pl_offer *offer)
 {
@@ -118,7 +115,7 @@ static bool send_for(pl_gate *gate, uint64_t generation, unsigned member)
                             .subject = &gate->offer,
                             .generation = generation,
                             .member = (uint16_t)member};
-    return pl_pool_send(&grant, pl_gate_permit(gate, member)->holder);
+    return pl_pool_send(&grant, pl_gate_permit(gate, member)->holder, gate->shares < gate->members);
 }
 
 /* Whether the thread got in as `member`, however late it is. */
@@ -139,14 +136,14 @@ static void run_sent(const pl_grant *grant)
     pl_gate *gate = gate_of(grant->subject);
     const unsigned member = grant->member;
     __builtin_prefetch(&gate->state);
-    pl_prefetch_to_write(pl_own_footprint.written[0]);
-    pl_prefetch_to_write(pl_own_footprint.written[1]);
-    __builtin_prefetch(pl_own_footprint.read);
     if (!enter(gate, grant->generation, member))
         return;
-    const unsigned members = gate->members;
+    __builtin_prefetch(gate->arg);
+    for (size_t line = 0; line < offsetof(pl_job, lock); line += PL_CACHE_LINE)
+        __builtin_prefetch((const char *)gate->job + line);
+    const unsigned shares = gate->shares;
     plait_scope *outer = pl_scope_swap(gate->job->frame.scope); /* for the log */
-    for (unsigned child = 2 * member; child <= 2 * member + 1 && child < members; child++)
+    for (unsigned child = 2 * member; child <= 2 * member + 1 && child < shares; child++)
         if (!send_for(gate, grant->generation, child))
             pl_pool_starved();
     pl_scope_swap(outer);
@@ -168,17 +165,12 @@ static bool all_have_left(void *argument)
     return left->next == members;
 }
 
-void pl_gate_linger(const pl_gate *gate, double seconds)
+bool pl_gate_has_member(const pl_gate *gate, unsigned *member)
 {
-    departures left = {gate, pl_gate_generation(gate) | PL_INSIDE, 1};
-    double until = 0;
-    for (unsigned turn = 1; !all_have_left(&left); turn++) {
-        if (turn == 8)
-            until = pl_now() + seconds;
-        else if (turn % 8 == 0 && pl_now() >= until)
-            return;
-        plait_cpu_pause();
-    }
+    departures left = {gate, pl_gate_generation(gate) | PL_INSIDE, *member};
+    const bool all = all_have_left(&left);
+    *member = left.next;
+    return !all;
 }
 
 void pl_gate_await_members(pl_gate *gate)
@@ -199,13 +191,13 @@ static bool run_on_pool(pl_gate *gate, uint64_t generation, bool sending)
     const bool sent = sending && send_for(gate, generation, 1);
     /* Unless a plugin has lent threads too, nobody can have come in. */
     if (sending && !sent && gate->job->backend->plugin.team == pl_gate_team)
-        gate->sent = false;
+        gate->shares = 1;
     pl_posting *posting = pl_post(&gate->offer, &gate->job->frame);
     if (gate->root != gate) {
         if (gate->eager && posting != NULL)
             pl_posting_prove(posting);
         pl_pool_announce(&gate->root->budget);
-    } else if (!sent) {
+    } else if (!sent || gate->shares < gate->members) {
         pl_pool_announce_job();
     }
     gate->task.body(gate->task.context, 0);
@@ -287,15 +279,15 @@ bool pl_gate_prepare(pl_gate *gate, pl_job *job, const pl_gate_task *task)
     return true;
 }
 
-bool pl_gate_open(pl_gate *gate, bool eager, pl_mask_rule rule)
+bool pl_gate_open(pl_gate *gate, unsigned wanted, pl_mask_rule rule)
 {
     const pl_job *job = gate->job;
     const bool outermost = gate->root == gate;
     if (outermost)
         pl_budget_open(gate, &job->frame, pl_budget_rule(rule));
-    const bool sending = eager && outermost && job->workers > 1;
-    gate->eager = eager;
-    gate->sent = sending;
+    gate->eager = wanted > 1;
+    const bool sending = gate->eager && outermost;
+    gate->shares = sending ? wanted : 1;
     const uint64_t generation = pl_gate_generation(gate) + PL_GATE_NUMBERS;
     const uint64_t opening = (job->workers > 1 ? PL_GATE_OPEN : 0) | (sending ? PL_GATE_SHARED : 0);
     /* Release: whoever passes the gate finds the job whole. */

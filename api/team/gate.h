@@ -32,6 +32,7 @@ typedef struct pl_permit {
     _Alignas(PL_CACHE_LINE) _Atomic uint64_t state; /* a generation, and how it is used in that */
     bool sent;                                      /* the holder came because it was sent for */
     bool returns; /* the board brings it back if it is needed again */
+    double ended; /* the scheduler's: when the holder last finished a job that was timed */
     /* The latest; NULL for another runtime's thread. Seldom written. */
     _Alignas(PL_CACHE_LINE) pl_helper *_Atomic holder;
 } pl_permit;
@@ -54,9 +55,11 @@ typedef struct pl_gate_task {
 typedef struct pl_gate {
     /* The one cache line that each job writes and each member reads. */
     _Alignas(PL_CACHE_LINE) _Atomic uint64_t state;
-    bool sent;    /* the members are on their way */
-    size_t grain; /* the scheduler's: see pl_team */
-    size_t head;
+    unsigned shares; /* so many members have been sent for, counting member 0 */
+    bool timed;      /* the scheduler's, as are the rest: see pl_team */
+    size_t grain;
+    size_t first;
+    const void *arg; /* the job's, so that a member can fetch both at once */
 
     /* Written only when they change, so that helpers keep them from job to job. */
     _Alignas(PL_CACHE_LINE) pl_offer offer;
@@ -125,9 +128,9 @@ static inline uint64_t pl_gate_generation(const pl_gate *gate)
 
 /* gate.c. Makes the gate the job's. False if that broke the job. */
 bool pl_gate_prepare(pl_gate *gate, pl_job *job, const pl_gate_task *task);
-/* Runs the task on up to `job->workers` threads of the job's backend, and waits for them. They are
- * sent for if it is `eager`, and otherwise come if the job lasts. Returns whether any may have. */
-bool pl_gate_open(pl_gate *gate, bool eager, pl_mask_rule rule);
+/* Runs the task on up to `job->workers` threads of the job's backend, and waits for them. So many
+ * are `wanted` at once, and the rest come if the job lasts. Returns whether any may have come. */
+bool pl_gate_open(pl_gate *gate, unsigned wanted, pl_mask_rule rule);
 
 /* Both, for members that each run once, and that are all wanted at once. */
 static inline void pl_gate_run(pl_gate *gate, pl_job *job, pl_member_fn *body, void *context)
@@ -135,11 +138,11 @@ static inline void pl_gate_run(pl_gate *gate, pl_job *job, pl_member_fn *body, v
     if (job->workers == 1 && (job->frame.workers <= 1 || job->frame.budget != NULL))
         body(context, 0);
     else if (pl_gate_prepare(gate, job, &(pl_gate_task){.body = body, .context = context}))
-        pl_gate_open(gate, true, PL_MASK_TOLD);
+        pl_gate_open(gate, job->workers, PL_MASK_TOLD);
 }
 
-/* For member 0: spins while any other is inside, but for no longer than that. */
-void pl_gate_linger(const pl_gate *gate, double seconds);
+/* For member 0: moves `*member` up to the first that is inside. False if there is none. */
+bool pl_gate_has_member(const pl_gate *gate, unsigned *member);
 void pl_gate_await_members(pl_gate *gate);
 
 /* Returns whether others may have come. Sequentially consistent: see `pass` in gate.c. */
@@ -150,14 +153,6 @@ static inline bool pl_gate_close(pl_gate *gate, uint64_t generation)
         pl_gate_await_members(gate);
     return shared;
 }
-
-/* What a member wrote and read first in its last job. It fetches them together in the next. */
-typedef struct pl_footprint {
-    const void *written[2];
-    const void *read;
-} pl_footprint;
-
-extern PL_THREAD_LOCAL pl_footprint pl_own_footprint;
 
 /* For members: whether member 0 has returned, and whether it has had the job to itself so far. */
 static inline bool pl_gate_closed(const pl_gate *gate)

@@ -17,6 +17,10 @@ typedef struct pl_timing {
     plait_fn *fn;
     float item_seconds;
     unsigned brief_jobs; /* in a row */
+    unsigned untimed;    /* so many more may pass without a look at the clock */
+    /* By what part the caller's share exceeds an even one: as it is used, and as it should be. */
+    float lean;
+    float ideal_lean;
 } pl_timing;
 
 typedef struct pl_history {
@@ -25,10 +29,10 @@ typedef struct pl_history {
 
 /* What the caller of a job that is timed has done of it. */
 typedef struct pl_stopwatch {
-    bool running;
     double start;
     double busy;
-    size_t calls;
+    size_t calls;  /* of its own share */
+    size_t stolen; /* from others' */
 } pl_stopwatch;
 
 /* The entry for `fn`, which may be another function's so far. */
@@ -48,7 +52,7 @@ static inline bool pl_timing_is_short(const pl_timing *timing, plait_fn *fn, siz
 static inline void pl_timing_refute(pl_timing *timing, size_t count)
 {
     timing->item_seconds = 4 * PL_WORTH_SHARING / (float)count;
-    timing->brief_jobs = 0;
+    timing->brief_jobs = timing->untimed = 0;
 }
 
 #endif

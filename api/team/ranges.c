@@ -29,10 +29,12 @@ static inline size_t calls_allowed(const pl_team *team)
 
 static inline size_t share_start(const pl_team *team, unsigned member)
 {
-    const size_t rest = team->job->items.calls - team->head;
-    if (member == 0 || rest == 0)
-        return member == 0 ? 0 : team->head;
-    return team->head + member * (rest / team->members) + pl_min(member, rest % team->members);
+    const size_t calls = team->job->items.calls;
+    if (member == 0 || member >= team->shares)
+        return member == 0 ? 0 : calls;
+    const size_t rest = calls - team->first;
+    const unsigned others = team->shares - 1;
+    return team->first + (member - 1) * (rest / others) + pl_min(member - 1, rest % others);
 }
 
 static inline bool is_stale(const pl_team *team, const pl_range *range)
@@ -158,6 +160,7 @@ size_t pl_ranges_unstarted(const pl_team *team)
  * less than was seen. */
 static bool steal(const pl_team *team, unsigned thief, const survey *found, size_t *at)
 {
+    __builtin_prefetch(&team->ranges[found->richest].cursor);
     pl_range *victim = lock(team, found->richest);
     const size_t spare = calls_left(team, found->richest, UNCLAIMED, calls_allowed(team));
     const size_t end = peek(&victim->claim_end) + spare;
@@ -233,14 +236,31 @@ static bool closes_soon(const pl_team *team)
     return pl_gate_closed(team->gate);
 }
 
+/* For member 0 near the end: spins while any other is inside, but not for long. Meanwhile it
+ * fetches the cache lines that it needs next, and leaves the cursors to their owners. */
+static void linger(const pl_team *team)
+{
+    pl_prefetch_to_write(&team->gate->state);
+    double until = 0;
+    for (unsigned turn = 1, member = 1; pl_gate_has_member(team->gate, &member); turn++) {
+        __builtin_prefetch(&team->ranges[member].end);
+        if (turn == 8)
+            until = pl_now() + RECALL_AFTER;
+        else if (turn % 8 == 0 && pl_now() >= until)
+            return;
+        plait_cpu_pause();
+    }
+}
+
 bool pl_range_refill(const pl_team *team, unsigned thief, bool thorough, bool newcomer, size_t *at)
 {
+    if (thief == 0)
+        __builtin_prefetch(pl_gate_permit(team->gate, 1));
     for (survey found; !newcomer && (found = survey_neighbours(team, thief)).most > 0;)
         if (steal(team, thief, &found, at))
             return true;
-    /* Near the end, the others' permits are all that the caller need read while they finish. */
     if (thief == 0)
-        pl_gate_linger(team->gate, RECALL_AFTER / 2);
+        linger(team);
     if (!thorough || (thief != 0 && !newcomer && team->members > SMALL_TEAM && closes_soon(team)))
         return false;
     for (double since = 0; !pl_gate_closed(team->gate);) {

@@ -29,7 +29,9 @@ typedef struct pl_team {
     pl_range *ranges;
     uint64_t generation;
     unsigned members;
-    size_t head;  /* member 0 starts with so many calls, and an even share of the rest */
+    unsigned shares; /* the members that start with calls of their own */
+    size_t first;    /* member 0 starts with so many, and the others share the rest evenly */
+    bool timed;
     size_t grain; /* calls that end sooner than they could be stolen; 0 if that is not known */
 } pl_team;
 
@@ -40,7 +42,9 @@ static inline pl_team pl_team_of(pl_gate *gate)
                      .ranges = gate->ranges,
                      .generation = pl_gate_generation(gate),
                      .members = gate->job->workers,
-                     .head = gate->sent ? gate->head : gate->job->items.calls,
+                     .shares = gate->shares,
+                     .first = gate->shares > 1 ? gate->first : gate->job->items.calls,
+                     .timed = gate->timed,
                      .grain = gate->grain};
 }
 

@@ -113,6 +113,26 @@ Test(fold, the_lowest_failure_wins_and_the_next_reduction_is_whole)
     }
 }
 
+/* Repeats are known to be brief, and their members leave nodes for the caller to gather. The sizes
+ * run from too short to share to too long to be brief. */
+Test(fold, a_reduction_that_repeats_has_the_same_values_and_failures)
+{
+    EACH_BACKEND(backend, test_teams, "workers=4")
+    for (size_t count = 22; count < 3000; count += count / 4 * 2) {
+        for (size_t round = 0; round < 120; round++) {
+            const size_t bad = round * 7919 % (count - 2) / 4 * 4 + 2;
+            const faults failing = {round % 5 == 3 ? bad + 1 : NONE, round % 3 == 2 ? bad : NONE};
+            plait_job job = reduction(count, round < 60 ? 1 : 12, &failing);
+            value[0] = 0;
+            const int code = plait_reduce(&job);
+            const size_t lowest = failing.item != NONE ? failing.item : failing.node;
+            cr_assert_eq(code, lowest != NONE ? PLAIT_EFAILED : PLAIT_OK, "%s", backend);
+            cr_assert(lowest == NONE || plait_last_error()->index == lowest);
+            cr_assert_eq(value[0], lowest != NONE ? 0 : by_the_manual(0, count, 1));
+        }
+    }
+}
+
 static size_t calls_made;
 
 static int cancel_at_100(const plait_call *call)

@@ -37,6 +37,70 @@ Test(teams, what_a_stuck_worker_has_claimed_goes_to_the_others)
     }
 }
 
+enum { CREW = 6 };
+
+static atomic_uint gathered;
+
+/* With `arg`, it waits for all the others. */
+static int work_or_gather(const plait_call *call)
+{
+    if (*(const bool *)call->arg) {
+        test_signal(&gathered);
+        return test_await(&gathered, CREW) ? 0 : 1;
+    }
+    for (volatile int step = 0; step < 500; step = step + 1)
+        continue;
+    return 0;
+}
+
+Test(teams, all_workers_come_to_a_job_that_was_split_among_a_few)
+{
+    PLAIT_SCOPE("backend=pthreads workers=6");
+    bool gather = false;
+    const plait_job job = {
+        .fn = work_or_gather, .count = CREW, .arg = &gather, .needs = PLAIT_NEED_SHARED_MEMORY};
+    for (int round = 0; round < 60; round++) {
+        gather = false;
+        for (int repeat = 0; repeat < 20 + 7 * round; repeat++)
+            assert_ok(plait_map(&job));
+        /* The helpers are then spinning, watching, napping or asleep. */
+        test_pause(round % 4 * 100e-6);
+        gather = true;
+        gathered = 0;
+        assert_ok(plait_map(&job));
+    }
+}
+
+static int lopsided(const plait_call *call)
+{
+    const bool heavy = call->index - *(const size_t *)call->arg < 8;
+    for (volatile int step = 0; step < (heavy ? 3000 : 10); step = step + 1)
+        continue;
+    ++*(unsigned *)call->out;
+    return 0;
+}
+
+/* The caller's share leans as far as it can, one way and then the other. */
+Test(teams, each_item_runs_once_wherever_the_shares_have_moved)
+{
+    static unsigned runs[300];
+    EACH_BACKEND(backend, test_teams, "workers=3")
+    for (size_t count = 300; count >= 2; count /= 5) {
+        memset(runs, 0, sizeof runs);
+        for (size_t round = 0; round < 400; round++) {
+            const size_t heavy = round < 200 ? 0 : count - count / 8;
+            assert_ok(plait_map(&(plait_job){.fn = lopsided,
+                                             .count = count,
+                                             .arg = &heavy,
+                                             .out = runs,
+                                             .out_size = sizeof *runs,
+                                             .needs = PLAIT_NEED_SHARED_MEMORY}));
+        }
+        for (size_t i = 0; i < sizeof runs / sizeof *runs; i++)
+            cr_assert_eq(runs[i], i < count ? 400 : 0, "%s, item %zu of %zu", backend, i, count);
+    }
+}
+
 static const plait_host *host;
 static plait_work earlier;
 static int team_result;
