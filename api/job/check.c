@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <string.h>
+
 #define KNOWN_NEEDS (PLAIT_NEED_SHARED_MEMORY | PLAIT_NEED_ISOLATION)
 #define LARGEST_BATCH ((size_t)1024) /* of PLAIT_BATCH_AUTO */
 #define MOST_WIDE_CALLS 1024U
@@ -28,7 +30,7 @@ static inline bool overlap(extent a, extent b)
 
 /* Each of these returns what is wrong, or NULL. */
 
-static inline const char *check_common(const plait_job *spec)
+__attribute__((always_inline)) static inline const char *check_common(const plait_job *spec)
 {
     if (spec->fn == NULL)
         return "`fn` is NULL";
@@ -47,7 +49,7 @@ static inline const char *check_common(const plait_job *spec)
     return NULL;
 }
 
-static inline const char *check_arrays(const plait_job *spec)
+__attribute__((always_inline)) static inline const char *check_arrays(const plait_job *spec)
 {
     if (spec->source != NULL || spec->sink != NULL || spec->window != 0 || spec->unordered != 0)
         return "`source`, `sink`, `window` and `unordered` are for plait_stream";
@@ -68,7 +70,8 @@ static inline const char *check_arrays(const plait_job *spec)
     return NULL;
 }
 
-static inline const char *check_extents(const plait_job *spec, pl_kind kind)
+__attribute__((always_inline)) static inline const char *check_extents(const plait_job *spec,
+                                                                       pl_kind kind)
 {
     extent in;
     extent out;
@@ -125,7 +128,7 @@ static const char *check_stream(const plait_job *spec)
     return NULL;
 }
 
-static inline const char *check(const plait_job *spec, pl_kind kind)
+__attribute__((always_inline)) static inline const char *check(const plait_job *spec, pl_kind kind)
 {
     const char *fault = check_common(spec);
     if (fault != NULL)
@@ -184,29 +187,38 @@ void pl_job_widen(pl_job *job)
     job->items.calls = pl_divide_up(job->spec.count, LARGEST_BATCH);
 }
 
-void pl_job_derive(pl_job *job, pl_kind kind)
+__attribute__((always_inline)) static inline void derive_calls(pl_job *job, pl_kind kind)
 {
     plait_job *spec = &job->spec;
-    job->kind = kind;
-    job->emits = kind == PL_STREAM ? spec->out_size == 0 : spec->out_bytes != NULL;
     job->in_place = kind == PL_MAP && spec->in != NULL && spec->in == spec->out;
     job->loose_batch = spec->batch == PLAIT_BATCH_AUTO;
-    job->sliced = job->brief = job->announced = job->own_stack_size = false;
     if (job->loose_batch)
         spec->batch = automatic_batch(spec, kind);
     else if (spec->batch == PLAIT_BATCH_WIDE)
         spec->batch = wide_batch(spec);
     spec->batch = pl_max(1, kind == PL_STREAM ? spec->batch : pl_min(spec->batch, spec->count));
     job->out_step = (kind == PL_REDUCE ? 1 : spec->batch) * spec->out_size;
-    job->items = (pl_block){.index = spec->first_index,
-                            .count = spec->count,
-                            .calls = pl_divide_up(spec->count, spec->batch),
-                            .in = spec->in,
-                            .out = kind == PL_MAP ? spec->out : NULL,
-                            .in_bytes = spec->in_bytes,
-                            .out_bytes = spec->out_bytes,
-                            .status = spec->status};
+    job->items.index = spec->first_index;
+    job->items.count = spec->count;
+    job->items.calls = pl_divide_up(spec->count, spec->batch);
+    job->items.in = spec->in;
+    job->items.out = kind == PL_MAP ? spec->out : NULL;
+}
+
+void pl_job_derive(pl_job *job, pl_kind kind)
+{
+    const plait_job *spec = &job->spec;
     /* One by one: clearing the whole struct would be a large part of a small map's time. */
+    job->kind = kind;
+    job->emits = kind == PL_STREAM ? spec->out_size == 0 : spec->out_bytes != NULL;
+    job->sliced = job->brief = job->announced = job->own_stack_size = false;
+    derive_calls(job, kind);
+    job->items.in_bytes = spec->in_bytes;
+    job->items.out_bytes = spec->out_bytes;
+    job->items.status = spec->status;
+    job->items.errors = NULL;
+    job->items.finished = NULL;
+    job->items.history = NULL;
     job->workers = 1;
     job->starter = NULL;
     job->backend = NULL;
@@ -239,4 +251,23 @@ int pl_job_init(pl_job *job, pl_kind kind, const plait_job *spec, size_t size)
         return pl_fail(PLAIT_EINVAL, "plait_%s: %s", pl_kind_name(kind), fault);
     pl_job_derive(job, kind);
     return PLAIT_OK;
+}
+
+bool pl_job_change(pl_job *job, const plait_job *spec)
+{
+    /* With the other fields known to be zero, the compiler leaves few of the checks. */
+    const plait_job plain = {.fn = spec->fn,
+                             .count = spec->count,
+                             .in = spec->in,
+                             .in_size = spec->in_size,
+                             .out = spec->out,
+                             .out_size = spec->out_size,
+                             .arg = spec->arg,
+                             .arg_size = spec->arg_size,
+                             .first_index = spec->first_index};
+    if (check(&plain, PL_MAP) != NULL)
+        return false;
+    memcpy(&job->spec, spec, offsetof(plait_job, retries));
+    derive_calls(job, PL_MAP);
+    return true;
 }

@@ -359,7 +359,11 @@ __attribute__((noinline)) static size_t go_on_after(pl_executor *executor, loop_
 
 void pl_execute_prepare(pl_executor *executor)
 {
-    set_stride(executor, &executor->job->items, SIZE_MAX);
+    const pl_job *job = executor->job;
+    executor->call.in_size = job->spec.in_size;
+    executor->call.out_size = job->spec.out_size;
+    executor->call.arg = job->spec.arg;
+    set_stride(executor, &job->items, SIZE_MAX);
 }
 
 bool pl_execute_all(pl_executor *executor, size_t *at)

@@ -77,7 +77,7 @@ size_t pl_execute_here(pl_executor *executor, const pl_block *block, size_t at);
 
 /* pl_execute_here from the first call, for a map that asks for nothing but its calls. Returns true
  * if it made them all and none left anything to look at; otherwise it sets `*at`. It must be
- * prepared first, unless it returned true last time. */
+ * prepared first, unless it returned true last time and the job has not changed. */
 void pl_execute_prepare(pl_executor *executor);
 bool pl_execute_all(pl_executor *executor, size_t *at);
 

@@ -71,6 +71,8 @@ typedef struct pl_job {
 int pl_job_init(pl_job *job, pl_kind kind, const plait_job *spec, size_t size);
 /* The part of that which trusts `job->spec`. */
 void pl_job_derive(pl_job *job, pl_kind kind);
+/* Makes one plain map into another: see map/plain.c. False, and no change, if `spec` is wrong. */
+bool pl_job_change(pl_job *job, const plait_job *spec);
 /* A map that runs inline has nothing to balance, so its automatic batches can be the largest. */
 void pl_job_widen(pl_job *job);
 

@@ -1,9 +1,10 @@
 /* The short path, for an outermost map on the pool that asks for nothing but its calls. The thread
- * keeps the job. If its next map is the same, that needs no checking and no planning, and helpers
- * still have the job in their caches. */
+ * keeps the job, so its next such map needs no planning. If that is the same map, it needs no
+ * checking either, and helpers still have it in their caches. */
 #include "base/error.h"
 #include "common/float.h"
 #include "common/memory.h"
+#include "map/loading.h"
 #include "map/plan.h"
 #include "map/run.h"
 #include "settings/log.h"
@@ -59,7 +60,7 @@ static int number_settings(plait_scope *scope, void *number)
     return PLAIT_OK;
 }
 
-static bool is_plain(const plait_job *spec)
+static inline bool is_plain(const plait_job *spec)
 {
     static const plait_job blank;
     const size_t rest = offsetof(plait_job, retries);
@@ -115,13 +116,35 @@ __attribute__((noinline)) static int run_anew(const plait_job *spec, plait_scope
     return prepared ? code : pl_run(PL_MAP, spec, sizeof *spec);
 }
 
+static inline bool is_short(pl_gate *gate, const plait_job *spec)
+{
+    return pl_timing_is_short(pl_history_of(&gate->history, spec->fn), spec->fn, spec->count);
+}
+
+/* Makes the kept job into `spec`, if the same plan will do. */
+__attribute__((noinline)) static bool change(pl_gate *gate, plain_map *map, const plait_job *spec)
+{
+    pl_job *job = &map->job;
+    if (!is_plain(spec) || (spec->fn != job->spec.fn && pl_is_loading((uintptr_t)spec->fn)) ||
+        !pl_job_change(job, spec))
+        return false;
+    if (pl_min(job->frame.workers, job->items.calls) != job->workers) {
+        map->settings = 0;
+        return false;
+    }
+    memcpy(&map->given, spec, offsetof(plait_job, retries));
+    if (map->smooth && is_short(gate, spec))
+        pl_execute_prepare(&map->executor);
+    else
+        map->smooth = false;
+    return true;
+}
+
 /* For a job that is expected to end before any helper comes. */
 static bool arm(pl_gate *gate, plain_map *map)
 {
     pl_job *job = &map->job;
-    if (!pl_timing_is_short(pl_history_of(&gate->history, job->spec.fn), job->spec.fn,
-                            job->items.count) ||
-        !atomic_load_explicit(&pl_can_fence, memory_order_relaxed))
+    if (!is_short(gate, &job->spec) || !atomic_load_explicit(&pl_can_fence, memory_order_relaxed))
         return false;
     pl_budget_open(gate, &job->frame, PL_MASK_ASKED);
     gate->shares = 1;
@@ -132,10 +155,8 @@ static bool arm(pl_gate *gate, plain_map *map)
     return true;
 }
 
-__attribute__((noinline)) static void end_roughly(pl_gate *gate, plain_map *map, size_t at,
-                                                  const pl_context *outer)
+__attribute__((noinline)) static void end_roughly(pl_gate *gate, plain_map *map, size_t at)
 {
-    map->executor.outer = *outer;
     pl_team_resume(gate, &map->executor, at);
     pl_executor_leave(&map->executor);
 }
@@ -162,10 +183,9 @@ __attribute__((always_inline)) static inline bool run_armed(pl_gate *gate, plain
     context->dirty = &map->executor.dirty;
     size_t at;
     const bool smooth = pl_execute_all(&map->executor, &at);
-    if (__builtin_expect(smooth, 1))
-        *context = (pl_context){.scope = scope, .pushed = pushed};
-    else
-        end_roughly(gate, map, at, &(pl_context){.scope = scope, .pushed = pushed});
+    if (__builtin_expect(!smooth, 0))
+        end_roughly(gate, map, at);
+    *context = (pl_context){.scope = scope, .pushed = pushed};
 
     if (posting != NULL)
         pl_withdraw(posting, &gate->offer);
@@ -208,7 +228,7 @@ int plait_map_sized(const plait_job *spec, size_t size)
         map->job.float_mode != pl_float_mode() ||
         /* Padding that differs only costs a new plan. */
         // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c)
-        memcmp(&map->given, spec, sizeof *spec) != 0)
+        (memcmp(&map->given, spec, sizeof *spec) != 0 && !change(gate, map, spec)))
         return run_anew(spec, scope, *settings);
 
     /* Helpers use this thread's stack, so pthread_cancel must wait until they are done. */
@@ -216,7 +236,7 @@ int plait_map_sized(const plait_job *spec, size_t size)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pl_own_gates = gate->next;
     int code = PLAIT_OK;
-    if (!map->smooth || gate->job != &map->job) {
+    if (__builtin_expect(!map->smooth || gate->job != &map->job, 0)) {
         code = run_unarmed(gate, map);
     } else if (__builtin_expect(!run_armed(gate, map), 0)) {
         map->smooth = false;

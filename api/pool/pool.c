@@ -17,6 +17,8 @@
 #define GRACE_SECONDS 2e-6
 #define LOOK_SECONDS 1e-6
 #define SPIN_SECONDS 100e-6
+/* For a program that pauses between its jobs for a little longer than that. */
+#define LONG_SPIN_SECONDS 300e-6
 #define NAP_SECONDS 200e-6
 #define STALL_SECONDS 10e-3
 #define SPARE_THREADS 8U
@@ -45,6 +47,7 @@ static PL_THREAD_LOCAL struct {
     pl_board *last_board;
     bool busy;    /* its mailbox says so */
     bool napping; /* it watches, but leaves its CPU to others and so is not counted as awake */
+    bool patient; /* its last sleep was short */
     bool in_background;
     bool user;
 } own;
@@ -277,6 +280,11 @@ static bool spin(pl_helper *self, double seconds)
     return false;
 }
 
+static double patience(void)
+{
+    return own.patient ? LONG_SPIN_SECONDS : SPIN_SECONDS;
+}
+
 static void set_napping(bool napping)
 {
     if (napping != own.napping)
@@ -342,7 +350,7 @@ static bool watch(pl_helper *self, pl_grant *grant)
             break;
         if (activity != seen)
             active = pl_now();
-        else if (pl_now() - active >= SPIN_SECONDS)
+        else if (pl_now() - active >= patience())
             break;
         if (!rest(self, activity != seen ? PL_HEAD_START : LOOK_SECONDS))
             break;
@@ -414,12 +422,14 @@ static bool await_mail(pl_helper *self, pl_mail *mail)
         on_duty |= watches || nudged;
         if (watches ? watch(self, &mail->grant) : nudged && look(self, &mail->grant, &unused))
             break;
-        if (self->state != PL_IDLE || (!watches && may_spin() && !spin(self, SPIN_SECONDS)))
+        if (self->state != PL_IDLE || (!watches && may_spin() && !spin(self, patience())))
             continue;
         on_duty = false;
         if (pl_helper_retire(self, is_abandoned() ? 0 : most_threads() + SPARE_THREADS))
             return false;
+        const double since = pl_now();
         pl_helper_sleep(self);
+        own.patient = pl_now() - since < LONG_SPIN_SECONDS - SPIN_SECONDS;
     }
     /* Two more for each that finds work, so that a wide job has all its threads in a few steps. */
     if (mail->grant.more && nudge_another())

@@ -93,6 +93,62 @@ Test(plain, a_job_that_repeats_heeds_all_that_has_changed_meanwhile)
     assert_code(plait_map(&pair), PLAIT_EBACKEND);
 }
 
+static int describe(const plait_call *call)
+{
+    for (size_t i = 0; i < call->count; i++) {
+        const uint64_t *in = (const void *)((const char *)call->in + i * call->in_size);
+        uint64_t *out = (void *)((char *)call->out + i * call->out_size);
+        *out =
+            *out * 7 + *in * 31 + *(const uint64_t *)call->arg + plait_seed(call, i) + call->count;
+    }
+    return 0;
+}
+
+static int describe_oddly(const plait_call *call)
+{
+    describe(call);
+    ++*(uint64_t *)call->out;
+    return 0;
+}
+
+enum { WORDS = 256 };
+
+/* Each bit of `variant` changes one field. Some variants are wrong. */
+static int run_variant(unsigned variant, uint64_t *words)
+{
+    static const uint64_t args[] = {5, 9};
+    const plait_job job = {.fn = variant & 1 ? describe : describe_oddly,
+                           .count = (variant & 2 ? 2 : 5) + (variant & 4 ? 35 : 0),
+                           .in = words + (variant & 8 ? 0 : WORDS / 2),
+                           .in_size = variant & 16 ? 8 : 16,
+                           .out = words + (variant & 32 ? 0 : WORDS / 2),
+                           .out_size = variant & 64 ? 8 : 16,
+                           .arg = &args[(variant & 128) != 0],
+                           .batch = variant & 256   ? 0
+                                    : variant & 512 ? 2
+                                                    : PLAIT_BATCH_AUTO,
+                           .first_index = variant & 1024,
+                           .seed = variant & 2048};
+    return plait_map(&job);
+}
+
+Test(plain, a_job_that_differs_from_the_last_in_any_field_is_checked_and_run_as_it_is)
+{
+    enum { ROUNDS = 20000 };
+    static uint64_t words[2][WORDS];
+    static int codes[2][ROUNDS];
+    for (size_t pass = 0; pass < 2; pass++) {
+        PLAIT_SCOPE(pass == 0 ? "backend=serial" : "backend=pthreads workers=3");
+        for (unsigned round = 0, variant = 0; round < ROUNDS; round++) {
+            variant ^= 1U << (round * 2654435761U >> 16) % 13;
+            codes[pass][round] = run_variant(variant, words[pass]);
+        }
+    }
+    cr_assert_arr_eq(codes[0], codes[1], sizeof *codes);
+    cr_assert_arr_eq(words[0], words[1], sizeof *words);
+    cr_assert(memchr(codes[0], (unsigned char)PLAIT_EINVAL, sizeof *codes) != NULL);
+}
+
 static void ignore(const plait_progress *progress, void *context)
 {
     (void)progress, (void)context;
