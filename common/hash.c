@@ -8,6 +8,8 @@
 
 /* Compiled in, so that neither a program nor a plugin needs the library when it runs. */
 #define XXH_INLINE_ALL
+/* Far enough ahead for bytes that are in no cache. */
+#define XXH_PREFETCH_DIST 2048
 #include <xxhash.h>
 
 uint64_t pl_hash(uint64_t seed, const void *bytes, size_t size)

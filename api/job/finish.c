@@ -7,6 +7,9 @@
 
 #include <stdlib.h>
 
+/* More than a cache is likely to keep. */
+#define VAST_OUT ((size_t)32 << 20)
+
 int pl_finish_units(const pl_job *job, pl_pen *pen, size_t index, size_t count, plait_bytes in,
                     plait_bytes results)
 {
@@ -94,8 +97,10 @@ static void place_fixed(const pl_executor *executor, const pl_finished *calls)
     if (block->out != NULL) {
         char *place = block->out + pl_out_before(job, block, calls->from);
         if (block == &job->items)
-            pl_pages_prepare(place, calls->results.size);
-        memcpy(place, results, calls->results.size);
+            pl_pages_fill(place, results, calls->results.size,
+                          block->count * job->spec.out_size >= VAST_OUT);
+        else
+            memcpy(place, results, calls->results.size);
     }
 }
 
