@@ -2,22 +2,16 @@
 
 #include "common/clock.h"
 #include "pool/board.h"
+#include "pool/fence.h"
 
 #include <plait/plugin.h>
 
 /* An owner that still divides its work answers sooner than the system call would return. */
 #define HEED_SECONDS 2e-6
-/* So many postings cost about as much as registering for the fence in a process with threads. */
-#define POSTINGS_WORTH_A_FENCE (1U << 20)
-
-static PL_THREAD_LOCAL unsigned postings_for_want_of_a_fence;
 
 bool pl_backlog_pays(void)
 {
-    if (!pl_board_latest_is_open())
-        return false;
-    return atomic_load_explicit(&pl_can_fence, memory_order_relaxed) ||
-           (++postings_for_want_of_a_fence == POSTINGS_WORTH_A_FENCE && pl_fence_register());
+    return pl_board_latest_is_open() && pl_fence_available();
 }
 
 bool pl_backlog_reclaim(pl_backlog *backlog, const pl_pending *work)

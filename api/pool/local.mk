@@ -6,6 +6,8 @@ api_libplait_la_SOURCES += \
 	api/pool/backlog.h \
 	api/pool/board.c \
 	api/pool/board.h \
+	api/pool/fence.c \
+	api/pool/fence.h \
 	api/pool/helpers.c \
 	api/pool/helpers.h \
 	api/pool/pool.c \

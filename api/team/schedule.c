@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/memory.h"
 #include "job/fold.h"
+#include "pool/fence.h"
 #include "team/ranges.h"
 
 #include <math.h>
@@ -248,11 +249,11 @@ static unsigned shares_for(const pl_job *job, float seconds, bool brief)
     return (unsigned)pl_min(job->workers, pl_min(worthwhile, pl_pool_cpus()));
 }
 
-static void run_alone_at_first(pl_gate *gate, pl_timing *timing)
+static void run_alone_at_first(pl_gate *gate, pl_timing *timing, bool fences)
 {
     gate->timed = false;
     gate->grain = 0;
-    gate->claimed = atomic_load_explicit(&pl_can_fence, memory_order_relaxed);
+    gate->claimed = fences;
     if (gate->claimed)
         pl_range_claim_all(gate, pl_gate_generation(gate) + PL_GATE_NUMBERS);
     if (pl_gate_open(gate, 1, PL_MASK_ASKED))
@@ -294,8 +295,9 @@ void pl_team_run_again(pl_gate *gate)
 {
     const pl_job *job = gate->job;
     pl_timing *timing = pl_history_of(&gate->history, job->spec.fn);
+    const bool fences = pl_fence_available();
     if (pl_timing_is_short(timing, job->spec.fn, job->items.count))
-        run_alone_at_first(gate, timing);
+        run_alone_at_first(gate, timing, fences);
     else
         run_split(gate, timing);
 }

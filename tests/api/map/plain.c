@@ -4,8 +4,11 @@
 
 #include <dlfcn.h>
 #include <fenv.h>
+#include <linux/membarrier.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { WARM_UP = 200 };
 
@@ -48,6 +51,22 @@ static void warm_up(void)
         assert_ok(plait_map(&pair));
 }
 
+static bool membarrier(int command)
+{
+    return syscall(SYS_membarrier, command, 0, 0) >= 0;
+}
+
+/* The shortest path needs a fence, for which a process with threads registers only after a while.
+ */
+static void reach_shortest_path(void)
+{
+    const double deadline = test_now() + 60;
+    while (membarrier(MEMBARRIER_CMD_QUERY) && !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
+        cr_assert_lt(test_now(), deadline, "tiny maps never led to a registration");
+        warm_up();
+    }
+}
+
 static void run_long(const plait_job *job)
 {
     now.meet = true;
@@ -58,7 +77,9 @@ static void run_long(const plait_job *job)
 Test(plain, two_long_items_run_at_once_after_any_number_of_short_ones)
 {
     PLAIT_SCOPE("backend=pthreads workers=2");
-    for (int round = 0; round < 6; round++) {
+    for (int round = 0; round < 8; round++) {
+        if (round == 4)
+            reach_shortest_path();
         warm_up();
         /* Long enough for the helper to fall asleep. */
         test_pause(round % 2 * 0.005);
@@ -70,6 +91,7 @@ Test(plain, two_long_items_run_at_once_after_any_number_of_short_ones)
 Test(plain, a_job_that_repeats_heeds_all_that_has_changed_meanwhile)
 {
     PLAIT_SCOPE("backend=pthreads workers=2");
+    reach_shortest_path();
     for (size_t failing = 1; failing <= 2; failing++) {
         warm_up();
         now.failing = failing;
@@ -139,6 +161,8 @@ Test(plain, a_job_that_differs_from_the_last_in_any_field_is_checked_and_run_as_
     static int codes[2][ROUNDS];
     for (size_t pass = 0; pass < 2; pass++) {
         PLAIT_SCOPE(pass == 0 ? "backend=serial" : "backend=pthreads workers=3");
+        if (pass == 1)
+            reach_shortest_path();
         for (unsigned round = 0, variant = 0; round < ROUNDS; round++) {
             variant ^= 1U << (round * 2654435761U >> 16) % 13;
             codes[pass][round] = run_variant(variant, words[pass]);
