@@ -12,7 +12,7 @@
 #define MOST_BYTES ((size_t)256 << 10)
 /* So many calls of one reading are timed singly, and then up to so many together. */
 #define TIMED_CALLS 8U
-#define LONGEST_STRETCH 256U
+#define LONGEST_STRETCH 1024U
 /* A source that takes this long has paused, and rests for a share of that time afterwards. */
 #define PAUSE_SECONDS 6e-3
 #define REST_SHARE 0.1
@@ -185,7 +185,7 @@ static void ask(pl_source *source, const pl_cursor *cursor, size_t wanted)
     const size_t size = source->job->spec.in_size;
     const size_t limit = atomic_load_explicit(&cursor->limit, memory_order_relaxed);
     if (size == 0 || limit <= source->index + 1 ||
-        source->gathered.capacity - source->gathered.size <= (limit - source->index) * size) {
+        !pl_buffer_reserve(&source->gathered, (limit - source->index) * size)) {
         do
             ask_once(source);
         while (source->index < atomic_load_explicit(&cursor->limit, memory_order_relaxed) &&
