@@ -106,6 +106,13 @@ static bool is_ignored(int signal)
     return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+static bool is_caught(int signal)
+{
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_IGN &&
+           action.sa_handler != SIG_DFL;
+}
+
 static bool is_changed(const char *const *changes, const char *variable)
 {
     for (; changes != NULL && changes[0] != NULL; changes += 2) {
@@ -159,7 +166,7 @@ static bool put_at(int fd, int place)
 
 static bool arrange_descriptors(const pl_program *program)
 {
-    if (program->only_fds != NULL && !pl_each_number("/proc/self/fd", close_at_exec, NULL))
+    if (program->only_fds != NULL && !pl_each_descriptor(close_at_exec, NULL))
         return false;
     for (const int *fd = program->only_fds; fd != NULL && *fd != 0; fd++)
         if (fcntl(*fd, F_SETFD, 0) != 0)
@@ -186,8 +193,10 @@ static _Noreturn void become(birth *plan)
         arrange_descriptors(program)) {
         /* A signal that is pending must not go to a handler of the parent's. */
         for (int number = 1; number < NSIG; number++)
-            if (!is_ignored(number))
-                signal(number, number == SIGCHLD && program->ignores_sigchld ? SIG_IGN : SIG_DFL);
+            if (is_caught(number))
+                signal(number, SIG_DFL);
+        if (program->ignores_sigchld)
+            signal(SIGCHLD, SIG_IGN);
         sigset_t none;
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, program->mask != NULL ? program->mask : &none, NULL);

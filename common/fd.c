@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -138,4 +139,24 @@ bool pl_each_number(const char *path, void (*visit)(int number, int own, void *c
     }
     pl_close(&fd);
     return size == 0;
+}
+
+/* select refuses a descriptor that is closed, unless it lies past the end of the kernel's table. */
+static bool is_past_table(int fd)
+{
+    fd_set set;
+    FD_ZERO(&set);
+    FD_SET(fd, &set);
+    return fcntl(fd, F_GETFD) < 0 && select(fd + 1, NULL, NULL, &set, &(struct timeval){0}) == 0;
+}
+
+bool pl_each_descriptor(void (*visit)(int fd, int own, void *context), void *context)
+{
+    /* A new process's directory in /proc costs as much as some hundreds of calls. */
+    enum { SMALLEST_TABLE = 64 };
+    if (!is_past_table(SMALLEST_TABLE))
+        return pl_each_number("/proc/self/fd", visit, context);
+    for (int fd = 0; fd < SMALLEST_TABLE; fd++)
+        visit(fd, -1, context);
+    return true;
 }

@@ -39,6 +39,10 @@ ssize_t pl_read_file(const char *path, char *text, size_t size);
 bool pl_each_number(const char *path, void (*visit)(int number, int own, void *context),
                     void *context);
 
+/* The same for this process's descriptors, where it has one thread. `visit` may also be given
+ * numbers that are not open, and -1 as `own`. */
+bool pl_each_descriptor(void (*visit)(int fd, int own, void *context), void *context);
+
 /* poll(2) with a timeout in seconds; an interruption gives 0. */
 int pl_poll(struct pollfd *fds, size_t count, double timeout);
 

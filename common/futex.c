@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define CROWDED_SECONDS 0.7e-3
+
 static void wait_on(_Atomic uint32_t *word, int operation, uint32_t expected, double timeout)
 {
     const struct timespec span = pl_timespec(timeout);
@@ -46,6 +48,22 @@ bool pl_spin_while(const _Atomic uint32_t *word, uint32_t expected, double secon
         else if (turn % 8 == 0 && pl_now() >= end)
             return false;
     }
+    return true;
+}
+
+/* A sleeper that is woken runs at once, but one that has yielded to a busy process waits out that
+ * one's time slice. Such losses are kept to a thirtieth of the time. */
+bool pl_yield_until(double end)
+{
+    static _Atomic double crowded_until;
+    const double before = pl_now();
+    if (before >= end || before < atomic_load_explicit(&crowded_until, memory_order_relaxed))
+        return false;
+    sched_yield();
+    const double lost = pl_now() - before;
+    if (lost > CROWDED_SECONDS)
+        atomic_store_explicit(&crowded_until, before + pl_sooner(30 * lost, 0.5),
+                              memory_order_relaxed);
     return true;
 }
 

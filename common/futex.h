@@ -18,6 +18,11 @@ void pl_futex_wake_shared(_Atomic uint32_t *word, int count);
 /* Spins while *word is `expected`, for about `seconds` at most. True if it changed; an acquire. */
 bool pl_spin_while(const _Atomic uint32_t *word, uint32_t expected, double seconds);
 
+/* One turn of a wait that spins until `end`, on pl_now's clock, for a process or thread that may
+ * need this CPU. False if it is time to sleep instead, as it is for a while on a crowded machine.
+ */
+bool pl_yield_until(double end);
+
 /* A signal may end it early. Unlike nanosleep, it is no cancellation point. */
 void pl_sleep(double seconds);
 

@@ -6,6 +6,7 @@
 #include "common/process.h"
 
 #include <malloc.h>
+#include <search.h>
 #include <stdatomic.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -28,10 +29,17 @@ static void leave(int status, void *hooks)
 
 void pl_exit_prepare(const pl_exit_hooks *hooks)
 {
-    /* For an exit on a thread that an item has started. */
     static atomic_bool registered;
-    if (!atomic_exchange(&registered, true) && on_exit(leave, (void *)hooks) != 0)
+    if (atomic_load(&registered) || atomic_exchange(&registered, true))
+        return;
+    /* For an exit on a thread that an item has started. */
+    if (on_exit(leave, (void *)hooks) != 0)
         atomic_store(&registered, false);
+    /* glibc binds its own calloc on first use. Left to pl_exit_take_over, that costs every fork
+     * eight page faults. */
+    struct hsearch_data table = {0};
+    if (hcreate_r(1, &table) != 0)
+        hdestroy_r(&table);
 }
 
 /* A thread's destructors run before any atexit handler, so ours can still go ahead of them all.

@@ -7,10 +7,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
@@ -87,27 +90,6 @@ char pl_process_state(pid_t pid)
     return name_end[2];
 }
 
-uint64_t pl_signals_blocked(void)
-{
-    sigset_t mask;
-    pthread_sigmask(SIG_BLOCK, NULL, &mask);
-    uint64_t bits = 0;
-    for (int signal = 1; signal < NSIG; signal++)
-        bits |= sigismember(&mask, signal) == 1 ? pl_signal_bit(signal) : 0;
-    return bits;
-}
-
-uint64_t pl_signals_caught(void)
-{
-    uint64_t bits = 0;
-    struct sigaction action;
-    for (int signal = 1; signal < NSIG; signal++)
-        if (sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
-            action.sa_handler != SIG_IGN)
-            bits |= pl_signal_bit(signal);
-    return bits;
-}
-
 static uint64_t hex_after(const char *text, const char *label)
 {
     static const char digits[] = "0123456789abcdef";
@@ -130,13 +112,68 @@ uint64_t pl_signals_taken_by(pid_t pid)
            hex_after(text, "\nSigCgt:\t");
 }
 
-void pl_process_habits_now(pl_process_habits *habits)
+/* Opening a thread's status costs as much as reading it, so the latest stays open. */
+static struct {
+    atomic_uint holder; /* a generation, so that a fork leaves it free */
+    unsigned generation;
+    pthread_t thread;
+    int fd; /* none unless it is positive */
+    dev_t device;
+    ino_t inode;
+} kept;
+
+static int open_status(void)
+{
+    return pl_fd_lift(open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC));
+}
+
+/* Negative if it cannot be read that way. */
+static ssize_t read_kept_status(unsigned generation, char *text, size_t size)
+{
+    struct stat info;
+    /* The program may have closed it, and opened something else under its number. */
+    const bool found = kept.fd > 0 && fstat(kept.fd, &info) == 0;
+    if (kept.fd > 0 && !found && errno != EBADF)
+        return -1;
+    if (found && info.st_dev == kept.device && info.st_ino == kept.inode) {
+        const bool ours =
+            kept.generation == generation && pthread_equal(kept.thread, pthread_self());
+        /* This fails for a thread that has ended, whose pthread_t may now be ours. */
+        const ssize_t length = ours ? pread(kept.fd, text, size, 0) : -1;
+        if (length > 0)
+            return length;
+        close(kept.fd);
+    }
+    kept.fd = open_status();
+    if (kept.fd < 0 || fstat(kept.fd, &info) != 0) {
+        pl_close(&kept.fd);
+        return -1;
+    }
+    kept.generation = generation;
+    kept.thread = pthread_self();
+    kept.device = info.st_dev;
+    kept.inode = info.st_ino;
+    return pread(kept.fd, text, size, 0);
+}
+
+static ssize_t read_status(unsigned generation, char *text, size_t size)
+{
+    ssize_t length = -1;
+    if (atomic_exchange(&kept.holder, generation) != generation) {
+        length = read_kept_status(generation, text, size);
+        atomic_store(&kept.holder, 0);
+    }
+    int fd = length <= 0 ? open_status() : -1;
+    if (fd >= 0)
+        length = read(fd, text, size);
+    pl_close(&fd);
+    return length;
+}
+
+void pl_process_habits_now(pl_process_habits *habits, unsigned generation)
 {
     char text[8192];
-    /* One read gives it all, and this is done for each job. */
-    int fd = open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
-    const ssize_t size = fd >= 0 ? read(fd, text, sizeof text - 1) : 0;
-    pl_close(&fd);
+    const ssize_t size = read_status(generation, text, sizeof text - 1);
     if (size <= 0)
         return;
     text[size] = '\0';

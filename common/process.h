@@ -27,10 +27,6 @@ static inline uint64_t pl_signal_bit(int signal)
     return signal >= 1 && signal <= 64 ? (uint64_t)1 << (signal - 1) : 0;
 }
 
-/* Those that this thread blocks. */
-uint64_t pl_signals_blocked(void);
-/* Those that this process has handlers for. */
-uint64_t pl_signals_caught(void);
 /* Those that a process catches or ignores, or blocks on its main thread. It is signal-safe. */
 uint64_t pl_signals_taken_by(pid_t pid);
 
@@ -42,8 +38,9 @@ typedef struct pl_process_habits {
 } pl_process_habits;
 
 /* Of this process. It changes nothing if /proc cannot be read: the only other way to learn the
- * umask is to change it, which other threads would notice. */
-void pl_process_habits_now(pl_process_habits *habits);
+ * umask is to change it, which other threads would notice. It keeps one descriptor open.
+ * `generation` is not 0, and is another in a forked child. */
+void pl_process_habits_now(pl_process_habits *habits, unsigned generation);
 
 /* Calls `visit`, with the stream locked, if it holds unwritten output and no other thread has it.
  */

@@ -1,6 +1,7 @@
 #include "common/thread.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/membarrier.h>
 #include <signal.h>
 #include <stdint.h>
@@ -116,6 +117,18 @@ static bool is_first_stack(uintptr_t top)
 {
     const uintptr_t page = getauxval(AT_PAGESZ);
     return getauxval(AT_RANDOM) + page - top < 2 * page;
+}
+
+size_t pl_main_stack_left(void)
+{
+    /* Linux keeps so much free of other mappings, whatever the limit was at the program's start. */
+    const rlim_t assured = (rlim_t)128 << 20;
+    struct rlimit limit;
+    if (!pl_thread_is_main() || getrlimit(RLIMIT_STACK, &limit) != 0 || limit.rlim_cur > assured)
+        return 0;
+    /* The program's name is the first thing on that stack. */
+    const uintptr_t used = getauxval(AT_EXECFN) + PATH_MAX - (uintptr_t)__builtin_frame_address(0);
+    return used < limit.rlim_cur ? (size_t)(limit.rlim_cur - used) : 0;
 }
 
 size_t pl_thread_stack_size(void)

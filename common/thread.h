@@ -44,6 +44,9 @@ bool pl_thread_is_main(void);
 bool pl_thread_is_alone(void);
 /* The size of this thread's stack; SIZE_MAX if it has no limit or cannot be learnt. */
 size_t pl_thread_stack_size(void);
+/* What this thread has left, if it runs on the main thread's stack; 0 if that is not known. Unlike
+ * the above, it reads no file. */
+size_t pl_main_stack_left(void);
 /* What `ulimit -s` allows the main thread; 256 MiB stands for more than 64 GiB, or no limit. */
 size_t pl_stack_limit(void);
 /* Calls `body` on a new stack. False if there is no memory for one. */

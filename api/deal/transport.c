@@ -2,10 +2,18 @@
 
 #include "base/error.h"
 #include "common/clock.h"
+#include "common/futex.h"
 #include "lock/jobs.h"
 #include "worker/guard.h"
 
 #include <stdlib.h>
+
+/* A reply is worth spinning for if its calls are this brief, and its trip is this short. */
+#define BRIEF_CALLS 50e-6
+#define SHORT_TRIP 400e-6
+
+/* How long this thread's latest job waited for its first reply. */
+static PL_THREAD_LOCAL double trip_seconds = PLAIT_FOREVER;
 
 static const plait_transport *transport_of(const pl_dealer *dealer)
 {
@@ -58,7 +66,11 @@ static int describe_job(pl_dealer *dealer, pl_transport_state *state)
 {
     pl_job *job = dealer->shared.job;
     plait_session *session = &dealer->shared.session;
-    const int code = pl_locks_prepare(job->frame.scope);
+    /* A fresh process on this machine loads plugins for itself, and is sent every setting. */
+    const bool fresh = job->backend->plugin.launcher != NULL &&
+                       (job->backend->launcher.flags & PLAIT_LAUNCH_LOCAL) != 0;
+    const int code =
+        pl_locks_prepare(job->frame.scope, fresh ? PLAIT_REACH_WORKERS : PLAIT_REACH_CLUSTER);
     if (code != PLAIT_OK)
         return code;
     pl_locks_export(&job->frame, &dealer->shared.locks);
@@ -106,6 +118,29 @@ static plait_bytes pack_varying(pl_chunk *chunk)
     return (plait_bytes){chunk->body.data, chunk->body.size};
 }
 
+static void expect_reply(pl_dealer *dealer, const pl_chunk *chunk)
+{
+    pl_transport_state *state = dealer->state;
+    const bool brief = dealer->call_seconds * (double)(chunk->to - chunk->from) < BRIEF_CALLS;
+    if (state->first_sent_at == 0)
+        state->first_sent_at = pl_now();
+    state->spin_until =
+        brief && trip_seconds < SHORT_TRIP ? pl_now() + 2 * trip_seconds + BRIEF_CALLS : 0;
+}
+
+bool pl_session_spins(plait_session *session)
+{
+    const pl_dealer *dealer = (const pl_dealer *)session;
+    const pl_transport_state *state = dealer->state;
+    return dealer->sent > 0 && !dealer->active && pl_yield_until(state->spin_until);
+}
+
+int pl_session_poll(plait_session *session, struct pollfd *fds, size_t count, double timeout)
+{
+    return pl_dealer_poll(session, fds, count,
+                          timeout > 0 && pl_session_spins(session) ? 0 : timeout);
+}
+
 static int send_chunk(pl_dealer *dealer, pl_chunk *chunk)
 {
     const pl_job *job = dealer->shared.job;
@@ -138,6 +173,7 @@ static int send_chunk(pl_dealer *dealer, pl_chunk *chunk)
     message.head = (plait_bytes){chunk->head.data, chunk->head.size};
     if (chunk->head.failed || chunk->body.failed)
         return pl_fail_memory();
+    expect_reply(dealer, chunk);
     return transport_of(dealer)->send(session, &message);
 }
 
@@ -155,6 +191,11 @@ static int wait_for_replies(pl_dealer *dealer)
 {
     notify(dealer);
     const int code = transport_of(dealer)->wait(&dealer->shared.session);
+    pl_transport_state *state = dealer->state;
+    if (state->first_sent_at > 0 && dealer->call_seconds >= 0) {
+        trip_seconds = pl_now() - state->first_sent_at;
+        state->first_sent_at = -1;
+    }
     /* Before on_error hears of a failure, so that by then nothing above it starts. */
     if (code == PLAIT_OK)
         notify(dealer);

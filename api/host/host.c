@@ -32,7 +32,7 @@ static int fail_items(plait_session *session, int code, size_t index, size_t cou
 static const plait_transport_host transport_host = {
     .size = sizeof transport_host,
     .desk_size = sizeof(pl_desk),
-    .poll = pl_dealer_poll,
+    .poll = pl_session_poll,
     .deliver = pl_deliver,
     .lost = pl_lost,
     .workers = pl_session_workers,

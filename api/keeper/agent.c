@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/fd.h"
+#include "common/thread.h"
 #include "keeper/link.h"
 #include "keeper/worker_set.h"
 
@@ -143,6 +144,7 @@ static int take_terms(agent *self, const pl_link_message *message)
 
     const unsigned wanted = self->terms.workers != 0 ? self->terms.workers : plait_cpus();
     self->order = (pl_order){.workers = (unsigned)pl_min(wanted, PL_MAX_WORKERS),
+                             .signals_taken = pl_signal_mask(),
                              .deliver = deliver,
                              .printed = take_printed,
                              .context = self};

@@ -2,66 +2,70 @@
 
 #include "base/error.h"
 #include "common/clock.h"
-#include "common/mutex.h"
+#include "common/futex.h"
 #include "common/thread.h"
 
-/* False if the time ran out first. */
-static bool await_errand(pl_forker *self, double seconds)
+/* The bits of `state`. */
+enum { BUSY = 1, ASLEEP = 2 };
+
+/* About as long as small workers take to end. Waking a sleeper would add a tenth to that. */
+#define JOIN_SECONDS 400e-6
+
+/* Until the thread is `busy`, or is not. Only one side waits at a time. False if time ran out. */
+static bool await_state(pl_forker *self, bool busy, double seconds)
 {
     const double end = pl_now() + seconds;
-    pthread_mutex_lock(&self->mutex);
-    while (self->errand == NULL && pl_cond_wait_until(&self->changed, &self->mutex, end))
-        continue;
-    const bool given = self->errand != NULL;
-    pthread_mutex_unlock(&self->mutex);
-    return given;
+    for (uint32_t state; (((state = atomic_load(&self->state)) & BUSY) != 0) != busy;) {
+        const double left = end - pl_now();
+        if (left <= 0)
+            return false;
+        if (atomic_compare_exchange_strong(&self->state, &state, state | ASLEEP))
+            pl_futex_wait(&self->state, state | ASLEEP, left);
+    }
+    return true;
 }
 
-static void set_errand(pl_forker *self, pl_forker_errand *errand)
+static void set_state(pl_forker *self, bool busy)
 {
-    pthread_mutex_lock(&self->mutex);
-    self->errand = errand;
-    pthread_mutex_unlock(&self->mutex);
-    pthread_cond_broadcast(&self->changed);
+    if ((atomic_exchange(&self->state, busy ? BUSY : 0) & ASLEEP) != 0)
+        pl_futex_wake(&self->state, 1);
 }
 
 static void *serve(void *argument)
 {
     pl_forker *self = argument;
-    for (;;) {
-        const double seconds = self->tick != NULL ? self->tick(self->context) : PLAIT_FOREVER;
+    for (double seconds = PLAIT_FOREVER;;) {
+        if (await_state(self, true, seconds)) {
+            self->errand(self->argument);
+            if (self->last)
+                return NULL;
+            set_state(self, false);
+        }
+        seconds = self->tick != NULL ? self->tick(self->context) : PLAIT_FOREVER;
         if (seconds < 0) {
             pthread_detach(pthread_self());
             return NULL;
         }
-        if (!await_errand(self, seconds))
-            continue;
-        self->errand(self->argument);
-        if (self->last)
-            return NULL;
-        set_errand(self, NULL);
     }
+}
+
+static void give(pl_forker *self, pl_forker_errand *errand, void *argument)
+{
+    self->errand = errand;
+    self->argument = argument;
+    set_state(self, true);
 }
 
 int pl_forker_run(pl_forker *self, pl_forker_errand *errand, void *argument)
 {
-    if (!self->started) {
-        self->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-        pl_cond_init(&self->changed);
-    }
-    pthread_mutex_lock(&self->mutex);
+    give(self, errand, argument);
     const int number =
         self->started ? 0 : pl_thread_spawn(&self->thread, self->stack_size, serve, self);
-    if (number == 0) {
-        self->started = true;
-        self->errand = errand;
-        self->argument = argument;
-        pthread_cond_broadcast(&self->changed);
-        while (self->errand != NULL)
-            pthread_cond_wait(&self->changed, &self->mutex);
-    }
-    pthread_mutex_unlock(&self->mutex);
-    return number == 0 ? PLAIT_OK : pl_fail_errno(number, "cannot start a thread");
+    if (number != 0)
+        return pl_fail_errno(number, "cannot start a thread");
+    self->started = true;
+    await_state(self, false, PLAIT_FOREVER);
+    return PLAIT_OK;
 }
 
 void pl_forker_end(pl_forker *self, pl_forker_errand *errand, void *argument)
@@ -71,7 +75,9 @@ void pl_forker_end(pl_forker *self, pl_forker_errand *errand, void *argument)
         return;
     }
     self->last = true;
-    self->argument = argument;
-    set_errand(self, errand);
+    give(self, errand, argument);
+    for (const double end = pl_now() + JOIN_SECONDS; pl_yield_until(end);)
+        if (pthread_tryjoin_np(self->thread, NULL) == 0)
+            return;
     pthread_join(self->thread, NULL);
 }

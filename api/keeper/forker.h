@@ -5,8 +5,10 @@
 #define PL_FORKER_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef void pl_forker_errand(void *argument);
 /* Returns the seconds until it is to be called again. After a negative number the thread ends
@@ -20,8 +22,7 @@ typedef struct pl_forker {
 
     bool started;
     pthread_t thread;
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;
+    _Atomic uint32_t state;
     pl_forker_errand *errand;
     void *argument;
     bool last;

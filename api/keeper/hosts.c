@@ -239,7 +239,7 @@ static int turn(host_group *self, double deadline)
     const size_t count = self->peer_count * PL_PEER_FDS;
     if (self->session == NULL)
         pl_poll(self->fds, count, deadline - pl_now());
-    else if (pl_dealer_poll(self->session, self->fds, count, deadline - pl_now()) < 0)
+    else if (pl_session_poll(self->session, self->fds, count, deadline - pl_now()) < 0)
         return plait_last_error()->code;
     int code = PLAIT_OK;
     for (size_t i = 0; code == PLAIT_OK && i < self->peer_count; i++)

@@ -1,11 +1,13 @@
 #include "keeper/local.h"
 
 #include "base/error.h"
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/hash.h"
 #include "deal/output.h"
 #include "deal/transport.h"
 #include "keeper/warm.h"
+#include "keeper/width.h"
 #include "keeper/worker_set.h"
 
 #include <errno.h>
@@ -19,6 +21,7 @@ typedef struct local_group {
     pl_group group;
     pl_worker_set set;
     pl_launcher launcher;
+    pl_width width;
     const plait_cancel *cancel; /* the job's, while that waits for the workers to end */
 } local_group;
 
@@ -53,17 +56,25 @@ static int take_printed(void *session, uint64_t ticket, int fd, bool first, plai
 
 static int send_chunk(plait_session *session, const plait_chunk *chunk)
 {
-    return pl_worker_set_send(set_of(session), chunk);
+    local_group *self = session->state;
+    pl_width_apply(&self->width, session);
+    return pl_worker_set_send(&self->set, chunk);
 }
 
 static int wait_session(plait_session *session)
 {
-    pl_worker_set *set = set_of(session);
+    local_group *self = session->state;
+    pl_worker_set *set = &self->set;
+    if (pl_width_grow(&self->width, session))
+        return PLAIT_OK;
+    if (pl_worker_set_may_glance(set) && pl_session_spins(session))
+        return pl_worker_set_glance(set);
     size_t count = 0;
     double timeout = 0;
     const int code = pl_worker_set_prepare(set, &count, &timeout);
     if (code != PLAIT_OK)
         return code;
+    timeout = pl_sooner(timeout, pl_width_patience(&self->width));
     if (pl_dealer_poll(session, set->fds + PL_OWNER_FDS, count - PL_OWNER_FDS, timeout) < 0)
         return plait_last_error()->code;
     return pl_worker_set_collect(set);
@@ -86,6 +97,8 @@ static void close_session(plait_session *session)
 {
     local_group *self = session->state;
     const plait_job *spec = &((const pl_session *)session)->job->spec;
+    if (session->inherit)
+        pl_width_learn(session);
     pl_worker_set_end(&self->set);
     if (self->group.idle >= 0) {
         pl_warm_park(&self->group);
@@ -143,12 +156,16 @@ int pl_local_open(plait_session *session, const plait_keeping *keeping, const pl
         code = make_group(self, keeping, plugin, task, session->captures);
     }
     session->state = self;
+    if (session->inherit)
+        pl_width_begin(&self->width, session);
+    const pl_surroundings *callers = &((const pl_session *)session)->surroundings;
     const pl_order order = {.inherited = session->inherit ? session : NULL,
                             .unneeded = unneeded_by_forks(session),
                             .job = session->job,
                             .arg = session->arg,
                             .arg_digest = session->inherit ? 1 : pl_arg_digest(session->arg),
                             .timeout = ((const pl_session *)session)->job->spec.timeout,
+                            .signals_taken = callers->blocked | callers->caught,
                             .workers = session->workers,
                             .deliver = deliver,
                             .printed = take_printed,

@@ -29,6 +29,8 @@ api_libplait_la_SOURCES += \
 	api/keeper/tap.h \
 	api/keeper/warm.c \
 	api/keeper/warm.h \
+	api/keeper/width.c \
+	api/keeper/width.h \
 	api/keeper/worker_loop.c \
 	api/keeper/worker_loop.h \
 	api/keeper/worker_set.c \

@@ -53,7 +53,7 @@ static void give_up_if_pipe(int fd, int own, void *context)
 
 void pl_pipes_give_up(void)
 {
-    pl_each_number("/proc/self/fd", give_up_if_pipe, NULL);
+    pl_each_descriptor(give_up_if_pipe, NULL);
 }
 
 static void list_if_pipe(int fd, int own, void *context)
@@ -117,7 +117,7 @@ int pl_pipes_follow(pid_t program, pid_t forker)
     held.list = (pl_buffer){0};
     held.program = program;
     held.forker = forker;
-    pl_each_number("/proc/self/fd", list_if_pipe, NULL);
+    pl_each_descriptor(list_if_pipe, NULL);
     if (held.list.failed)
         return pl_fail_memory();
     if (held.list.size == 0 || __tsan_init != NULL)

@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "common/process.h"
+#include "common/thread.h"
 #include "keeper/stacks.h"
 #include "settings/log.h"
 #include "worker/worker.h"
@@ -103,7 +104,7 @@ int pl_process_start(plait_process **process, void *desk, void (*leave)(void *co
     if (made == NULL)
         return pl_fail_memory();
     made->desk = memset(desk, 0, PL_DESK_HEAD);
-    made->desk->signals.taken = pl_signals_blocked();
+    made->desk->signals.taken = pl_signal_mask();
     pl_guard_prepare();
     pl_stacks_init();
     const pid_t parent = getpid();

@@ -109,6 +109,23 @@ static void identify_file(uint64_t *facts, int fd)
     facts[1] = found ? info.st_ino : 0;
 }
 
+/* Short variables are gathered, since each hash has a cost of its own. */
+static uint64_t hash_environment(uint64_t hash)
+{
+    char gathered[4096];
+    size_t size = 0;
+    for (char **variable = environ; variable != NULL && *variable != NULL; variable++) {
+        const size_t length = strlen(*variable) + 1;
+        if (length > sizeof gathered - size) {
+            hash = pl_hash(hash, *variable, length);
+        } else {
+            memcpy(gathered + size, *variable, length);
+            size += length;
+        }
+    }
+    return pl_hash(hash, gathered, size);
+}
+
 /* What a child inherits from this thread, and a job's message does not bring. */
 static uint64_t hash_inheritance(uint64_t hash, const pl_surroundings *callers)
 {
@@ -119,18 +136,19 @@ static uint64_t hash_inheritance(uint64_t hash, const pl_surroundings *callers)
     /* A worker never stops ignoring what it ignored at its start. */
     const uint64_t facts[] = {(uint64_t)getpriority(PRIO_PROCESS, 0), callers->digest,
                               callers->ignored};
-    for (char **variable = environ; variable != NULL && *variable != NULL; variable++)
-        hash = pl_hash(hash, *variable, strlen(*variable) + 1);
-    return pl_hash(pl_hash(hash, limits, sizeof limits), facts, sizeof facts);
+    return pl_hash(pl_hash(hash_environment(hash), limits, sizeof limits), facts, sizeof facts);
 }
 
 uint64_t pl_group_key(uint64_t seed, const plait_session *session, const plait_keeping *keeping)
 {
+    const pl_surroundings *callers = &((const pl_session *)session)->surroundings;
+    /* Where there is a digest, it covers the user and the group. */
+    const bool digested = callers->digest != 0;
     enum { DIRECTORY = 5, STREAMS = DIRECTORY + 2, FACTS = STREAMS + 3 * 2 };
     uint64_t facts[FACTS] = {keeping->max_items, keeping->max_memory,
                              (uint64_t)pl_scope_current()->core[PL_SET_STACK_SIZE].integer,
-                             geteuid(), getegid()};
-    seed = hash_inheritance(seed, &((const pl_session *)session)->surroundings);
+                             digested ? 0 : geteuid(), digested ? 0 : getegid()};
+    seed = hash_inheritance(seed, callers);
     identify_file(facts + DIRECTORY, AT_FDCWD);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         identify_file(facts + STREAMS + 2 * (size_t)fd, fd);

@@ -17,6 +17,8 @@
 
 /* The next chunk usually comes sooner than a sleeping process wakes. */
 #define SPIN_SECONDS 50e-6
+/* A thread's stack too has a little less than was asked for. */
+#define STACK_SLACK ((size_t)32 << 10)
 
 typedef struct worker {
     pl_channel *shared;
@@ -254,10 +256,12 @@ int pl_worker_launched(int channel_fd, int bell)
     close(channel_fd);
     pl_family_join(shared->family_key);
     pl_guard_prepare();
-    /* Items get a thread with the stack that was asked for, and every signal goes there. */
     worker self = worker_on(shared, bell);
     sigset_t before;
     pl_block_signals(&before);
+    if (pl_main_stack_left() + STACK_SLACK >= shared->terms.stack_size)
+        work(&self);
+    /* Items get a thread with the stack that was asked for, and every signal goes there. */
     pthread_t thread;
     const int number = pl_thread_spawn(&thread, (size_t)shared->terms.stack_size, work, &self);
     if (number == 0)

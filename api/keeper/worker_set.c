@@ -19,6 +19,7 @@
 #define POLL_SECONDS 0.01
 /* An item may have closed its worker's bell. */
 #define LONGEST_SLEEP 0.25
+#define LONGEST_GLANCING 1e-3
 /* Workers that may die in a row without having begun a chunk, beyond two for each slot. */
 #define SPARE_STARTS 6
 /* How long idle workers still get to destroy their objects once the job is cancelled. */
@@ -67,6 +68,7 @@ int pl_worker_set_begin(pl_worker_set *set, const pl_order *order)
     set->plan.inherited = order->inherited;
     set->stop_mark = 0;
     set->failed_starts = 0;
+    set->turned_at = pl_now();
     for (unsigned i = 0; i < set->order.workers; i++)
         pl_slot_begin(&set->slots[i]);
     return PLAIT_OK;
@@ -163,7 +165,7 @@ static bool open_channel(pl_worker_set *set, pl_worker_slot *slot, int *fd)
     slot->shared->terms = set->terms;
     slot->shared->family_key = pl_family_key();
     slot->process.desk->signals =
-        (pl_signal_plan){.taken = pl_signals_blocked() | (fd != NULL ? pl_signals_caught() : 0),
+        (pl_signal_plan){.taken = set->order.signals_taken,
                          .program = set->plan.inherited == NULL ? set->plan.parent : 0};
     pl_desk_stop(slot->process.desk, set->stop_mark);
     pl_slot_send(slot, &set->order);
@@ -297,6 +299,19 @@ static int exchange(pl_worker_set *set, bool *moved)
     return code;
 }
 
+bool pl_worker_set_may_glance(const pl_worker_set *set)
+{
+    for (unsigned i = 0; i < set->order.workers; i++)
+        if (wants_process(&set->slots[i]))
+            return false;
+    return pl_now() < set->turned_at + LONGEST_GLANCING;
+}
+
+int pl_worker_set_glance(pl_worker_set *set)
+{
+    return exchange(set, &(bool){false});
+}
+
 static struct pollfd *tap_fds(const pl_worker_set *set, unsigned slot)
 {
     return set->fds + SLOTS_AT + set->order.workers + (size_t)slot * PL_TAP_FDS;
@@ -323,6 +338,7 @@ int pl_worker_set_prepare(pl_worker_set *set, size_t *count, double *timeout)
     int code = start_workers(set);
     if (code != PLAIT_OK)
         return code;
+    set->turned_at = pl_now();
     *count = (size_t)set->order.workers + SLOTS_AT;
     *timeout = LONGEST_SLEEP;
     set->fds[BELL_AT] = (struct pollfd){.fd = set->plan.bell, .events = POLLIN};

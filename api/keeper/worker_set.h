@@ -23,6 +23,7 @@ typedef struct pl_worker_set {
     pl_order order;
     uint64_t stop_mark;
     unsigned failed_starts;
+    double turned_at; /* when the job began, or its latest full turn did */
 
     /* While it stops. */
     double deadline;
@@ -40,7 +41,11 @@ void pl_worker_set_note(pl_worker_set *set, uint64_t stop_mark);
 /* Kills the workers that have unanswered chunks, and waits until they are gone. */
 void pl_worker_set_end(pl_worker_set *set);
 
-/* One turn of waiting: prepare, poll `*count` of `fds` for at most `*timeout`, and collect. */
+/* A turn with no system call, which sees only replies. Full turns must come between such turns, to
+ * start workers and to hear of deaths. */
+bool pl_worker_set_may_glance(const pl_worker_set *set);
+int pl_worker_set_glance(pl_worker_set *set);
+/* A full turn: prepare, poll `*count` of `fds` for at most `*timeout`, and collect. */
 int pl_worker_set_prepare(pl_worker_set *set, size_t *count, double *timeout);
 int pl_worker_set_collect(pl_worker_set *set);
 

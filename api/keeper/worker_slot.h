@@ -15,6 +15,7 @@ typedef struct pl_order {
     plait_bytes arg;
     uint64_t arg_digest; /* never 0 */
     double timeout;
+    uint64_t signals_taken; /* those that its caller blocks or catches */
     unsigned workers;
     /* Takes the reply to a chunk. The reply is valid during the call. */
     int (*deliver)(void *context, const plait_chunk *chunk, plait_bytes reply);

@@ -11,7 +11,7 @@
 typedef struct choice {
     const char *name;
     const char *origin;
-    atomic_bool prepared;
+    _Atomic plait_reach unprepared; /* the first reach that is, or 0 */
 } choice;
 
 static bool is_auto(const plait_scope *scope)
@@ -146,12 +146,12 @@ void pl_locks_export(const pl_frame *frame, pl_buffer *out)
     pl_callers_export(frame, name != NULL ? name : "", out);
 }
 
-int pl_locks_prepare(plait_scope *scope)
+int pl_locks_prepare(plait_scope *scope, plait_reach furthest)
 {
     choice *own = choice_of(scope);
     if (own == NULL)
         return plait_last_error()->code;
-    if (atomic_load(&own->prepared))
+    if (atomic_load(&own->unprepared) > furthest)
         return PLAIT_OK;
 
     pl_plugin_list list;
@@ -162,7 +162,7 @@ int pl_locks_prepare(plait_scope *scope)
         pl_callers_mark(list.plugins[i]);
     /* dlopen is not safe in a forked child. A lock backend that does not load is an error only for
      * an item that asks for it. */
-    for (plait_reach reach = PLAIT_REACH_WORKERS; reach <= PLAIT_REACH_CLUSTER; reach++) {
+    for (plait_reach reach = PLAIT_REACH_WORKERS; reach <= furthest; reach++) {
         const pl_plugin *plugin = NULL;
         const int loaded = pl_lock_choose(scope, reach, &plugin);
         if (loaded == PLAIT_ENOMEM)
@@ -170,6 +170,6 @@ int pl_locks_prepare(plait_scope *scope)
         if (loaded == PLAIT_OK)
             pl_callers_mark(plugin);
     }
-    atomic_store(&own->prepared, true);
+    atomic_store(&own->unprepared, furthest + 1);
     return PLAIT_OK;
 }

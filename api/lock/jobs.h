@@ -5,8 +5,9 @@
 #include "base/thread.h"
 #include "common/buffer.h"
 
-/* In the caller, before workers are forked: loads and sets up what they must inherit. */
-int pl_locks_prepare(plait_scope *scope);
+/* In the caller, before workers start: loads and sets up what they must inherit, for locks that
+ * reach as far as `furthest`. */
+int pl_locks_prepare(plait_scope *scope, plait_reach furthest);
 
 /* A thread stops running items, and its context still holds locks. Leaves `held` NULL. */
 void pl_locks_abandon(void);

@@ -51,7 +51,7 @@ void pl_plan_preload(plait_scope *scope)
     const plait_error *error = pl_error_save();
     const uint64_t mark = pl_error_mark();
     if (pl_plan_of(scope) != NULL)
-        (void)pl_locks_prepare(scope);
+        (void)pl_locks_prepare(scope, PLAIT_REACH_CLUSTER);
     pl_guard_prepare();
     pl_stacks_init();
     pl_inner_limit limit;

@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "job/executor.h"
 #include "lock/jobs.h"
+#include "settings/assignment.h"
 #include "settings/sections.h"
 #include "worker/descendants.h"
 #include "worker/float.h"
@@ -46,12 +47,53 @@ static int finish(plait_loaded *loaded, int code, plait_bytes locks)
     return PLAIT_OK;
 }
 
+typedef struct import {
+    plait_scope *scope;
+    uint64_t family;
+    size_t size;
+    char bytes[];
+} import;
+
+static bool is_current(const import *known, plait_bytes exported)
+{
+    const plait_scope *base = known->scope->parent;
+    return known->size == exported.size && known->family == pl_family_key() &&
+           memcmp(known->bytes, exported.data, exported.size) == 0 &&
+           (base == pl_scope_defaults() || base == pl_scope_root());
+}
+
+static void free_import(import *known)
+{
+    if (known != NULL)
+        plait_scope_free(known->scope);
+    free(known);
+}
+
+/* Parsing settings is most of what loading a job costs, and the next job mostly has the same. */
+static int import_scope(plait_scope **scope, plait_bytes exported)
+{
+    static import *_Atomic latest;
+    import *known = atomic_exchange(&latest, NULL);
+    if (known != NULL && is_current(known, exported)) {
+        *scope = pl_scope_keep(known->scope);
+    } else {
+        free_import(known);
+        const int code = pl_scope_import(scope, exported);
+        if (code != PLAIT_OK || (known = malloc(sizeof *known + exported.size)) == NULL)
+            return code;
+        *known = (import){pl_scope_keep(*scope), pl_family_key(), exported.size};
+        memcpy(known->bytes, exported.data, exported.size);
+    }
+    free_import(atomic_exchange(&latest, known));
+    return PLAIT_OK;
+}
+
 static int load(plait_loaded *loaded, const pl_job_view *view, plait_bytes arg)
 {
     const pl_wire_job *head = &view->head;
     if (head->arg_size != arg.size)
         return pl_wire_malformed("job");
-    int code = pl_scope_import(&loaded->scope, view->scope);
+    int code = import_scope(&loaded->scope, view->scope);
     if (code != PLAIT_OK)
         return code;
     pl_scope_steer(&loaded->scope, view->label);

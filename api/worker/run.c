@@ -281,7 +281,7 @@ static int run_on_stack(chunk_call *call)
     const size_t wanted = (size_t)loaded->job.frame.scope->core[PL_SET_STACK_SIZE].integer;
     /* A fork has the stack of the thread that made it, so only a setting overrides that. */
     const bool suits = loaded->inherited && !loaded->job.own_stack_size;
-    if (have == 0 && !suits)
+    if (have == 0 && !suits && (have = pl_main_stack_left()) == 0)
         have = pl_thread_stack_size();
     /* Guard pages and thread-local data come out of what a thread was asked to have. */
     if (suits || have >= wanted - wanted / 16)

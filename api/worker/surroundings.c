@@ -1,5 +1,6 @@
 #include "worker/surroundings.h"
 
+#include "base/global.h"
 #include "common/hash.h"
 #include "common/process.h"
 #include "common/thread.h"
@@ -29,7 +30,7 @@ static void set_name(char *place, const char *name)
 void pl_surroundings_capture(pl_surroundings *callers)
 {
     pl_process_habits habits = {.umask = PL_UMASK_UNKNOWN};
-    pl_process_habits_now(&habits);
+    pl_process_habits_now(&habits, pl_fork_stamp());
     const locale_t own = uselocale((locale_t)0);
     *callers = (pl_surroundings){.known = true,
                                  .blocked = pl_signal_mask(),

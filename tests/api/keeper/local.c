@@ -1,8 +1,12 @@
 /* What workers have of the caller's: its descriptors, its memory and its `arg`. */
 #include "api/keeper/suite.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
 KEEPER_SUITE(local);
 
@@ -174,5 +178,105 @@ Test(local, items_have_the_scopes_stack_and_block_no_signal)
         const plait_job job = keeper_job(go_deep, 1);
         assert_ok(plait_map(&job));
         cr_assert_eq(keeper_out[0], 1, "%s", KIND);
+    }
+}
+
+static int meet_if_told(const plait_call *call)
+{
+    tell_pid(call);
+    if (board->go == 0)
+        return 0;
+    test_signal(&board->waiting);
+    return !test_await(&board->waiting, 2);
+}
+
+Test(local, a_job_that_has_been_brief_gets_one_fork_and_the_rest_if_it_lasts)
+{
+    PLAIT_SCOPE("backend=fork");
+    const plait_job job = keeper_job(meet_if_told, 2);
+    assert_ok(plait_map(&job));
+    cr_assert_neq(keeper_out[0], keeper_out[1]);
+    AWAIT(plait_map(&job) == PLAIT_OK && keeper_out[0] == keeper_out[1]);
+    board->go = 1;
+    assert_ok(plait_map(&job));
+    cr_assert_neq(keeper_out[0], keeper_out[1]);
+}
+
+static int tell_umask(const plait_call *call)
+{
+    const mode_t mask = umask(0);
+    umask(mask);
+    *(int *)call->out = (int)mask;
+    return 0;
+}
+PLAIT_TASK(tell_umask);
+
+static bool items_have_umask(mode_t mask)
+{
+    PLAIT_SCOPE("backend=exec workers=2");
+    umask(mask);
+    const plait_job job = keeper_job(tell_umask, 1);
+    return plait_map(&job) == PLAIT_OK && keeper_out[0] == (int)mask;
+}
+
+static void *map_with_own_umask(void *passed)
+{
+    /* Where that is refused, the umask is the process's. */
+    (void)unshare(CLONE_FS);
+    *(bool *)passed = items_have_umask(007);
+    return NULL;
+}
+
+Test(local, the_umask_is_that_of_whichever_thread_or_process_starts_the_job)
+{
+    cr_assert(items_have_umask(027));
+    for (int round = 0; round < 2; round++) {
+        pthread_t thread;
+        bool passed = false;
+        cr_assert_eq(pthread_create(&thread, NULL, map_with_own_umask, &passed), 0);
+        pthread_join(thread, NULL);
+        cr_assert(passed);
+    }
+    cr_assert(items_have_umask(022));
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(!items_have_umask(077));
+    int status = -1;
+    cr_assert(waitpid(child, &status, 0) == child && status == 0);
+}
+
+Test(local, a_program_may_reuse_the_descriptor_by_which_its_umask_is_read)
+{
+    cr_assert(items_have_umask(027));
+    const int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    struct stat info;
+    cr_assert_eq(stat("/proc/thread-self/status", &status), 0);
+    int fd = 0;
+    while (fd < 1024 &&
+           (fstat(fd, &info) != 0 || info.st_ino != status.st_ino || info.st_dev != status.st_dev))
+        fd++;
+    cr_assert(fd < 1024 && dup2(null, fd) == fd);
+    cr_assert(items_have_umask(077));
+    cr_assert(fstat(fd, &info) == 0 && S_ISCHR(info.st_mode));
+}
+
+Test(local, a_pipe_is_found_wherever_it_lies_in_the_table_of_descriptors)
+{
+    static const int places[] = {63, 64, 65, 300};
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        /* So that new workers start. */
+        setenv("TEST_KEEPER_PLACE", (char[]){(char)('a' + i), '\0'}, 1);
+        EACH_KIND(CHILD_KINDS)
+        {
+            cr_assert_eq(pipe(ends), 0);
+            const int writer = fcntl(ends[1], F_DUPFD, places[i]);
+            close(ends[1]);
+            const plait_job job = keeper_job(tell_pid, 1);
+            assert_ok(plait_map(&job));
+            cr_assert_eq(close(writer), 0);
+            cr_assert_eq(read(ends[0], &(char){0}, 1), 0);
+            close(ends[0]);
+        }
     }
 }
