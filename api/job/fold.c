@@ -83,6 +83,7 @@ struct pl_fold {
     pl_partials *table;
     bucket *home;
     shape shape;
+    bool posts; /* to its outbox */
     partial *unused;
     partial *_Atomic returned; /* by whoever took them from the table */
     row rows[];
@@ -184,8 +185,7 @@ static bool post(pl_fold *fold, unsigned level, size_t node, bool good)
 /* Returns the node's sibling from the table, or leaves the node there or in the outbox. */
 static partial *meet(pl_fold *fold, unsigned level, size_t node, bool good)
 {
-    const pl_job *job = fold->executor->job;
-    if (job->brief && post(fold, level, node, good))
+    if (fold->posts && post(fold, level, node, good))
         return NULL;
     partial *sibling = exchange(fold, level, node ^ 1, NULL);
     partial *ours = sibling == NULL ? new_partial(fold) : NULL;
@@ -194,8 +194,8 @@ static partial *meet(pl_fold *fold, unsigned level, size_t node, bool good)
     *ours = (partial){.owner = fold, .node = node, .level = level, .good = good};
     ours->value = value_of(fold, level, node);
     /* Where the row has room for the whole level, no other node will take its place. */
-    const bool stays =
-        job->items.calls >> level <= fold->shape.width && fold->shape.size > PL_CACHE_LINE;
+    const bool stays = fold->executor->job->items.calls >> level <= fold->shape.width &&
+                       fold->shape.size > PL_CACHE_LINE;
     if (good && !stays)
         ours->value = memcpy(ours->copy, ours->value, fold->shape.size);
     sibling = exchange(fold, level, node ^ 1, ours);
@@ -365,8 +365,9 @@ pl_fold *pl_fold_take(pl_executor *executor)
         return NULL;
     fold->executor = executor;
     fold->home = home;
+    fold->posts = executor->job->brief;
     for (size_t level = 0; level < fold->shape.levels; level++)
-        fold->rows[level].span = executor->job->brief ? fold->shape.width : 2;
+        fold->rows[level].span = fold->posts ? fold->shape.width : 2;
     pl_prefetch_to_write(&fold->outbox.used);
     return fold;
 }
@@ -396,20 +397,15 @@ static void empty_outbox(pl_fold *fold, outbox *box)
         box->used = 0;
 }
 
-void pl_partials_gather(pl_job *job)
+void pl_fold_gather(pl_fold *fold)
 {
-    job->brief = false;
-    if (job->broken != NULL)
-        return;
-    outbox *const first = job->partials->outboxes;
+    outbox *const first = fold->table->outboxes;
     for (const outbox *box = first; box != NULL; box = box->next)
         for (size_t line = PL_CACHE_LINE; line < sizeof *box / 2; line += PL_CACHE_LINE)
             __builtin_prefetch((const char *)box + line);
-    pl_executor executor;
-    pl_executor_enter(&executor, job, NULL, 0);
-    for (outbox *box = first; box != NULL && executor.fold != NULL; box = box->next)
-        empty_outbox(executor.fold, box);
-    pl_executor_leave(&executor);
+    fold->posts = false;
+    for (outbox *box = first; box != NULL; box = box->next)
+        empty_outbox(fold, box);
 }
 
 /* The table now holds one node for each bit of the number of calls. */

@@ -14,8 +14,6 @@
 typedef struct pl_fold pl_fold;
 
 bool pl_partials_open(pl_job *job);
-/* Must follow a brief job's calls, once every fold is given back. */
-void pl_partials_gather(pl_job *job);
 void pl_partials_close(pl_job *job);
 
 /* The fold belongs to the job, and to this executor until it is given back. */
@@ -29,6 +27,8 @@ size_t pl_fold_end(const pl_fold *fold);
 void pl_fold_advance(pl_fold *fold, size_t end);
 /* The call of the slot has finished, with its value there if it is `good`. */
 void pl_fold_push(pl_fold *fold, size_t call, bool good);
+/* Must follow a brief job's calls, once every other fold is given back. */
+void pl_fold_gather(pl_fold *fold);
 /* Once every other fold is given back: writes the job's `out`. Nothing may fail the job after. */
 void pl_fold_finish(pl_fold *fold);
 

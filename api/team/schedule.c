@@ -249,6 +249,17 @@ static unsigned shares_for(const pl_job *job, float seconds, bool brief)
     return (unsigned)pl_min(job->workers, pl_min(worthwhile, pl_pool_cpus()));
 }
 
+static void gather(pl_job *job)
+{
+    if (job->broken != NULL)
+        return;
+    pl_executor executor;
+    pl_executor_enter(&executor, job, NULL, 0);
+    if (executor.fold != NULL)
+        pl_fold_gather(executor.fold);
+    pl_executor_leave(&executor);
+}
+
 static void run_alone_at_first(pl_gate *gate, pl_timing *timing, bool fences)
 {
     gate->timed = false;
@@ -284,7 +295,7 @@ static void run_split(pl_gate *gate, pl_timing *timing)
         job->brief = true;
     pl_gate_open(gate, shares, steady ? PL_MASK_KEPT : PL_MASK_TOLD);
     if (job->brief)
-        pl_partials_gather(job);
+        gather(job);
     if (gate->timed)
         learn(timing, job, &gate->stopwatch);
     if (gate->timed && gate->shares > 1)
