@@ -19,6 +19,21 @@ static inline int64_t pl_ticks(void)
 /* 0 if the clock cannot be read, or stands before its epoch. */
 uint64_t pl_nanoseconds(clockid_t clock);
 
+/* The cheapest fine clock. Its unit is unknown, so it can only compare brief spans on one thread.
+ */
+static inline uint64_t pl_cycles(void)
+{
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    uint64_t count = 0;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
+    return count;
+#else
+    return pl_nanoseconds(CLOCK_MONOTONIC);
+#endif
+}
+
 /* Seconds from here up, which are thirty years, mean for ever. */
 #define PL_LONGEST_WAIT 1e9
 

@@ -68,7 +68,8 @@ int pl_cancel_listen(plait_cancel *cancel, int *fd)
         atomic_store(&cancel->bell, (uint64_t)pl_forks << 32 | (uint32_t)*fd);
     }
     const int number = errno;
-    cancel->listeners += *fd >= 0;
+    if (*fd >= 0)
+        cancel->listeners++;
     pl_global_unlock(PL_GLOBAL_WAITS);
     if (*fd < 0)
         return pl_fail_errno(number, "cannot make a descriptor for a cancel token");

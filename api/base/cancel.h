@@ -5,12 +5,13 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* A zeroed one is ready for use, so it can be part of another object. */
 struct plait_cancel {
     atomic_bool triggered;
+    uint16_t listeners;    /* threads; under PL_GLOBAL_WAITS */
     atomic_uint ringing;   /* while a trigger still uses the token */
-    unsigned listeners;    /* under PL_GLOBAL_WAITS */
     _Atomic uint64_t bell; /* while it has listeners; see cancel.c */
     plait_cancel *parent;  /* optional, and has no parent itself: triggers this one too */
 };

@@ -96,6 +96,8 @@ typedef enum pl_exit_stage {
     PL_EXIT_STORE,
     PL_EXIT_LOCKS,
     PL_EXIT_ASYNC,
+    PL_EXIT_ORIGINS,
+    PL_EXIT_CELLS,
     PL_EXIT_MAP,
     PL_EXIT_POOL,
     PL_EXIT_SCOPES,
