@@ -1,17 +1,33 @@
 /* A thread that serves a queue is either running work or searching for it. Whoever makes work
  * runnable sees to it that a thread is searching, and so does a searcher that takes some and leaves
- * more. So no work ever waits for other work that blocks, while the queue has room. */
+ * more. So no work ever waits for other work that blocks, while the queue has room.
+ *
+ * Tiny work is done sooner by one thread than by several that share its cache lines. So the others
+ * step back, and one of them stays as the standby: it naps for as long as the queue moves briskly.
+ */
 #include "async/work.h"
 #include "async/work_queue.h"
 #include "base/error.h"
+#include "common/clock.h"
 #include "common/size.h"
+#include "map/single.h"
 #include "pool/background.h"
 
+#include <plait/plugin.h>
+
 #define TOKEN_PERIOD 0.05
-/* An idle searcher lets submissions gather, since taking each as it comes would slow their thread.
- * Then it spins for more. */
+/* A searcher lets a run of submissions gather, since to take each as it comes would slow their
+ * thread. Then it spins for more. */
 #define GATHER_SECONDS 2e-6
+#define LONG_RUN 16U
+#define LONG_GATHER_SECONDS 8e-6
 #define SPIN_SECONDS 20e-6
+/* Work is tiny if a lap of it takes less than so long for each piece. */
+#define TINY_SECONDS 0.4e-6
+#define LAP 256U
+#define NAP_SECONDS 200e-6
+
+PL_THREAD_LOCAL unsigned pl_waits_in_a_row;
 
 static void serve(void *argument);
 static void watch_tokens(void *argument);
@@ -28,27 +44,51 @@ static const plait_error *start_thread(pl_work_queue *queue, void (*body)(void *
     return error;
 }
 
+/* Whether some thread runs work that is not asleep, and so will probably soon search. */
+static bool is_served(const pl_work_queue *queue)
+{
+    return queue->running > queue->asleep + queue->admitted_count;
+}
+
+/* Whether the standby is all the searcher that it needs. */
+static bool is_covered(const pl_work_queue *queue)
+{
+    return queue->standby && queue->searching == 0 && is_served(queue);
+}
+
+/* Gives up the queue's reference. A continuation lets go of its antecedent first, or a long chain
+ * would stay in memory. Returns whether a dispatch must follow. */
+static inline bool end_future(plait_future *future, const pl_outcome *outcome)
+{
+    if (future->origin->type->kind == PL_CONTINUATION)
+        plait_future_free(((pl_continuation *)future)->antecedent);
+    if (pl_future_end_unheard(future, outcome))
+        return false;
+    pl_async_lock();
+    pl_future_end(future, outcome);
+    pl_async_unlock();
+    plait_future_free(future);
+    return true;
+}
+
 /* True if work had to fail, which may have queued its continuations in any queue. */
 static bool start_searcher(pl_work_queue *queue)
 {
     const plait_error *error = start_thread(queue, serve);
     if (error == NULL)
         return false;
-    pl_async_lock();
     pl_queue_open(queue);
-    /* A thread that is at work will come for it. */
-    const bool served =
-        --queue->searching > 0 || queue->running > queue->asleep + queue->admitted_count;
+    const bool served = --queue->searching > 0 || queue->standby || is_served(queue);
     plait_future *work = served ? NULL : pl_queue_next(queue);
     queue->running -= work != NULL;
+    pl_queue_leave_unattended(queue); /* the next submitter tries again */
     pl_spin_unlock(&queue->lock);
     if (work != NULL) {
         queue->stirred = true;
-        pl_queue_drop(work, (pl_outcome){.error = error});
+        end_future(work, &(pl_outcome){.error = error});
     } else {
         plait_error_free(error);
     }
-    pl_async_unlock();
     return work != NULL;
 }
 
@@ -56,9 +96,10 @@ static bool start_searcher(pl_work_queue *queue)
  * start_searcher does. */
 static bool fill(pl_work_queue *queue)
 {
-    const unsigned needed = pl_queue_searchers_needed(queue);
+    const unsigned needed = is_covered(queue) ? 0 : pl_queue_searchers_needed(queue);
     const bool tell = needed > 0 && queue->searching > 0;
-    const unsigned missing = (unsigned)pl_excess(needed, queue->searching);
+    const unsigned missing =
+        (unsigned)pl_excess(queue->standby ? needed > 0 : needed, queue->searching);
     queue->searching += missing;
     const bool watch = queue->token_count > 0 && !queue->tokens_watched;
     queue->tokens_watched |= watch;
@@ -93,9 +134,11 @@ static void dispatch(void)
     }
 }
 
-static void unlock_and_fill(pl_work_queue *queue)
+static inline void unlock_and_fill(pl_work_queue *queue)
 {
-    if (fill(queue))
+    if (is_covered(queue) && queue->token_count == 0)
+        pl_spin_unlock(&queue->lock);
+    else if (fill(queue))
         dispatch();
 }
 
@@ -107,7 +150,8 @@ void pl_dispatch_and_unlock(void)
 
 void pl_queue_submit(plait_future *work)
 {
-    pl_work_queue *queue = work->queue;
+    pl_work_queue *queue = work->origin->queue;
+    pl_waits_in_a_row = 0;
     if (work->cancel.parent != NULL) {
         pl_queue_link(pl_queue_open(queue), work);
     } else {
@@ -123,26 +167,31 @@ void pl_queue_submit(plait_future *work)
     unlock_and_fill(queue);
 }
 
+void pl_queue_hurry(pl_work_queue *queue, bool sleeping)
+{
+    if (pl_own_queue(queue) == NULL)
+        return;
+    atomic_fetch_add_explicit(&queue->news, 1, memory_order_relaxed);
+    if (sleeping && queue->napping != 0 && atomic_exchange(&queue->napping, 0) != 0)
+        pl_futex_wake(&queue->napping, 1);
+}
+
 void pl_future_complete(plait_future *future, pl_outcome outcome)
 {
-    if (pl_future_end_unheard(future, outcome))
-        return;
-    pl_async_lock();
-    pl_future_end(future, outcome);
-    pl_dispatch_and_unlock();
+    if (end_future(future, &outcome))
+        dispatch();
 }
 
 /* Its waiters wake before it gives up its place, which may be theirs. Returns with the queue's
  * lock; or false, in the child of a callback that forked, where the queue is the parent's. */
-static bool finish(plait_future *work, pl_outcome outcome)
+static inline bool finish(pl_work_queue *queue, plait_future *work, pl_outcome *outcome)
 {
-    pl_work_queue *queue = work->queue;
     if (pl_own_queue(queue) == NULL) {
-        pl_outcome_free(&outcome);
+        pl_outcome_free(outcome);
         return false;
     }
-    pl_future_complete(work, outcome);
-    plait_future_free(work);
+    if (end_future(work, outcome))
+        dispatch();
     if (pl_own_queue(queue) == NULL)
         return false;
     pl_spin_lock(&queue->lock);
@@ -154,8 +203,8 @@ static bool finish(plait_future *work, pl_outcome outcome)
 
 static void abandon(plait_future *work, pl_outcome outcome)
 {
-    pl_work_queue *queue = work->queue;
-    if (finish(work, outcome))
+    pl_work_queue *queue = pl_queue_of(work);
+    if (finish(queue, work, &outcome))
         unlock_and_fill(queue);
 }
 
@@ -169,59 +218,158 @@ static void on_stall(pl_hold *hold, bool stalled)
     pl_dispatch_and_unlock();
 }
 
-/* Gives up the queue's lock meanwhile. False if nothing came. */
-static bool spin_for_work(pl_work_queue *queue)
+/* A thread that serves a queue. */
+typedef struct server {
+    pl_work_queue *queue;
+    uint32_t news;      /* as it last saw that */
+    double gathered_at; /* when it last ran out of work */
+    unsigned streak;    /* the work that it has run since then */
+    /* Its present lap, whose time leaves out the pauses. */
+    unsigned lap_count;
+    unsigned lap_finished; /* the queue's count at its start */
+    double lap_start;
+    /* It keeps the signal mask of one job for the next, since they mostly have the same. */
+    bool mask_changed;
+    uint64_t own_mask;
+    uint64_t mask;
+} server;
+
+static void take_mask(server *self, uint64_t mask)
 {
-    static const _Atomic uint32_t never;
-    const uint32_t news = atomic_load_explicit(&queue->news, memory_order_relaxed);
+    if (self->mask_changed && self->mask == mask)
+        return;
+    const uint64_t before = pl_signal_mask_swap(mask);
+    self->own_mask = self->mask_changed ? self->own_mask : before;
+    self->mask_changed = true;
+    self->mask = mask;
+}
+
+/* From here to run_all, each function is called with the queue's lock and returns with it. */
+
+/* Spins until there is news, or mail that has had time to gather. False if nothing came. */
+static bool await_work(server *self)
+{
+    pl_work_queue *queue = self->queue;
+    const double start = pl_now();
+    const double gathered = self->gathered_at + (self->streak > LONG_RUN ? LONG_GATHER_SECONDS
+                                                 : self->streak > 1      ? GATHER_SECONDS
+                                                                         : 0);
+    double now = start;
+    bool came = false;
     pl_spin_unlock(&queue->lock);
-    pl_spin_while(&never, 0, GATHER_SECONDS);
-    const bool came = pl_spin_while(&queue->news, news, SPIN_SECONDS);
+    for (;; now = pl_now()) {
+        const uint32_t news = atomic_load_explicit(&queue->news, memory_order_relaxed);
+        came = news != self->news || (now >= gathered && pl_queue_has_mail(queue));
+        self->news = news;
+        if (came || now >= start + SPIN_SECONDS)
+            break;
+        plait_cpu_pause();
+    }
+    self->gathered_at = now;
+    self->streak = 0;
+    self->lap_start += now - start;
     pl_spin_lock(&queue->lock);
     return came;
 }
 
-/* A thread keeps the mask of one job for the next, since they mostly have the same. */
-typedef struct masks {
-    bool changed;
-    uint64_t own;
-    uint64_t now;
-} masks;
-
-static void take_mask(masks *held, uint64_t mask)
+static void begin_lap(server *self)
 {
-    if (held->changed && held->now == mask)
-        return;
-    const uint64_t before = pl_signal_mask_swap(mask);
-    *held = (masks){.changed = true, .own = held->changed ? held->own : before, .now = mask};
+    self->lap_count = 0;
+    self->lap_finished = self->queue->finished;
+    self->lap_start = pl_now();
+}
+
+/* Ends a lap. True if its work was tiny, and another thread is at hand for more. */
+static bool is_in_the_way(server *self)
+{
+    const pl_work_queue *queue = self->queue;
+    const bool others_move = queue->finished - self->lap_finished > LAP && is_served(queue);
+    const double start = self->lap_start;
+    begin_lap(self);
+    return self->lap_start - start < LAP * 2 * TINY_SECONDS &&
+           (others_move || queue->searching > 0);
+}
+
+static void stand_by(server *self)
+{
+    pl_work_queue *queue = self->queue;
+    queue->standby = true;
+    queue->napping = 1;
+    for (bool brisk = true; brisk;) {
+        pl_spin_unlock(&queue->lock);
+        pl_futex_wait(&queue->napping, 1, NAP_SECONDS);
+        pl_spin_lock(&queue->lock);
+        brisk = queue->napping != 0 &&
+                (queue->finished - self->lap_finished) * TINY_SECONDS > pl_now() - self->lap_start;
+        begin_lap(self);
+    }
+    queue->napping = 0;
+    queue->standby = false;
+}
+
+/* For a searcher. NULL if it is no longer one. */
+static plait_future *search(server *self, bool hopeful)
+{
+    pl_work_queue *queue = self->queue;
+    for (;;) {
+        if (hopeful && pl_queue_is_bare(queue))
+            hopeful =
+                queue->searching <= PL_MOST_SEARCHERS && pl_queues_may_spin() && await_work(self);
+        plait_future *work = pl_queue_next(queue);
+        queue->searching--;
+        if (work != NULL)
+            return work;
+        hopeful = hopeful && pl_queue_is_bare(queue) && !pl_queue_has_mail(queue);
+        /* This has the next submitter call fill, or finds that one has come meanwhile. */
+        if (!hopeful && pl_queue_searchers_needed(queue) <= queue->searching)
+            return NULL;
+        queue->searching++;
+    }
+}
+
+/* False in the child of a callback that forked, and then it has no lock. */
+static bool run_all(server *self)
+{
+    pl_work_queue *queue = self->queue;
+    pl_single latest;
+    latest.settings = 0;
+    begin_lap(self);
+    for (plait_future *work = search(self, false); work != NULL; work = search(self, true)) {
+        work->waits = 0;
+        unlock_and_fill(queue);
+        if (queue->kind != PL_CONTINUATIONS)
+            take_mask(self, work->origin->signal_mask);
+        pl_outcome outcome;
+        pl_work_run(work, &latest, &outcome);
+        if (!finish(queue, work, &outcome))
+            return false;
+        self->streak++;
+        if (++self->lap_count == LAP && is_in_the_way(self)) {
+            if (queue->standby)
+                break;
+            stand_by(self);
+        }
+        queue->searching++;
+    }
+    return true;
 }
 
 static void serve(void *argument)
 {
-    pl_work_queue *queue = argument;
-    masks held = {0};
-    pl_spin_lock(&queue->lock);
-    for (bool hopeful = false;;) {
-        plait_future *work = pl_queue_next(queue);
-        if (work != NULL) {
-            queue->searching--;
-            unlock_and_fill(queue);
-            if (queue->kind != PL_CONTINUATIONS)
-                take_mask(&held, work->signal_mask);
-            if (!finish(work, pl_work_run(work, abandon, on_stall)))
-                return;
-            queue->searching++;
-            hopeful = true;
-        } else if (hopeful && queue->searching <= PL_MOST_SEARCHERS && pl_queues_may_spin()) {
-            hopeful = spin_for_work(queue);
-        } else {
-            break;
-        }
-    }
-    queue->searching--;
-    pl_spin_unlock(&queue->lock);
-    if (held.changed)
-        pl_signal_mask_swap(held.own);
+    server self = {.queue = argument};
+    const bool runs_jobs = self.queue->kind != PL_CONTINUATIONS;
+    int cancel_state = 0;
+    if (runs_jobs)
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pl_work_prepare(abandon, on_stall);
+    pl_spin_lock(&self.queue->lock);
+    if (!run_all(&self))
+        return;
+    pl_spin_unlock(&self.queue->lock);
+    if (self.mask_changed)
+        pl_signal_mask_swap(self.own_mask);
+    if (runs_jobs)
+        pthread_setcancelstate(cancel_state, NULL);
 }
 
 /* A trigger may come from a signal handler, and so cannot take a lock. Instead a thread looks at

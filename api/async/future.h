@@ -3,67 +3,61 @@
 #ifndef PL_ASYNC_FUTURE_H
 #define PL_ASYNC_FUTURE_H
 
+#include "async/origin.h"
 #include "base/cancel.h"
 #include "base/global.h"
 #include "common/queue.h"
 #include "wait/graph.h"
 
-#include <plait/future.h>
-#include <plait/settings.h>
-
-/* Owns both parts. With an error, the value is empty. */
-typedef struct pl_outcome {
-    const plait_error *error;
-    plait_bytes value;
-    bool borrowed; /* the value lies in the future, and is not for free() */
-} pl_outcome;
-
-/* Is told, under the lock, that a future has ended. It is off the list by then. */
+/* Is told, under the lock, that a future has ended. It has left the future's ring by then. */
 typedef struct pl_listener {
     void (*notify)(struct pl_listener *listener);
-    TAILQ_ENTRY(pl_listener) link;
+    struct pl_listener *next, *previous;
 } pl_listener;
 
 enum {
-    PL_ENDED = 1,  /* released after the outcome is written */
-    PL_HEARD = 2,  /* from now on it ends only under the lock */
-    PL_CLAIMED = 4 /* a promise that some thread is about to end */
+    PL_ENDED = 1,   /* released after the outcome is written */
+    PL_HEARD = 2,   /* from now on it ends only under the lock */
+    PL_CLAIMED = 4, /* a promise that some thread is about to end */
+    PL_REFERENCE = 8
 };
 
-/* The start of a larger struct, for each kind of work. */
+/* The start of a larger struct, for each kind of work. With it, a call on a word or two fills two
+ * cache lines, each of which must travel to a worker and back. */
 struct plait_future {
-    _Atomic uint32_t references;
-    _Atomic uint32_t state;
+    _Atomic uint32_t state; /* the flags, and above them the count of references */
     unsigned forks;
-    uint32_t float_mode;
-    pl_outcome outcome;
-
-    /* Work only: `run` is NULL for a promise. */
-    pl_outcome (*run)(plait_future *work);
-    plait_scope *scope;
-    uint64_t signal_mask;        /* of the thread that started a job */
-    plait_scope *item_scopes[2]; /* started in an item: the innermost and outermost job's */
-    plait_future *antecedent;    /* of a continuation, until that ends */
-    struct pl_work_queue *queue; /* NULL for a runner; changes under the lock, while queued */
+    const pl_origin *origin;
     union {
-        pl_listener on_antecedent;          /* while it is chained */
         TAILQ_ENTRY(plait_future) in_queue; /* while it is queued */
+        unsigned waits; /* while it runs, under its queue's lock: that it, or its items, are in */
+        struct {        /* once it has ended */
+            const plait_error *error;
+            plait_bytes value;
+        };
     };
-    bool chained; /* under the lock: its antecedent has not ended */
+    uint16_t ticket; /* of its cell */
+    bool borrowed;   /* as in pl_outcome */
     /* Under its queue's lock. */
     bool queued;
-    bool wanted;    /* other background work waits for it */
-    unsigned waits; /* that this work, or its items, are in */
-    plait_cancel cancel;
-
+    bool wanted; /* other background work waits for it */
     /* Under the lock. */
-    int bell;
-    unsigned bell_forks; /* a child may have closed its parent's, and reused the number */
-    TAILQ_HEAD(, pl_listener) listeners;
-    STAILQ_HEAD(, pl_watch) watches;
-    plait_future *next_ended;
-    void (*destroy)(plait_future *work); /* optional */
+    bool chained;  /* it is a continuation whose antecedent has not ended */
+    bool evicted;  /* it has moved from its origin's queue to that for cancelled work */
+    bool has_bell; /* which then has the listeners */
+    union {
+        pl_listener *listeners; /* the oldest of a ring */
+        struct pl_bell *bell;
+    };
+    plait_cancel cancel;
 };
+
+/* The start of a future of the kind PL_CONTINUATION. */
+typedef struct pl_continuation {
+    plait_future future;
+    plait_future *antecedent;  /* a reference, until the continuation ends */
+    pl_listener on_antecedent; /* while it is chained */
+} pl_continuation;
 
 static inline plait_future *pl_future_of(const pl_hold *hold)
 {
@@ -74,9 +68,10 @@ void pl_async_lock(void);
 /* Afterwards runs the watches of the futures that have ended. See also pl_dispatch_and_unlock. */
 void pl_async_unlock(void);
 
-/* A zeroed struct of `size` bytes that begins with a future of one reference, and then `extra`
- * bytes that are not zeroed; NULL without memory. */
-void *pl_future_new(size_t size, size_t extra);
+/* A struct of `size` bytes that begins with a future, and has `front` bytes before it, as in
+ * pl_cell_new. Only the future is initialised. It takes over `origin`, even if it gives NULL for
+ * lack of memory. */
+void *pl_future_new(const pl_origin *origin, unsigned references, size_t front, size_t size);
 plait_future *pl_future_keep(plait_future *future);
 
 static inline bool pl_future_has_outcome(const plait_future *future)
@@ -93,12 +88,14 @@ static inline bool pl_future_ended(const plait_future *future)
 /* A new reference to the error of a future that has ended, or NULL. */
 const plait_error *pl_future_error(const plait_future *future);
 
-/* These two need the lock. The first is true if the future has ended; if not, it cannot end until
- * the lock is given up. */
+/* These four need the lock. The first is true if the future has ended; if not, it cannot end until
+ * the lock is given up, and may be given listeners. */
 bool pl_future_listen(plait_future *future);
-void pl_future_end(plait_future *future, pl_outcome outcome);
-/* Ends it without the lock, unless it is heard. The caller has a reference. */
-bool pl_future_end_unheard(plait_future *future, pl_outcome outcome);
+void pl_listener_add(plait_future *future, pl_listener *listener);
+void pl_listener_remove(plait_future *future, pl_listener *listener);
+void pl_future_end(plait_future *future, const pl_outcome *outcome);
+/* Ends it without the lock, and gives up a reference; or does neither, since it is heard. */
+bool pl_future_end_unheard(plait_future *future, const pl_outcome *outcome);
 
 /* An outcome with this code and message. */
 pl_outcome pl_outcome_failed(int code, const char *message);

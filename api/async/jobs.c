@@ -1,10 +1,9 @@
 /* Futures of maps, reductions, streams and single calls. */
 #include "async/queue.h"
-#include "async/work.h"
 #include "base/error.h"
-#include "common/clock.h"
 #include "map/loading.h"
 #include "map/plan.h"
+#include "map/single.h"
 
 #include <locale.h>
 #include <stdalign.h>
@@ -13,54 +12,43 @@
 
 typedef int operation(const plait_job *job);
 
+#define MOST_ALIGNMENT ((size_t)4096)
 /* A result up to this size lies in its future. */
 #define SMALL_RESULT ((size_t)64)
-#define MOST_ALIGNMENT ((size_t)4096)
+/* And so do the copies of a small call. */
+#define SMALL_COPY ((size_t)127)
 
-/* Most calls set no other field than these, and so their futures can be small. */
-typedef struct job_work {
+/* Most calls set no other field than these. Their `in`, `out` and `arg` lie before the struct. */
+typedef struct small_call {
     plait_future future;
     plait_fn *fn;
-    const void *in;
-    size_t in_size;
-    void *out;
-    size_t out_size;
     const void *arg;
-    size_t arg_size;
-    struct rest *rest; /* NULL for such a call */
+    uint16_t in_before, out_before; /* how many bytes */
+    uint8_t in_size, out_size, arg_size;
+} small_call;
+
+typedef struct job_work {
+    plait_future future;
+    plait_job job;
+    operation *operate;
+    locale_t locale; /* a copy of the starting thread's own, or 0 */
     alignas(max_align_t) char copies[];
 } job_work;
 
-typedef struct rest {
-    plait_job job; /* but for those fields, and its token */
-    operation *operate;
-    locale_t locale; /* a copy of the starting thread's own, or 0 */
-} rest;
-
-static plait_job job_of(job_work *work)
+/* A job that fails has no value. */
+static void conclude(pl_outcome *outcome, int code)
 {
-    plait_job job = work->rest != NULL ? work->rest->job : (plait_job){0};
-    job.fn = work->fn;
-    job.in = work->in;
-    job.in_size = work->in_size;
-    job.out = work->out;
-    job.out_size = work->out_size;
-    job.arg = work->arg;
-    job.arg_size = work->arg_size;
-    job.cancel = &work->future.cancel;
-    return job;
+    if (code == PLAIT_OK)
+        return;
+    pl_outcome_free(outcome);
+    outcome->error = plait_error_keep(plait_last_error());
 }
 
-static pl_outcome outcome_of(int code)
+static int operate_in(locale_t locale, operation *operate, const plait_job *job)
 {
-    return (pl_outcome){.error = code == PLAIT_OK ? NULL : plait_error_keep(plait_last_error())};
-}
-
-static int operate_in_locale(const job_work *work, operation *operate, const plait_job *job)
-{
-    if (work->rest == NULL || work->rest->locale == (locale_t)0)
+    if (locale == (locale_t)0)
         return operate(job);
-    const locale_t before = uselocale(work->rest->locale);
+    const locale_t before = uselocale(locale);
     const int code = operate(job);
     uselocale(before);
     return code;
@@ -68,14 +56,16 @@ static int operate_in_locale(const job_work *work, operation *operate, const pla
 
 static void free_locale(plait_future *future)
 {
-    freelocale(((job_work *)future)->rest->locale);
+    const job_work *work = (job_work *)future;
+    if (work->locale != (locale_t)0)
+        freelocale(work->locale);
 }
 
-static pl_outcome run_job(plait_future *future)
+static void run_job(plait_future *future, pl_single *latest, pl_outcome *outcome)
 {
-    job_work *work = (job_work *)future;
-    const plait_job job = job_of(work);
-    return outcome_of(operate_in_locale(work, work->rest->operate, &job));
+    (void)latest;
+    const job_work *work = (job_work *)future;
+    conclude(outcome, operate_in(work->locale, work->operate, &work->job));
 }
 
 /* What `size` bytes at `address` may rely on: a cache line at most, unless their type could ask
@@ -92,27 +82,45 @@ static size_t result_alignment(size_t size)
     return alignment_of(size < PL_CACHE_LINE ? (size_t)1 << (63 - __builtin_clzll(size)) : 0, size);
 }
 
-static pl_outcome run_call(plait_future *future)
+static void run_call(plait_future *future, pl_single *latest, pl_outcome *outcome)
 {
-    plait_job job = job_of((job_work *)future);
-    pl_outcome result = {.borrowed = job.out != NULL};
+    (void)latest;
+    const job_work *work = (job_work *)future;
+    plait_job job = work->job;
+    outcome->borrowed = job.out != NULL;
     job.count = 1;
     if (job.out_size == 0) {
-        job.out_bytes = &result.value;
+        job.out_bytes = &outcome->value;
+    } else if (job.out != NULL ||
+               posix_memalign(&job.out, result_alignment(job.out_size), job.out_size) == 0) {
+        outcome->value = (plait_bytes){memset(job.out, 0, job.out_size), job.out_size};
     } else {
-        if (job.out == NULL &&
-            posix_memalign(&job.out, result_alignment(job.out_size), job.out_size) != 0)
-            return outcome_of(pl_fail_memory());
-        result.value = (plait_bytes){memset(job.out, 0, job.out_size), job.out_size};
+        conclude(outcome, pl_fail_memory());
+        return;
     }
-    const int code = operate_in_locale((job_work *)future, plait_map, &job);
-    if (code == PLAIT_OK)
-        return result;
-    pl_outcome_free(&result);
-    return outcome_of(code);
+    conclude(outcome, operate_in(work->locale, plait_map, &job));
 }
 
-/* Something that lies behind a job_work. */
+static void run_small_call(plait_future *future, pl_single *latest, pl_outcome *outcome)
+{
+    const small_call *small = (small_call *)future;
+    char *out = small->out_size > 0 ? (char *)future - small->out_before : NULL;
+    outcome->value = (plait_bytes){out, small->out_size};
+    outcome->borrowed = out != NULL;
+    const pl_single_call call = {.fn = small->fn,
+                                 .in = small->in_before > 0 ? (char *)future - small->in_before
+                                                            : NULL,
+                                 .in_size = small->in_size,
+                                 .out = out,
+                                 .out_size = small->out_size,
+                                 .out_bytes = out == NULL ? &outcome->value : NULL,
+                                 .arg = small->arg,
+                                 .arg_size = small->arg_size,
+                                 .cancel = &future->cancel};
+    conclude(outcome, pl_map_single(latest, &call, future->origin->float_mode));
+}
+
+/* Something that lies in a future. */
 typedef struct part {
     size_t size;
     size_t alignment;
@@ -122,6 +130,11 @@ static part part_like(const void *bytes, size_t size)
 {
     return bytes != NULL && size > 0 ? (part){size, alignment_of((uintptr_t)bytes, size)}
                                      : (part){0, 1};
+}
+
+static part result_part(size_t size)
+{
+    return (part){size, size > 0 ? result_alignment(size) : 1};
 }
 
 /* The next part then starts as well aligned as malloc's memory is. */
@@ -138,131 +151,125 @@ static void *place(char **at, part piece)
     return start;
 }
 
-/* Whether a call sets any field that a job_work has no place for. */
-static bool has_rare_fields(const plait_job *job)
+static struct pl_work_queue *queue_of_jobs(plait_scope *scope)
 {
-    _Static_assert(sizeof *job == offsetof(plait_job, window) + sizeof job->window,
-                   "a new field must be looked at here");
-    return (job->batch | job->first_index | job->seed | job->needs | job->retries | job->window) !=
-               0 ||
-           job->timeout != 0 || job->keep_going != 0 || job->unordered != 0 || job->label != NULL ||
-           job->on_progress != NULL || job->on_error != NULL || job->combine != NULL ||
-           job->source != NULL || job->sink != NULL;
+    return pl_queue_for(scope, PL_JOBS, (unsigned)scope->core[PL_SET_BACKGROUND_JOBS].integer);
 }
 
-static job_work *new_work(const plait_job *job, operation *operate)
-{
-    const bool is_call = operate == NULL;
-    const locale_t locale = uselocale((locale_t)0);
-    const bool has_rest = !is_call || locale != LC_GLOBAL_LOCALE || has_rare_fields(job);
-    const bool small = is_call && job->out_size > 0 && job->out_size <= SMALL_RESULT;
-
-    const part in = part_like(is_call ? job->in : NULL, job->in_size);
-    const part arg = part_like(is_call ? job->arg : NULL, job->arg_size);
-    const part out = small ? (part){job->out_size, result_alignment(job->out_size)} : (part){0, 1};
-    const part others = {has_rest ? sizeof(rest) : 0, 1};
-    const part label = {job->label != NULL ? strlen(job->label) + 1 : 0, 1};
-    if (in.size > SIZE_MAX / 4 || arg.size > SIZE_MAX / 4)
-        return NULL;
-    job_work *work = pl_future_new(sizeof *work, room_for(in) + room_for(arg) + room_for(out) +
-                                                     room_for(others) + room_for(label));
-    if (work == NULL)
-        return NULL;
-    char *at = work->copies;
-    work->fn = job->fn;
-    work->in_size = job->in_size;
-    work->out_size = job->out_size;
-    work->arg_size = job->arg_size;
-    work->out = small ? place(&at, out) : job->out;
-    work->in = in.size > 0 ? memcpy(place(&at, in), job->in, in.size) : is_call ? NULL : job->in;
-    work->arg = arg.size > 0 ? memcpy(place(&at, arg), job->arg, arg.size) : job->arg;
-    if (has_rest) {
-        work->rest = place(&at, others);
-        *work->rest = (rest){.job = *job, .operate = operate};
-        if (label.size > 0)
-            work->rest->job.label = memcpy(place(&at, label), job->label, label.size);
-    }
-    work->future.cancel.parent = job->cancel;
-    if (locale == LC_GLOBAL_LOCALE)
-        return work;
-    work->rest->locale = duplocale(locale);
-    if (work->rest->locale == (locale_t)0) {
-        plait_future_free(&work->future);
-        return NULL;
-    }
-    work->future.destroy = free_locale;
-    return work;
-}
-
-/* How many submitted calls run at a time. */
-static int width_of_calls(plait_scope *scope, unsigned *width)
+static struct pl_work_queue *queue_of_calls(plait_scope *scope)
 {
     const pl_plan *plan = pl_plan_of(scope);
     if (plan == NULL)
-        return plait_last_error()->code;
+        return NULL;
     const unsigned first = plan->backends.plugins[0]->plugin.capabilities;
+    unsigned width = (first & PLAIT_CAP_CALLER_ONLY) != 0 ? 1 : plan->workers;
     /* A cluster's size is not known here, and a call that waits for it costs only a thread. */
     if ((first & PLAIT_CAP_REMOTE) != 0)
-        *width = pl_scope_workers(scope, (unsigned)scope->core[PL_SET_BACKGROUND_JOBS].integer);
-    else
-        *width = (first & PLAIT_CAP_CALLER_ONLY) != 0 ? 1 : plan->workers;
-    return PLAIT_OK;
+        width = pl_scope_workers(scope, (unsigned)scope->core[PL_SET_BACKGROUND_JOBS].integer);
+    return pl_queue_for(scope, PL_CALLS, width);
 }
 
-/* Asking for the signal mask would be a large part of a submission's time. But changing it is a
- * system call too, so it is as it was if this thread has been away for much less than one takes. */
-static PL_THREAD_LOCAL struct {
-    uint64_t mask;
-    double left_at;  /* when the previous submission ended */
-    double quickest; /* of the system calls */
-    unsigned calls;  /* how many were timed, up to TIMINGS */
-} signals;
+static const pl_work_type small_calls = {PL_SMALL_CALL, run_small_call, NULL, queue_of_calls};
+static const pl_work_type calls = {PL_CALL, run_call, free_locale, queue_of_calls};
+static const pl_work_type jobs = {PL_JOB, run_job, free_locale, queue_of_jobs};
 
-enum { TIMINGS = 32 };
-
-static uint64_t signal_mask(void)
+/* Its parts then ask for no more than a cache line's alignment. */
+static bool is_small(const plait_job *job)
 {
-    const double now = pl_now();
-    if (signals.calls == TIMINGS && now - signals.left_at < signals.quickest / 2)
-        return signals.mask;
-    signals.mask = pl_signal_mask();
-    if (signals.calls < TIMINGS) {
-        const double took = pl_now() - now;
-        signals.quickest = signals.calls++ == 0 ? took : pl_sooner(signals.quickest, took);
+    _Static_assert(sizeof *job == offsetof(plait_job, window) + sizeof job->window,
+                   "a new field must be looked at here");
+    return (job->in_size | job->arg_size) <= SMALL_COPY && job->out_size <= SMALL_RESULT &&
+           (job->batch | job->first_index | job->seed | job->needs | job->retries | job->window) ==
+               0 &&
+           job->timeout == 0 && job->keep_going == 0 && job->unordered == 0 && job->label == NULL &&
+           job->on_progress == NULL && job->on_error == NULL && job->combine == NULL &&
+           job->source == NULL && job->sink == NULL;
+}
+
+/* Moves `*end` past the part, and returns where that starts. */
+static size_t append(size_t *end, part piece)
+{
+    const size_t start = pl_round_up(*end, piece.alignment);
+    *end = start + piece.size;
+    return start;
+}
+
+/* memcpy, without a call for a word or two. */
+static inline void *copy(char *to, const char *from, size_t size)
+{
+    if (size >= 8 && size <= 16) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size > 0) {
+        memcpy(to, from, size);
     }
-    return signals.mask;
+    return to;
 }
 
-static inline int join_queue(plait_future *work, bool is_call)
+/* These two give a future of two references, or NULL without memory. */
+
+static plait_future *new_small_call(const pl_origin *origin, const plait_job *job)
 {
-    unsigned width = (unsigned)work->scope->core[PL_SET_BACKGROUND_JOBS].integer;
-    const int code = is_call ? width_of_calls(work->scope, &width) : PLAIT_OK;
-    return code != PLAIT_OK ? code : pl_queue_join(work, is_call ? PL_CALLS : PL_JOBS, width);
+    static const char zeros[SMALL_RESULT];
+    const part in = part_like(job->in, job->in_size);
+    const part arg = part_like(job->arg, job->arg_size);
+    const part out = result_part(job->out_size);
+    size_t front = in.size;
+    const size_t arg_at = append(&front, arg);
+    const size_t out_at = append(&front, out);
+    front = pl_round_up(front, alignof(small_call));
+    small_call *call = pl_future_new(origin, 2, front, sizeof *call);
+    if (call == NULL)
+        return NULL;
+    char *start = (char *)call - front;
+    copy(start, job->in, in.size);
+    copy(start + out_at, zeros, out.size);
+    call->fn = job->fn;
+    call->arg = arg.size > 0 ? copy(start + arg_at, job->arg, arg.size) : job->arg;
+    call->in_before = in.size > 0 ? (uint16_t)front : 0;
+    call->out_before = (uint16_t)(front - out_at);
+    call->in_size = (uint8_t)job->in_size;
+    call->out_size = (uint8_t)job->out_size;
+    call->arg_size = (uint8_t)job->arg_size;
+    return &call->future;
 }
 
-/* The job applies its sections itself when it runs, but they choose its queue too. */
-static int join_steered_queue(plait_future *work, bool is_call, const char *label)
+static plait_future *new_job_work(const pl_origin *origin, const plait_job *job, operation *operate)
 {
-    plait_scope *const own = work->scope;
-    int code = pl_scope_push_job(label);
-    work->scope = pl_scope_current();
-    if (code == PLAIT_OK)
-        code = join_queue(work, is_call);
-    work->scope = own;
-    plait_pop();
-    return code;
-}
-
-static int queue_work(plait_future *work, bool is_call, const char *label)
-{
-    int code = pl_work_prepare(work, is_call ? run_call : run_job);
-    if (code != PLAIT_OK)
-        return code;
-    code = work->scope->has_sections ? join_steered_queue(work, is_call, label)
-                                     : join_queue(work, is_call);
-    if (code == PLAIT_OK)
-        pl_queue_submit(work);
-    return code;
+    const bool is_call = operate == NULL;
+    const part in = part_like(is_call ? job->in : NULL, job->in_size);
+    const part arg = part_like(is_call ? job->arg : NULL, job->arg_size);
+    const part out = result_part(is_call && job->out_size <= SMALL_RESULT ? job->out_size : 0);
+    const part label = {job->label != NULL ? strlen(job->label) + 1 : 0, 1};
+    const locale_t own = uselocale((locale_t)0);
+    const locale_t locale = own != LC_GLOBAL_LOCALE ? duplocale(own) : (locale_t)0;
+    job_work *work = NULL;
+    if (in.size > SIZE_MAX / 4 || arg.size > SIZE_MAX / 4 ||
+        (own != LC_GLOBAL_LOCALE && locale == (locale_t)0))
+        pl_origin_free(origin);
+    else
+        work = pl_future_new(origin, 2, 0,
+                             sizeof *work + room_for(in) + room_for(arg) + room_for(out) +
+                                 room_for(label));
+    if (work == NULL) {
+        if (locale != (locale_t)0)
+            freelocale(locale);
+        return NULL;
+    }
+    work->job = *job;
+    work->job.cancel = &work->future.cancel;
+    work->operate = operate;
+    work->locale = locale;
+    char *at = work->copies;
+    if (out.size > 0)
+        work->job.out = place(&at, out);
+    if (is_call)
+        work->job.in = in.size > 0 ? memcpy(place(&at, in), job->in, in.size) : NULL;
+    if (arg.size > 0)
+        work->job.arg = memcpy(place(&at, arg), job->arg, arg.size);
+    if (label.size > 0)
+        work->job.label = memcpy(place(&at, label), job->label, label.size);
+    return &work->future;
 }
 
 /* Without `operate`, the job is a single call. */
@@ -285,18 +292,20 @@ static int start(plait_future **future, const plait_job *given, size_t size, ope
                                      "future; leave count, out, in_bytes, out_bytes and status 0");
     if (pl_is_loading((uintptr_t)job->fn))
         pl_plan_preload(pl_scope_current());
-    const uint64_t mask = signal_mask();
-    job_work *work = new_work(job, operate);
+    const bool small = is_call && is_small(job) && uselocale((locale_t)0) == LC_GLOBAL_LOCALE;
+    const pl_origin *origin = pl_origin_take(small     ? &small_calls
+                                             : is_call ? &calls
+                                                       : &jobs,
+                                             job->label);
+    if (origin == NULL)
+        return plait_last_error()->code;
+    plait_future *work = small ? new_small_call(origin, job) : new_job_work(origin, job, operate);
     if (work == NULL)
         return pl_fail_memory();
-    work->future.signal_mask = mask;
-    const int code = queue_work(&work->future, is_call, job->label);
-    if (code == PLAIT_OK)
-        *future = &work->future;
-    else
-        plait_future_free(&work->future);
-    signals.left_at = pl_now();
-    return code;
+    work->cancel.parent = job->cancel;
+    pl_queue_submit(work);
+    *future = work;
+    return PLAIT_OK;
 }
 
 int plait_map_start_sized(plait_future **future, const plait_job *job, size_t size)

@@ -1,6 +1,5 @@
 /* Futures that the user's own code completes: promises and continuations; and cancelling. */
 #include "async/queue.h"
-#include "async/work.h"
 #include "base/error.h"
 #include "common/futex.h"
 #include "settings/log.h"
@@ -9,21 +8,34 @@
 #include <string.h>
 
 struct plait_promise {
-    plait_future future;
-    atomic_bool completed;
+    union {
+        plait_future future;
+        pl_continuation continuation;
+    };
     /* A continuation's future ends only when its function has returned. */
     pl_outcome held_back;
     plait_then_fn *fn;
     void *context;
+    atomic_bool completed;
     bool unwatched;
 };
 
+static plait_promise *new_promise(const pl_origin *origin, unsigned references)
+{
+    plait_promise *made = pl_future_new(origin, references, 0, sizeof *made);
+    if (made != NULL)
+        memset(&made->future + 1, 0, sizeof *made - sizeof made->future);
+    return made;
+}
+
 int plait_promise_new(plait_promise **promise, plait_future **future)
 {
+    static const pl_work_type no_work;
+    static const pl_origin nowhere = {.type = &no_work};
     if (promise == NULL || future == NULL)
         return pl_fail_null(__func__);
-    *promise = pl_future_new(sizeof **promise, 0);
-    *future = *promise == NULL ? NULL : pl_future_keep(&(*promise)->future);
+    *promise = new_promise(&nowhere, 2);
+    *future = (plait_future *)*promise;
     return *promise == NULL ? pl_fail_memory() : PLAIT_OK;
 }
 
@@ -46,7 +58,8 @@ void plait_promise_free(plait_promise *promise)
         pl_future_complete(
             &promise->future,
             pl_outcome_failed(PLAIT_ELOST, "the promise was freed without a result"));
-    plait_future_free(&promise->future);
+    else
+        plait_future_free(&promise->future);
 }
 
 static int complete(plait_promise *promise, pl_outcome outcome)
@@ -56,7 +69,6 @@ static int complete(plait_promise *promise, pl_outcome outcome)
         promise->completed = true;
         /* Whoever sees the end may free the promise. */
         pl_future_complete(pl_future_keep(future), outcome);
-        plait_future_free(future);
         return PLAIT_OK;
     }
     if (!pl_future_ended(future) && !atomic_exchange(&promise->completed, true)) {
@@ -92,90 +104,93 @@ int plait_promise_reject(plait_promise *promise, const plait_error *error)
     return complete(promise, (pl_outcome){.error = plait_error_keep(error)});
 }
 
-static pl_outcome run_continuation(plait_future *future)
+static void run_continuation(plait_future *future, struct pl_single *latest, pl_outcome *outcome)
 {
+    (void)latest;
     plait_promise *next = (plait_promise *)future;
     const uint64_t mark = pl_error_mark();
-    const int returned = next->fn(future->antecedent, next, next->context);
-    pl_outcome outcome = next->held_back;
+    const int returned = next->fn(next->continuation.antecedent, next, next->context);
+    *outcome = next->held_back;
     if (returned != 0) {
-        pl_outcome_free(&outcome);
-        outcome.error = pl_error_of_callback(mark, returned, "a continuation");
+        pl_outcome_free(outcome);
+        outcome->error = pl_error_of_callback(mark, returned, "a continuation");
     }
-    if (outcome.error != NULL && next->unwatched)
-        pl_log(PLAIT_LOG_ERROR, "%s", outcome.error->message);
-    return outcome;
+    if (outcome->error != NULL && next->unwatched)
+        pl_log(PLAIT_LOG_ERROR, "%s", outcome->error->message);
 }
 
 static void antecedent_ended(pl_listener *listener)
 {
     plait_future *work =
-        (plait_future *)(void *)((char *)listener - offsetof(plait_future, on_antecedent));
+        (plait_future *)(void *)((char *)listener - offsetof(pl_continuation, on_antecedent));
     work->chained = false;
     pl_queue_add(work);
 }
 
-static int chain(plait_future *work, plait_future *antecedent)
+static void chain(pl_continuation *work, plait_future *antecedent)
 {
-    const int code = pl_queue_join(work, PL_CONTINUATIONS,
-                                   (unsigned)work->scope->core[PL_SET_BACKGROUND_JOBS].integer);
-    if (code != PLAIT_OK)
-        return code;
     work->antecedent = pl_future_keep(antecedent);
     bool ended = pl_future_ended(antecedent);
     if (!ended) {
         pl_async_lock();
         ended = pl_future_listen(antecedent);
         if (!ended) {
-            work->chained = true;
+            work->future.chained = true;
             work->on_antecedent.notify = antecedent_ended;
-            TAILQ_INSERT_TAIL(&antecedent->listeners, &work->on_antecedent, link);
+            pl_listener_add(antecedent, &work->on_antecedent);
         }
         pl_async_unlock();
     }
     if (ended)
-        pl_queue_submit(work);
-    return PLAIT_OK;
+        pl_queue_submit(&work->future);
+}
+
+static struct pl_work_queue *queue_of_continuations(plait_scope *scope)
+{
+    return pl_queue_for(scope, PL_CONTINUATIONS,
+                        (unsigned)scope->core[PL_SET_BACKGROUND_JOBS].integer);
 }
 
 int plait_future_then(plait_future *future, plait_then_fn *fn, void *context, plait_future **next)
 {
+    static const pl_work_type continuations = {
+        .kind = PL_CONTINUATION, .run = run_continuation, .queue_in = queue_of_continuations};
     if (next != NULL)
         *next = NULL;
     if (future == NULL || fn == NULL)
         return pl_fail_null(__func__);
-    plait_promise *made = pl_future_new(sizeof *made, 0);
+    const pl_origin *origin = pl_origin_take(&continuations, NULL);
+    if (origin == NULL)
+        return plait_last_error()->code;
+    plait_promise *made = new_promise(origin, next != NULL ? 2 : 1);
     if (made == NULL)
         return pl_fail_memory();
     made->fn = fn;
     made->context = context;
     made->unwatched = next == NULL;
-    int code = pl_work_prepare(&made->future, run_continuation);
-    if (code == PLAIT_OK)
-        code = chain(&made->future, future);
-    if (code == PLAIT_OK && next != NULL)
+    chain(&made->continuation, future);
+    if (next != NULL)
         *next = &made->future;
-    else
-        plait_future_free(&made->future);
-    return code;
+    return PLAIT_OK;
 }
 
-static pl_outcome cancelled(void)
+/* True if the work will not run, and so it falls to this thread to end it. */
+static bool withdraw(plait_future *work)
 {
-    return pl_outcome_failed(PLAIT_ECANCELLED, "the future was cancelled");
-}
-
-static void cancel_work(plait_future *work)
-{
+    bool withdrawn = false;
+    pl_async_lock();
     if (work->chained) {
-        TAILQ_REMOVE(&work->antecedent->listeners, &work->on_antecedent, link);
+        pl_continuation *chained = (pl_continuation *)work;
+        pl_listener_remove(chained->antecedent, &chained->on_antecedent);
         work->chained = false;
-        pl_queue_drop(work, cancelled());
-    } else if (work->antecedent == NULL) {
+        withdrawn = true;
+    } else if (work->origin->type->kind == PL_CONTINUATION) {
+        withdrawn = pl_queue_remove(work);
+    } else {
         pl_queue_cancelled(work); /* the job still runs, to fill in `status` and `out_bytes` */
-    } else if (pl_queue_remove(work)) {
-        pl_queue_drop(work, cancelled());
     }
+    pl_dispatch_and_unlock();
+    return withdrawn;
 }
 
 void plait_future_cancel(plait_future *future)
@@ -183,12 +198,8 @@ void plait_future_cancel(plait_future *future)
     if (future == NULL || pl_future_ended(future))
         return;
     plait_cancel_trigger(&future->cancel);
-    if (future->run != NULL) {
-        pl_async_lock();
-        cancel_work(future);
-        pl_dispatch_and_unlock();
-    } else if (claim(future)) {
-        pl_future_complete(pl_future_keep(future), cancelled());
-        plait_future_free(future);
-    }
+    const bool is_work = future->origin->type->run != NULL;
+    if (is_work ? withdraw(future) : claim(future))
+        pl_future_complete(is_work ? future : pl_future_keep(future),
+                           pl_outcome_failed(PLAIT_ECANCELLED, "the future was cancelled"));
 }

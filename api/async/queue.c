@@ -15,7 +15,7 @@
 
 #include <string.h>
 
-enum { MOST_SLEEPERS = 4096, PREFETCHED = 6 * PL_CACHE_LINE };
+enum { MOST_SLEEPERS = 4096 };
 
 pl_work_queue *_Atomic pl_queues;
 static atomic_bool several_cpus;
@@ -23,10 +23,9 @@ static atomic_bool several_cpus;
 static unsigned sleepers;
 static atomic_uint blind_sleepers;
 
-static pl_work_queue *queue_for(const plait_scope *scope, pl_queue_kind kind, unsigned width)
+static pl_work_queue *queue_for(const char *backend, size_t stack_size, pl_queue_kind kind,
+                                unsigned width)
 {
-    const char *backend = scope->core[PL_SET_BACKEND].text;
-    const size_t stack_size = (size_t)scope->core[PL_SET_STACK_SIZE].integer;
     for (pl_work_queue *first = pl_queues;;) {
         for (pl_work_queue *queue = pl_own_queue(first); queue != NULL;
              queue = pl_own_queue(queue->next))
@@ -60,26 +59,21 @@ bool pl_queues_may_spin(void)
     return atomic_load_explicit(&several_cpus, memory_order_relaxed);
 }
 
-int pl_queue_join(plait_future *work, pl_queue_kind kind, unsigned width)
+pl_work_queue *pl_queue_for(const plait_scope *scope, pl_queue_kind kind, unsigned width)
 {
-    work->queue = queue_for(work->scope, kind, width);
-    if (work->queue == NULL)
-        return pl_fail_memory();
-    atomic_init(&work->references, 2);
-    return PLAIT_OK;
+    pl_work_queue *queue = queue_for(scope->core[PL_SET_BACKEND].text,
+                                     (size_t)scope->core[PL_SET_STACK_SIZE].integer, kind, width);
+    if (queue == NULL)
+        pl_fail_memory();
+    return queue;
 }
 
 static bool heeds_token(const plait_future *work)
 {
-    return work->cancel.parent != NULL && work->queue->kind != PL_CANCELLED;
+    return work->cancel.parent != NULL && !work->evicted;
 }
 
 /* From here to pl_queue_next, the queue's lock is held. */
-
-static bool has_mail(const pl_work_queue *queue)
-{
-    return atomic_load_explicit(&queue->inbox, memory_order_relaxed) != NULL;
-}
 
 void pl_queue_link(pl_work_queue *queue, plait_future *work)
 {
@@ -103,15 +97,25 @@ static void unlink_work(pl_work_queue *queue, plait_future *work)
     --*(work->wanted ? &queue->wanted_count : &queue->other_count);
 }
 
+/* A thread's futures mostly lie at equal distances, and another CPU wrote them. This guesses where
+ * a list leads, so that the cache misses overlap. */
+static void prefetch_beyond(const plait_future *work, const plait_future *next)
+{
+    const uintptr_t guess = (uintptr_t)work + 8 * ((uintptr_t)next - (uintptr_t)work);
+    pl_prefetch_to_write((const void *)guess);
+    pl_prefetch_to_write((const void *)(guess + PL_CACHE_LINE));
+}
+
 static void collect(pl_work_queue *queue)
 {
-    if (!has_mail(queue))
+    if (!pl_queue_has_mail(queue))
         return;
     pl_work_list mail;
     TAILQ_INIT(&mail);
-    plait_future *work = atomic_exchange_explicit(&queue->inbox, NULL, memory_order_acquire);
-    for (plait_future *older; work != NULL; work = older) {
+    plait_future *work = atomic_exchange_explicit(&queue->inbox, PL_ATTENDED, memory_order_acquire);
+    for (plait_future *older; work != NULL && work != PL_ATTENDED; work = older) {
         older = TAILQ_NEXT(work, in_queue);
+        prefetch_beyond(work, older);
         work->queued = true;
         TAILQ_INSERT_HEAD(&mail, work, in_queue);
         queue->other_count++;
@@ -132,10 +136,13 @@ static size_t room_for_others(const pl_work_queue *queue)
                   pl_excess((size_t)queue->width + (blind ? queue->spare : 0), queue->running));
 }
 
-unsigned pl_queue_searchers_needed(const pl_work_queue *queue)
+unsigned pl_queue_searchers_needed(pl_work_queue *queue)
 {
     const size_t room = pl_min(room_for_others(queue), PL_MOST_SEARCHERS);
-    const size_t others = queue->other_count >= room ? room : queue->other_count + has_mail(queue);
+    size_t others = pl_min(queue->other_count, room);
+    if (room > 0 && others == 0 && queue->searching == 0)
+        pl_queue_leave_unattended(queue);
+    others += others < room && pl_queue_has_mail(queue);
     const size_t may_begin = pl_min(queue->wanted_count + others, room_in(queue));
     return (unsigned)pl_min(queue->admitted_count + may_begin, PL_MOST_SEARCHERS);
 }
@@ -152,10 +159,7 @@ static plait_future *begin_next(pl_work_queue *queue)
     if (work != NULL) {
         unlink_work(queue, work);
         queue->running++;
-        /* Prefetch the next work, which another CPU wrote, to overlap its cache misses. */
-        const char *next = (const char *)TAILQ_FIRST(&queue->others);
-        for (size_t at = 0; next != NULL && at < PREFETCHED; at += PL_CACHE_LINE)
-            __builtin_prefetch(next + at, 1);
+        prefetch_beyond(work, TAILQ_FIRST(&queue->others));
     }
     return work;
 }
@@ -194,14 +198,14 @@ static void close_queue(pl_work_queue *queue)
 
 void pl_queue_add(plait_future *work)
 {
-    pl_work_queue *queue = pl_queue_open(work->queue);
+    pl_work_queue *queue = pl_queue_open(pl_queue_of(work));
     pl_queue_link(queue, work);
     close_queue(queue);
 }
 
 bool pl_queue_remove(plait_future *work)
 {
-    pl_work_queue *queue = pl_queue_open(work->queue);
+    pl_work_queue *queue = pl_queue_open(pl_queue_of(work));
     const bool queued = work->queued;
     if (queued)
         unlink_work(queue, work);
@@ -209,25 +213,25 @@ bool pl_queue_remove(plait_future *work)
     return queued;
 }
 
-void pl_queue_drop(plait_future *work, pl_outcome outcome)
+/* Cancelled work has a queue of its own. Without memory for that, it waits for its turn. */
+static void evict(plait_future *work)
 {
-    pl_future_end(work, outcome);
-    /* This cannot free the work: pl_future_end holds a reference until the lock is given up. */
-    atomic_fetch_sub(&work->references, 1);
+    pl_work_queue *queue = work->origin->queue;
+    if (queue->cancelled == NULL)
+        queue->cancelled = queue_for(queue->backend, queue->stack_size, PL_CANCELLED, 1);
+    work->evicted = queue->cancelled != NULL;
+    pl_queue_add(work);
 }
 
 void pl_queue_cancelled(plait_future *work)
 {
-    pl_work_queue *queue = queue_for(work->scope, PL_CANCELLED, 1);
-    if (queue != NULL && queue != work->queue && pl_queue_remove(work)) {
-        work->queue = queue;
-        pl_queue_add(work);
-    }
+    if (!work->evicted && pl_queue_remove(work))
+        evict(work);
 }
 
 static void want(plait_future *work, bool only_if_room)
 {
-    pl_work_queue *queue = pl_queue_open(work->queue);
+    pl_work_queue *queue = pl_queue_open(pl_queue_of(work));
     const bool queued = work->queued;
     if (!work->wanted && (!only_if_room || (queued && room_in(queue) > 0))) {
         if (queued)
@@ -246,13 +250,13 @@ void pl_queue_want(plait_future *work)
 
 void pl_queue_want_if_room(plait_future *work)
 {
-    if (work->queue != NULL)
+    if (work->origin->queue != NULL)
         want(work, true);
 }
 
 int pl_queue_may_sleep(const plait_future *work)
 {
-    if (work->queue == NULL || sleepers < MOST_SLEEPERS)
+    if (work->origin->queue == NULL || sleepers < MOST_SLEEPERS)
         return PLAIT_OK;
     return pl_fail(PLAIT_ELIMIT,
                    "%d background calls are waiting already, each on a thread; use "
@@ -279,9 +283,9 @@ static bool stands_still(pl_work_queue *queue, double now)
 void pl_queue_sleep(plait_future *work, bool blind)
 {
     pl_global_on_fork(PL_GLOBAL_WAITS, after_fork);
-    if (work != NULL && work->queue != NULL) {
+    if (work != NULL && work->origin->queue != NULL) {
         sleepers++;
-        pl_work_queue *queue = pl_queue_open(work->queue);
+        pl_work_queue *queue = pl_queue_open(pl_queue_of(work));
         queue->asleep += work->waits++ == 0;
         if (blind)
             stands_still(queue, pl_now());
@@ -295,9 +299,9 @@ void pl_queue_sleep(plait_future *work, bool blind)
 
 void pl_queue_wake(plait_future *work, bool blind)
 {
-    if (work != NULL && work->queue != NULL) {
+    if (work != NULL && work->origin->queue != NULL) {
         sleepers--;
-        pl_work_queue *queue = pl_queue_open(work->queue);
+        pl_work_queue *queue = pl_queue_open(pl_queue_of(work));
         queue->asleep -= --work->waits == 0;
         close_queue(queue);
     }
@@ -333,7 +337,6 @@ static void sift(pl_work_queue *queue, pl_work_list *list, pl_work_list *found)
 
 void pl_queue_move_triggered(pl_work_queue *queue)
 {
-    pl_work_queue *cancelled = NULL;
     pl_work_list found;
     TAILQ_INIT(&found);
     pl_queue_open(queue);
@@ -342,8 +345,6 @@ void pl_queue_move_triggered(pl_work_queue *queue)
     close_queue(queue);
     for (plait_future *work; (work = TAILQ_FIRST(&found)) != NULL;) {
         TAILQ_REMOVE(&found, work, in_queue);
-        if (cancelled != NULL || (cancelled = queue_for(work->scope, PL_CANCELLED, 1)) != NULL)
-            work->queue = cancelled;
-        pl_queue_add(work);
+        evict(work);
     }
 }

@@ -7,23 +7,28 @@
 
 typedef enum pl_queue_kind { PL_CALLS, PL_JOBS, PL_CONTINUATIONS, PL_CANCELLED } pl_queue_kind;
 
-/* These four are called without the lock. */
+/* How often this thread has spun for a future since it last submitted work. */
+extern PL_THREAD_LOCAL unsigned pl_waits_in_a_row;
 
-/* Gives new, prepared work its queue, which takes a reference. */
-int pl_queue_join(plait_future *work, pl_queue_kind kind, unsigned width);
+/* These are called without the lock. */
+
+/* NULL with this thread's error set. */
+struct pl_work_queue *pl_queue_for(const plait_scope *scope, pl_queue_kind kind, unsigned width);
+/* Queues new work, and takes over a reference. */
 void pl_queue_submit(plait_future *work);
-/* Ends a future that only this thread may end, and that it has a reference to. */
+/* Ends a future that only this thread may end, and gives up a reference. */
 void pl_future_complete(plait_future *future, pl_outcome outcome);
 /* Whether another CPU could run work while this one spins. */
 bool pl_queues_may_spin(void);
+/* A thread begins to wait for work of this queue, so that should start without delay. If the thread
+ * is about to sleep, it leaves a CPU free for that. */
+void pl_queue_hurry(struct pl_work_queue *queue, bool sleeping);
 
 /* The rest need the lock, and pl_dispatch_and_unlock after them. */
 
 void pl_queue_add(plait_future *work);
 /* False if the work was not queued. */
 bool pl_queue_remove(plait_future *work);
-/* Ends work that has not begun and is not queued. */
-void pl_queue_drop(plait_future *work, pl_outcome outcome);
 /* Queued work that was cancelled need not wait for its turn to say so. */
 void pl_queue_cancelled(plait_future *work);
 

@@ -28,13 +28,19 @@ static void destroy(plait_future *future)
     plait_error_free(((plait_runner *)future)->error);
 }
 
+static void call_function(plait_future *future, struct pl_single *latest, pl_outcome *outcome);
+
+static const pl_work_type runners = {.kind = PL_RUNNER, .run = call_function, .destroy = destroy};
+
 int plait_runner_new(plait_runner **runner)
 {
     if (runner == NULL)
         return pl_fail_null(__func__);
-    if ((*runner = pl_future_new(sizeof **runner, 0)) == NULL)
+    static const pl_origin unstarted = {.type = &runners};
+    plait_runner *made = *runner = pl_future_new(&unstarted, 1, 0, sizeof *made);
+    if (made == NULL)
         return pl_fail_memory();
-    (*runner)->future.destroy = destroy;
+    *made = (plait_runner){.future = made->future};
     return PLAIT_OK;
 }
 
@@ -55,17 +61,18 @@ static status status_of(plait_runner *runner)
     return now;
 }
 
-static pl_outcome call_function(plait_future *future)
+static void call_function(plait_future *future, struct pl_single *latest, pl_outcome *outcome)
 {
+    (void)latest;
     plait_runner *runner = (plait_runner *)future;
     const uint64_t mark = pl_error_mark();
     const int returned = runner->fn(runner, &runner->value, runner->context);
     if (returned == 0)
-        return (pl_outcome){0};
+        return;
     const plait_error *error = pl_error_of_callback(mark, returned, "the runner's function");
     if (status_of(runner).error != NULL)
         pl_log(PLAIT_LOG_ERROR, "%s", error->message);
-    return (pl_outcome){.error = error};
+    outcome->error = error;
 }
 
 static void finish(plait_future *future, pl_outcome outcome)
@@ -74,14 +81,17 @@ static void finish(plait_future *future, pl_outcome outcome)
     if (pl_future_ended(future))
         pl_outcome_free(&outcome); /* in the child of a function that forked */
     else
-        pl_future_end(future, outcome);
+        pl_future_end(future, &outcome);
     pl_dispatch_and_unlock();
     plait_future_free(future);
 }
 
 static void *thread_body(void *future)
 {
-    finish(future, pl_work_run(future, finish, NULL));
+    pl_outcome outcome;
+    pl_work_prepare(finish, NULL);
+    pl_work_run(future, NULL, &outcome);
+    finish(future, outcome);
     return NULL;
 }
 
@@ -90,8 +100,9 @@ static int spawn(plait_runner *runner)
 {
     plait_future *future = &runner->future;
     pthread_t thread;
-    const int number = pl_thread_spawn(
-        &thread, (size_t)future->scope->core[PL_SET_STACK_SIZE].integer, thread_body, future);
+    const int number =
+        pl_thread_spawn(&thread, (size_t)future->origin->scope->core[PL_SET_STACK_SIZE].integer,
+                        thread_body, future);
     if (number != 0)
         return pl_fail_errno(number, "cannot start a runner's thread");
     pthread_detach(thread);
@@ -104,25 +115,24 @@ int plait_runner_run(plait_runner *runner, plait_run_fn *fn, void *context)
     if (runner == NULL || fn == NULL)
         return pl_fail_null(__func__);
     /* Loading the settings takes a lock that must be taken before ours. */
-    const plait_scope *scope = pl_scope_current();
-    if (scope->error != NULL)
-        return pl_fail_with(scope->error);
+    const pl_origin *origin = pl_origin_take(&runners, NULL);
+    if (origin == NULL)
+        return plait_last_error()->code;
     pl_async_lock();
-    int code = PLAIT_OK;
     if (runner->started) {
-        code = pl_fail(PLAIT_ESTATE, "a runner runs once; make another with plait_runner_new");
-    } else {
-        runner->started = true;
-        runner->fn = fn;
-        runner->context = context;
-        runner->future.forks = pl_forks;
-        code = pl_work_prepare(&runner->future, call_function);
-        if (code == PLAIT_OK)
-            code = spawn(runner);
-        if (code != PLAIT_OK)
-            pl_future_end(&runner->future,
-                          (pl_outcome){.error = plait_error_keep(plait_last_error())});
+        pl_async_unlock();
+        pl_origin_free(origin);
+        return pl_fail(PLAIT_ESTATE, "a runner runs once; make another with plait_runner_new");
     }
+    runner->started = true;
+    runner->fn = fn;
+    runner->context = context;
+    runner->future.forks = pl_forks;
+    runner->future.origin = origin;
+    const int code = spawn(runner);
+    if (code != PLAIT_OK)
+        pl_future_end(&runner->future,
+                      &(pl_outcome){.error = plait_error_keep(plait_last_error())});
     pl_async_unlock();
     return code;
 }
@@ -166,7 +176,7 @@ int plait_runner_report(plait_runner *runner, const plait_error *error)
     const plait_error *made = pl_error_new(&like, pl_error_raw_trace(error),
                                            "a thread of the runner failed: %s", error->message);
     pl_async_lock();
-    const bool first = runner->error == NULL && runner->future.outcome.error == NULL;
+    const bool first = runner->error == NULL && runner->future.error == NULL;
     if (first)
         runner->error = made;
     pl_async_unlock();

@@ -8,6 +8,9 @@
 
 /* A wait spins for so long first, which is about what a sleep and a wake-up cost. */
 #define SPIN_SECONDS 20e-6
+/* A thread that waits so often, and submits nothing, has caught up with a worker. */
+#define CATCHING_UP 4U
+#define LOOK_SECONDS 2e-6
 
 /* A thread that waits for any of `futures`. */
 typedef struct pl_sleeper {
@@ -33,10 +36,16 @@ int plait_forbid_waits(int forbidden)
     return was;
 }
 
+/* Of a continuation that is chained. */
+static plait_future *antecedent_of(const plait_future *future)
+{
+    return ((const pl_continuation *)future)->antecedent;
+}
+
 static plait_future *first_in_chain(plait_future *future)
 {
     while (future->chained)
-        future = future->antecedent;
+        future = antecedent_of(future);
     return future;
 }
 
@@ -50,8 +59,8 @@ static uint64_t need(const void *futures, size_t index)
 /* Marks a future, and those that it continues, as waited for, so that they may start sooner. */
 static void want(plait_future *future)
 {
-    for (; future != NULL && future->queue != NULL;
-         future = future->chained ? future->antecedent : NULL)
+    for (; future != NULL && future->origin->queue != NULL;
+         future = future->chained ? antecedent_of(future) : NULL)
         pl_queue_want(future);
 }
 
@@ -72,7 +81,7 @@ static int fall_asleep(pl_sleeper *sleeper)
         if (sleeper->work != NULL)
             want(sleeper->futures[i]);
         if (sleeper->futures[i] != NULL)
-            sleeper->blind |= first_in_chain(sleeper->futures[i])->queue == NULL;
+            sleeper->blind |= first_in_chain(sleeper->futures[i])->origin->queue == NULL;
     }
     if (code == PLAIT_OK && sleeper->work != NULL)
         code = pl_queue_may_sleep(sleeper->work);
@@ -105,7 +114,7 @@ static void sleep_with(pl_sleeper *sleeper, waker *wakers)
     for (size_t i = 0; i < sleeper->count; i++) {
         wakers[i] = (waker){.listener.notify = on_end, .sleeper = sleeper};
         if (sleeper->futures[i] != NULL)
-            TAILQ_INSERT_TAIL(&sleeper->futures[i]->listeners, &wakers[i].listener, link);
+            pl_listener_add(sleeper->futures[i], &wakers[i].listener);
     }
     const bool keeps_watch = sleeper->blind || sleeper->holder;
     for (double left; !sleeper->awake && (left = sleeper->deadline - pl_now()) > 0;) {
@@ -121,7 +130,7 @@ static void sleep_with(pl_sleeper *sleeper, waker *wakers)
     wake(sleeper);
     for (size_t i = 0; i < sleeper->count; i++)
         if (sleeper->futures[i] != NULL && !pl_future_has_outcome(sleeper->futures[i]))
-            TAILQ_REMOVE(&sleeper->futures[i]->listeners, &wakers[i].listener, link);
+            pl_listener_remove(sleeper->futures[i], &wakers[i].listener);
 }
 
 static int sleep_for(plait_future *const *futures, size_t count, double deadline)
@@ -162,14 +171,26 @@ static size_t first_ended(plait_future *const *futures, size_t count)
 /* Background work does not spin: it must first give up its place. */
 static void spin_for(const plait_future *future, double timeout)
 {
+    static const _Atomic uint32_t never;
     const pl_lineage *lineage = &pl_self.context.lineage;
-    if (future->run != NULL && lineage->running == NULL && !lineage->never_waits &&
-        pl_queues_may_spin())
-        pl_spin_while(&future->state, 0, pl_sooner(timeout, SPIN_SECONDS));
+    if (future->origin->type->run == NULL || lineage->running != NULL || lineage->never_waits ||
+        !pl_queues_may_spin())
+        return;
+    pl_queue_hurry(future->origin->queue, false);
+    /* To look at once would take each future's cache line from its worker as that writes it. */
+    if (pl_waits_in_a_row++ >= CATCHING_UP)
+        pl_spin_while(&never, 0, pl_sooner(timeout, LOOK_SECONDS));
+    const uint32_t state = atomic_load_explicit(&future->state, memory_order_relaxed);
+    if ((state & PL_ENDED) == 0)
+        pl_spin_while(&future->state, state, pl_sooner(timeout, SPIN_SECONDS));
 }
 
 static int sleep_unless_ended(plait_future *const *futures, size_t count, double deadline)
 {
+    struct pl_work_queue *hurried = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (futures[i] != NULL && futures[i]->origin->queue != hurried)
+            pl_queue_hurry(hurried = futures[i]->origin->queue, true);
     pl_async_lock();
     size_t i = 0;
     while (i < count && (futures[i] == NULL || !pl_future_listen(futures[i])))
@@ -241,10 +262,9 @@ int plait_future_get(plait_future *future, plait_bytes *value)
     const int code = pl_future_ended(future) ? PLAIT_OK : plait_future_wait(future, PLAIT_FOREVER);
     if (code != PLAIT_OK)
         return code;
-    const plait_error *error = pl_future_error(future);
-    if (error != NULL)
-        return pl_fail_taking(error);
+    if (!pl_future_has_outcome(future) || future->error != NULL)
+        return pl_fail_taking(pl_future_error(future));
     if (value != NULL)
-        *value = future->outcome.value;
+        *value = future->value;
     return PLAIT_OK;
 }

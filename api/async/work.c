@@ -11,24 +11,6 @@ static PL_THREAD_LOCAL struct {
     pl_finish_fn *finish;
 } current;
 
-int pl_work_prepare(plait_future *work, pl_outcome (*run)(plait_future *work))
-{
-    plait_scope *scope = pl_scope_current();
-    if (scope->error != NULL)
-        return pl_fail_with(scope->error);
-    work->run = run;
-    work->scope = pl_scope_keep(scope);
-    work->float_mode = pl_float_mode();
-    const pl_frame *frame = pl_self.context.frame;
-    if (frame != NULL) {
-        work->item_scopes[0] = pl_scope_keep(frame->scope);
-        while (frame->parent != NULL)
-            frame = frame->parent;
-        work->item_scopes[1] = pl_scope_keep(frame->scope);
-    }
-    return PLAIT_OK;
-}
-
 static void thread_ends(void)
 {
     plait_future *work = pl_future_of(&current.hold);
@@ -38,29 +20,43 @@ static void thread_ends(void)
                                                             "from within a callback"));
 }
 
-pl_outcome pl_work_run(plait_future *work, pl_finish_fn *finish, void (*on_stall)(pl_hold *, bool))
+/* Work that an item starts nests as the item's own maps do, but its starter is not blocked. */
+__attribute__((noinline)) static void run_in_item(plait_future *work, struct pl_single *latest,
+                                                  pl_outcome *outcome)
 {
-    /* Work that an item starts nests as the item's own maps do, but its starter is not blocked. */
-    const pl_frame outermost = {.scope = work->item_scopes[1]};
-    const pl_frame innermost = {.parent = &outermost, .scope = work->item_scopes[0]};
-    current.hold = (pl_hold){.resource = (uintptr_t)work,
-                             .stamp = pl_fork_stamp(),
-                             .kind = PL_HOLD_WORK,
-                             .on_stall = on_stall};
-    pl_self.context = (pl_context){.frame = innermost.scope != NULL ? &innermost : NULL,
-                                   .scope = work->scope,
-                                   .lineage.running = &current.hold};
-    pl_float_mode_set(work->float_mode);
+    const pl_frame outermost = {.scope = work->origin->item_scopes[1]};
+    const pl_frame innermost = {.parent = &outermost, .scope = work->origin->item_scopes[0]};
+    pl_self.context.frame = &innermost;
+    work->origin->type->run(work, latest, outcome);
+    pl_self.context.frame = NULL;
+}
+
+void pl_work_prepare(pl_finish_fn *finish, void (*on_stall)(pl_hold *, bool))
+{
+    current.hold = (pl_hold){.stamp = pl_fork_stamp(), .kind = PL_HOLD_WORK, .on_stall = on_stall};
     current.finish = finish;
     pl_at_thread_exit(PL_EXIT_ASYNC, thread_ends);
+}
 
-    const pl_outcome outcome = work->run(work);
+void pl_work_run(plait_future *work, struct pl_single *latest, pl_outcome *outcome)
+{
+    const pl_origin *origin = work->origin;
+    atomic_store_explicit(&current.hold.resource, (uintptr_t)work, memory_order_relaxed);
+    pl_self.context = (pl_context){.scope = origin->scope, .lineage.running = &current.hold};
+    pl_float_mode_set(origin->float_mode);
+    *outcome = (pl_outcome){0};
+
+    if (origin->item_scopes[0] != NULL)
+        run_in_item(work, latest, outcome);
+    else
+        origin->type->run(work, latest, outcome);
 
     atomic_store_explicit(&current.hold.resource, 0, memory_order_relaxed);
     if (pl_self.context.held != NULL)
         pl_locks_abandon();
-    pl_scope_unwind();
+    if (pl_self.context.pushed > 0)
+        pl_scope_unwind();
     pl_self.context = (pl_context){0};
-    pl_error_clear();
-    return outcome;
+    if (pl_self.error != NULL)
+        pl_error_clear();
 }

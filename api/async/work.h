@@ -4,12 +4,12 @@
 
 #include "async/future.h"
 
-/* Notes this thread's scope and floating-point mode. Fails if the scope is bad. */
-int pl_work_prepare(plait_future *work, pl_outcome (*run)(plait_future *work));
-
-/* Runs it on this thread. If the thread ends inside it, `finish` is given an error.
- * `on_stall` is for its pl_hold, and may be NULL. */
+/* Comes before a thread runs work. If the thread ends inside that, `finish` is given an error.
+ * `on_stall` is for the work's pl_hold, and may be NULL. */
 typedef void pl_finish_fn(plait_future *work, pl_outcome outcome);
-pl_outcome pl_work_run(plait_future *work, pl_finish_fn *finish, void (*on_stall)(pl_hold *, bool));
+void pl_work_prepare(pl_finish_fn *finish, void (*on_stall)(pl_hold *, bool));
+
+/* Runs it on this thread, and sets `*outcome`. `latest` is for its type's `run`. */
+void pl_work_run(plait_future *work, struct pl_single *latest, pl_outcome *outcome);
 
 #endif

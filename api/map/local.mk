@@ -10,4 +10,6 @@ api_libplait_la_SOURCES += \
 	api/map/run.c \
 	api/map/run.h \
 	api/map/serve.c \
-	api/map/share.c
+	api/map/share.c \
+	api/map/single.c \
+	api/map/single.h
