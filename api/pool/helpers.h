@@ -38,6 +38,7 @@ typedef struct pl_census {
     atomic_uint awake;
     atomic_uint records; /* pl_helper_at takes numbers below this */
     atomic_uint cpus;
+    atomic_uint background; /* pieces of such work, each with a thread beyond the jobs' */
 } pl_census;
 
 extern pl_census pl_helpers;

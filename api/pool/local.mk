@@ -10,5 +10,7 @@ api_libplait_la_SOURCES += \
 	api/pool/fence.h \
 	api/pool/helpers.c \
 	api/pool/helpers.h \
+	api/pool/idle.c \
+	api/pool/idle.h \
 	api/pool/pool.c \
 	api/pool/pool.h

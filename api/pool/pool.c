@@ -1,4 +1,4 @@
-/* What the pool's threads do between two pieces of work, and how many of them there are. Every
+/* How work gets to the pool's threads, and how many of them there are. Every
  * atomic access without a stated order is sequentially consistent. */
 #include "pool/pool.h"
 
@@ -7,19 +7,12 @@
 #include "common/clock.h"
 #include "common/size.h"
 #include "pool/background.h"
-#include "pool/helpers.h"
+#include "pool/idle.h"
 #include "settings/log.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-/* In a run of jobs the next one comes within this time, and finds no watch to be handed on. */
-#define GRACE_SECONDS 2e-6
-#define LOOK_SECONDS 1e-6
-#define SPIN_SECONDS 100e-6
-/* For a program that pauses between its jobs for a little longer than that. */
-#define LONG_SPIN_SECONDS 300e-6
-#define NAP_SECONDS 200e-6
 #define STALL_SECONDS 10e-3
 #define SPARE_THREADS 8U
 #define LEAST_STACK ((size_t)8 << 20)
@@ -28,13 +21,9 @@ struct pl_background {
     _Atomic uint32_t done;
 };
 
-pl_watch pl_pool;
-PL_THREAD_LOCAL pl_footprint pl_own_footprint;
-
 /* How many threads there may be, beyond pl_pool.shared. */
 static struct {
-    _Alignas(PL_CACHE_LINE) atomic_uint background;
-    atomic_uint set_aside;
+    _Alignas(PL_CACHE_LINE) atomic_uint set_aside;
     atomic_uint blocked; /* helpers that sleep in an item while a job lacks threads */
     atomic_uint users;
     atomic_uint warned_at;
@@ -44,10 +33,7 @@ static struct {
 static PL_THREAD_LOCAL struct {
     pl_helper *helper;
     pid_t id;
-    pl_board *last_board;
-    bool busy;    /* its mailbox says so */
-    bool napping; /* it watches, but leaves its CPU to others and so is not counted as awake */
-    bool patient; /* its last sleep was short */
+    bool busy; /* its mailbox says so */
     bool in_background;
     bool user;
 } own;
@@ -56,12 +42,12 @@ static void *serve(void *argument);
 
 static unsigned most_threads(void)
 {
-    return pl_pool.shared + demand.background + demand.set_aside + demand.blocked;
+    return pl_pool.shared + pl_helpers.background + demand.set_aside + demand.blocked;
 }
 
 static bool is_abandoned(void)
 {
-    return demand.users == 0 && demand.background == 0;
+    return demand.users == 0 && pl_helpers.background == 0;
 }
 
 /* A thread that cannot start only means fewer workers. */
@@ -170,7 +156,7 @@ static void dismiss_if_abandoned(void)
 
 static void end_background(void)
 {
-    demand.background--;
+    pl_helpers.background--;
     dismiss_if_abandoned();
 }
 
@@ -198,7 +184,7 @@ static void in_child(void)
     own.user = true;
     pl_at_thread_exit(PL_EXIT_POOL, thread_ends);
     demand.users = 1;
-    demand.background = demand.set_aside = demand.blocked = demand.warned_at = 0;
+    pl_helpers.background = demand.set_aside = demand.blocked = demand.warned_at = 0;
     demand.monitored = false;
     pl_pool.watchers = 0;
     pl_pool.lapsed = PL_LAPSED;
@@ -241,11 +227,6 @@ void pl_pool_set_aside(int helpers)
         pl_pool.lapsed = PL_LAPSED;
 }
 
-unsigned pl_pool_cpus(void)
-{
-    return atomic_load_explicit(&pl_helpers.cpus, memory_order_relaxed);
-}
-
 pl_helper *pl_pool_self(void)
 {
     return own.helper;
@@ -258,109 +239,6 @@ void pl_pool_finishing(void)
         return;
     pl_helper_set_idle(own.helper);
     own.busy = false;
-}
-
-/* Only as many spin as there are CPUs beside the caller's. */
-static bool may_spin(void)
-{
-    return atomic_load_explicit(&pl_helpers.awake, memory_order_relaxed) + own.napping <
-           pl_pool_cpus() + atomic_load_explicit(&demand.background, memory_order_relaxed);
-}
-
-/* False as soon as something is in the mailbox. Relaxed, since pl_helper_settle reads it again. */
-static bool spin(pl_helper *self, double seconds)
-{
-    const double until = pl_now() + seconds;
-    for (unsigned turn = 1; atomic_load_explicit(&self->state, memory_order_relaxed) == PL_IDLE;
-         turn++) {
-        if (turn % 8 == 0 && pl_now() >= until)
-            return true;
-        plait_cpu_pause();
-    }
-    return false;
-}
-
-static double patience(void)
-{
-    return own.patient ? LONG_SPIN_SECONDS : SPIN_SECONDS;
-}
-
-static void set_napping(bool napping)
-{
-    if (napping != own.napping)
-        pl_helpers.awake += napping ? -1U : 1U;
-    own.napping = napping;
-}
-
-static bool rest(pl_helper *self, double seconds)
-{
-    set_napping(!may_spin());
-    if (!own.napping)
-        return spin(self, seconds);
-    /* A sender wakes only a helper that is asleep, so this nap may delay its mail. */
-    pl_futex_wait(&self->state, PL_IDLE, NAP_SECONDS);
-    return self->state == PL_IDLE;
-}
-
-/* One pass over the board. It ends early with a grant, or with something in the mailbox. */
-static bool look(pl_helper *self, pl_grant *grant, uintptr_t *activity)
-{
-    pl_search search;
-    pl_search_begin(&search, own.last_board);
-    while (pl_search_next(&search)) {
-        if (!pl_search_proven(&search) && !(own.napping ? rest : spin)(self, PL_HEAD_START))
-            return false;
-        if (!pl_search_lasts(&search))
-            continue;
-        uint32_t idle = PL_IDLE;
-        if (!atomic_compare_exchange_strong(&self->state, &idle, PL_TAKING))
-            return false;
-        if (pl_search_take(&search, NULL, grant)) {
-            self->state = PL_BUSY;
-            own.busy = true;
-            own.last_board = search.board;
-            return true;
-        }
-        pl_helper_set_idle(self);
-    }
-    *activity = search.activity;
-    return false;
-}
-
-/* Each watcher reads every thread's postings, so their number grows as the logarithm of the CPUs'.
- */
-static bool begin_watch(void)
-{
-    const unsigned most = 31U - (unsigned)__builtin_clz(pl_helpers.cpus | 2);
-    for (unsigned count = pl_pool.watchers; count < most;)
-        if (atomic_compare_exchange_weak(&pl_pool.watchers, &count, count + 1))
-            return true;
-    return false;
-}
-
-/* Until there is a grant or mail, or nothing has been posted for a while. */
-static bool watch(pl_helper *self, pl_grant *grant)
-{
-    uintptr_t seen = 0;
-    bool granted = false;
-    for (double active = pl_now();;) {
-        uintptr_t activity = seen;
-        granted = look(self, grant, &activity);
-        if (granted || self->state != PL_IDLE)
-            break;
-        if (activity != seen)
-            active = pl_now();
-        else if (pl_now() - active >= patience())
-            break;
-        if (!rest(self, activity != seen ? PL_HEAD_START : LOOK_SECONDS))
-            break;
-        seen = activity;
-    }
-    set_napping(false);
-    /* A poster either sees one of these, or has posted before the last look. */
-    pl_pool.watchers--;
-    pl_pool.lapsed = PL_LAPSED;
-    return granted || (self->state == PL_IDLE && look(self, grant, &seen));
 }
 
 static void run_mail(pl_helper *self, const pl_mail *mail)
@@ -386,27 +264,14 @@ static void run_mail(pl_helper *self, const pl_mail *mail)
     }
 }
 
-static void fetch_footprint(void)
-{
-    const pl_footprint *last = &pl_own_footprint;
-    for (size_t i = 0; i < sizeof last->written / sizeof *last->written; i++)
-        pl_prefetch_to_write(last->written[i]);
-    for (size_t i = 0; i < sizeof last->read / sizeof *last->read; i++)
-        for (size_t at = 0; at < last->read[i].size; at += PL_CACHE_LINE)
-            __builtin_prefetch((const void *)((uintptr_t)last->read[i].start + at));
-}
-
 /* Returns false when the thread is to end. */
 static bool await_mail(pl_helper *self, pl_mail *mail)
 {
     bool on_duty = false; /* a poster may count on this thread to watch */
-    if (may_spin())
-        spin(self, GRACE_SECONDS);
+    pl_idle_pause(self);
     for (;;) {
-        uint32_t state = atomic_load_explicit(&self->state, memory_order_relaxed);
-        if (state == PL_RESERVED || state == PL_MAILED)
-            fetch_footprint();
-        state = pl_helper_settle(self);
+        pl_idle_fetch(self);
+        uint32_t state = pl_helper_settle(self);
         if (state == PL_MAILED && atomic_compare_exchange_strong(&self->state, &state, PL_BUSY)) {
             own.busy = true;
             *mail = self->mail;
@@ -417,19 +282,19 @@ static bool await_mail(pl_helper *self, pl_mail *mail)
         if (state != PL_IDLE && !nudged)
             continue;
         *mail = (pl_mail){0};
-        uintptr_t unused = 0;
-        const bool watches = !is_abandoned() && begin_watch();
+        const bool watches = !is_abandoned() && pl_idle_begin_watch();
         on_duty |= watches || nudged;
-        if (watches ? watch(self, &mail->grant) : nudged && look(self, &mail->grant, &unused))
+        if (watches ? pl_idle_watch(self, &mail->grant)
+                    : nudged && pl_idle_look(self, &mail->grant)) {
+            own.busy = true;
             break;
-        if (self->state != PL_IDLE || (!watches && may_spin() && !spin(self, patience())))
+        }
+        if (self->state != PL_IDLE || (!watches && !pl_idle_spin(self)))
             continue;
         on_duty = false;
         if (pl_helper_retire(self, is_abandoned() ? 0 : most_threads() + SPARE_THREADS))
             return false;
-        const double since = pl_now();
-        pl_helper_sleep(self);
-        own.patient = pl_now() - since < LONG_SPIN_SECONDS - SPIN_SECONDS;
+        pl_idle_sleep(self);
     }
     /* Two more for each that finds work, so that a wide job has all its threads in a few steps. */
     if (mail->grant.more && nudge_another())
@@ -457,7 +322,7 @@ int pl_background_start(pl_background **handle, size_t stack_size, void (*body)(
     if (handle != NULL && (mail.handle = calloc(1, sizeof *mail.handle)) == NULL)
         return pl_fail_memory();
     become_user();
-    demand.background++;
+    pl_helpers.background++;
     int failure = 0;
     uint32_t was = 0;
     pl_helper *helper = pl_helper_find(stack_size, false, &was);
@@ -528,7 +393,7 @@ static void *monitor(void *unused)
 void pl_pool_starved(void)
 {
     /* With one caller, a helper that is not idle is only on its way back. */
-    if (demand.monitored || (demand.users + demand.background < 2 && demand.set_aside == 0) ||
+    if (demand.monitored || (demand.users + pl_helpers.background < 2 && demand.set_aside == 0) ||
         atomic_exchange(&demand.monitored, true))
         return;
     pthread_t thread;

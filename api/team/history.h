@@ -3,15 +3,10 @@
 #ifndef PL_HISTORY_H
 #define PL_HISTORY_H
 
-#include <plait/map.h>
-
-#include <stdbool.h>
+#include "job/job.h"
 
 /* A job that takes less than this many seconds on one thread is better off alone. */
 #define PL_WORTH_SHARING 1.2e-6F
-/* In a job of less than this for each worker, three system calls would show. */
-#define PL_BRIEF 15e-6F
-#define PL_STEADY 16U
 
 typedef struct pl_timing {
     plait_fn *fn;
@@ -33,7 +28,24 @@ typedef struct pl_stopwatch {
     double busy;
     size_t calls;  /* of its own share */
     size_t stolen; /* from others' */
+    double
+        ended; /* when the member with the last share finished; before `start` if it never came */
 } pl_stopwatch;
+
+/* How a job that is not short starts. */
+typedef struct pl_split {
+    unsigned shares; /* see pl_team for these three */
+    size_t first;
+    size_t grain;
+    bool brief;  /* it is expected to take microseconds */
+    bool steady; /* and so did many before it */
+    bool timed;  /* pl_timing_learn must follow */
+} pl_split;
+
+/* If it `may_be_few`, a brief job has only the shares that pay. */
+pl_split pl_timing_split(pl_timing *timing, const pl_job *job, bool may_be_few);
+void pl_timing_learn(pl_timing *timing, const pl_job *job, const pl_split *split,
+                     const pl_stopwatch *watch);
 
 /* The entry for `fn`, which may be another function's so far. */
 static inline pl_timing *pl_history_of(pl_history *history, plait_fn *fn)

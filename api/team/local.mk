@@ -4,6 +4,7 @@ api_libplait_la_SOURCES += \
 	api/team/gate.c \
 	api/team/gate.h \
 	api/team/gates.c \
+	api/team/history.c \
 	api/team/history.h \
 	api/team/ranges.c \
 	api/team/ranges.h \

@@ -9,19 +9,8 @@
 #include "pool/fence.h"
 #include "team/ranges.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* A theft moves several cache lines there and back, and the items' data too. */
-#define GRAIN_SECONDS 1.5e-6F
-/* One more member pays only if it gets so much work. */
-#define SHARE_SECONDS (PL_WORTH_SHARING / 2)
-/* The caller hears so much later that a helper has finished. */
-#define NEWS_SECONDS 100e-9
-#define CLOCK_SECONDS 35e-9
-/* A function that takes as long as expected is timed once in so many jobs. */
-#define TIMED_EVERY 8U
 
 static inline size_t run_calls(pl_executor *executor, size_t at)
 {
@@ -170,85 +159,6 @@ static bool have_ranges(pl_gate *gate, pl_job *job)
     return true;
 }
 
-/* The costs of sharing are stated for a machine that reads its clock in CLOCK_SECONDS. On a slower
- * one, or under an emulator, they are higher in proportion. */
-static float machine_speed(void)
-{
-    static _Atomic float known;
-    float speed = atomic_load_explicit(&known, memory_order_relaxed);
-    if (speed > 0)
-        return speed;
-    double least = 1;
-    for (int i = 0; i < 16; i++) {
-        const double before = pl_now();
-        least = pl_sooner(least, pl_now() - before);
-    }
-    speed = (float)(CLOCK_SECONDS / (least > CLOCK_SECONDS ? least : CLOCK_SECONDS));
-    atomic_store_explicit(&known, speed, memory_order_relaxed);
-    return speed;
-}
-
-static void learn(pl_timing *timing, const pl_job *job, const pl_stopwatch *watch)
-{
-    const float speed = machine_speed();
-    const float count = (float)job->items.count;
-    const float whole = (float)(pl_now() - watch->start) * speed;
-    float seconds =
-        (float)watch->busy * speed / (float)pl_max(watch->calls, 1) * (float)job->items.calls;
-    /* The first share may be much the lightest. */
-    if (whole > PL_BRIEF && whole > seconds)
-        seconds = whole;
-    /* Or the heaviest. */
-    if (seconds > whole * (float)job->workers)
-        seconds = whole * (float)job->workers;
-    if (seconds > PL_BRIEF * (float)job->workers)
-        timing->brief_jobs = 0;
-    /* It takes a few short jobs to start alone again, since a long job that does so loses more than
-     * a short one that is shared. */
-    const float before = timing->fn == job->spec.fn ? timing->item_seconds * count : 0;
-    const float least = (before < 8 * PL_WORTH_SHARING ? before : 8 * PL_WORTH_SHARING) / 2;
-    timing->untimed = fabsf(seconds - before) < before / 4 ? TIMED_EVERY - 1 : 0;
-    timing->fn = job->spec.fn;
-    timing->item_seconds = (seconds > least ? seconds : least) / count;
-}
-
-static float clamp(float value, float most)
-{
-    return value > most ? most : value < -most ? -most : value;
-}
-
-/* Moves the end of the caller's share towards where all would finish together, so that a repeated
- * job needs no steals. Each move costs the cache its data, so small errors are left alone. */
-static void learn_lean(pl_timing *timing, const pl_gate *gate)
-{
-    const pl_stopwatch *watch = &gate->stopwatch;
-    const double ended = pl_gate_permit(gate, gate->shares - 1)->ended;
-    if (ended < watch->start || watch->busy <= 0)
-        return;
-    const float first = (float)gate->first;
-    const float even = (float)gate->job->items.calls / (float)gate->shares;
-    float ideal = (float)(watch->calls + watch->stolen);
-    if (watch->stolen == 0)
-        ideal *= 1 + (float)((ended + NEWS_SECONDS - watch->start) / watch->busy - 1) *
-                         (1 - 1 / (float)gate->shares);
-    const float step = clamp(ideal / even - 1 - timing->ideal_lean, 0.125F) / 4;
-    timing->ideal_lean = clamp(timing->ideal_lean + step, 0.875F);
-    const float error = fabsf(even * (1 + timing->ideal_lean) - first);
-    if (error > 0.75F && error > even / 24) {
-        timing->lean = timing->ideal_lean;
-        timing->untimed = 0;
-    }
-}
-
-/* How many members a job of so many seconds is split among. */
-static unsigned shares_for(const pl_job *job, float seconds, bool brief)
-{
-    if (!brief || job->backend->plugin.team != pl_gate_team)
-        return job->workers;
-    const size_t worthwhile = pl_max((size_t)(seconds / SHARE_SECONDS), 2);
-    return (unsigned)pl_min(job->workers, pl_min(worthwhile, pl_pool_cpus()));
-}
-
 static void gather(pl_job *job)
 {
     if (job->broken != NULL)
@@ -275,31 +185,22 @@ static void run_split(pl_gate *gate, pl_timing *timing)
 {
     pl_job *job = gate->job;
     pl_prefetch_to_write(&gate->ranges->lock);
-    const bool known = timing->fn == job->spec.fn;
-    if (!known)
-        *timing = (pl_timing){0};
-    const float seconds = timing->item_seconds * (float)job->items.count;
-    const bool brief = known && seconds < PL_BRIEF * (float)job->workers;
-    timing->brief_jobs = brief ? timing->brief_jobs + 1 : 0;
-    const bool steady = timing->brief_jobs > PL_STEADY;
-    const float calls_a_second = (known ? (float)job->items.calls : 0) / (seconds + 1e-9F);
-    gate->grain = known ? 1 + (size_t)(GRAIN_SECONDS * calls_a_second) : 0;
-    const unsigned shares = shares_for(job, seconds, brief);
-    const float first = (float)job->items.calls / (float)shares * (1 + timing->lean) + 0.5F;
-    gate->first = pl_max(pl_min((size_t)first, job->items.calls - (shares - 1)), 1);
-    gate->claimed = false;
-    gate->timed = timing->untimed == 0;
-    timing->untimed -= !gate->timed;
+    /* Another runtime's threads all come, whether they are wanted or not. */
+    const pl_split split = pl_timing_split(timing, job, job->backend->plugin.team == pl_gate_team);
+    gate->timed = split.timed;
+    gate->grain = split.grain;
+    gate->first = split.first;
     gate->arg = job->spec.arg;
-    if (brief && job->partials != NULL)
+    gate->claimed = false;
+    if (split.brief && job->partials != NULL)
         job->brief = true;
-    pl_gate_open(gate, shares, steady ? PL_MASK_KEPT : PL_MASK_TOLD);
+    pl_gate_open(gate, split.shares, split.steady ? PL_MASK_KEPT : PL_MASK_TOLD);
     if (job->brief)
         gather(job);
-    if (gate->timed)
-        learn(timing, job, &gate->stopwatch);
-    if (gate->timed && gate->shares > 1)
-        learn_lean(timing, gate);
+    if (!split.timed)
+        return;
+    gate->stopwatch.ended = gate->shares > 1 ? pl_gate_permit(gate, gate->shares - 1)->ended : 0;
+    pl_timing_learn(timing, job, &split, &gate->stopwatch);
 }
 
 void pl_team_run_again(pl_gate *gate)

@@ -199,7 +199,7 @@ inline set_idle() {
     hint[me] = true
 }
 
-/* `look` in pool.c */
+/* `look` in idle.c */
 inline look() {
     if
     :: posting[0] == OPEN || posting[0] == PINNED ->
