@@ -7,10 +7,10 @@
 #include "common/fd.h"
 #include "deal/output.h"
 #include "deal/transport.h"
-#include "keeper/local.h"
 #include "keeper/peer.h"
 #include "keeper/warm.h"
 #include "settings/log.h"
+#include "worker/digest.h"
 
 #include <stdlib.h>
 #include <string.h>

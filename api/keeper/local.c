@@ -3,12 +3,12 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/fd.h"
-#include "common/hash.h"
 #include "deal/output.h"
 #include "deal/transport.h"
 #include "keeper/warm.h"
 #include "keeper/width.h"
 #include "keeper/worker_set.h"
+#include "worker/digest.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -24,12 +24,6 @@ typedef struct local_group {
     pl_width width;
     const plait_cancel *cancel; /* the job's, while that waits for the workers to end */
 } local_group;
-
-uint64_t pl_arg_digest(plait_bytes arg)
-{
-    const uint64_t digest = pl_hash(0, arg.size > 0 ? arg.data : "", arg.size);
-    return digest + (digest == 0);
-}
 
 static pl_worker_set *set_of(const plait_session *session)
 {
@@ -134,8 +128,8 @@ static plait_bytes unneeded_by_forks(const plait_session *session)
     const pl_job *job = ((const pl_session *)session)->job;
     const pl_block *items = &job->items;
     const plait_bytes out = {items->out, items->count * job->spec.out_size};
-    const bool apart = session->inherit && session->task != NULL && out.data != NULL &&
-                       out.size >= LARGE_OUT && items->in_bytes == NULL &&
+    const bool apart = session->task != NULL && out.data != NULL && out.size >= LARGE_OUT &&
+                       items->in_bytes == NULL &&
                        !overlaps(out, items->in, items->count * job->spec.in_size) &&
                        !overlaps(out, session->arg.data, session->arg.size);
     return apart ? out : (plait_bytes){0};

@@ -9,7 +9,4 @@
 int pl_local_open(plait_session *session, const plait_keeping *keeping, const pl_plugin *plugin,
                   const pl_task_name *task, uint64_t key);
 
-/* Tells one argument from another. Never 0. */
-uint64_t pl_arg_digest(plait_bytes arg);
-
 #endif

@@ -5,6 +5,8 @@ api_libplait_la_SOURCES += \
 	api/worker/descendants.h \
 	api/worker/desk.c \
 	api/worker/desk.h \
+	api/worker/digest.c \
+	api/worker/digest.h \
 	api/worker/float.h \
 	api/worker/guard.c \
 	api/worker/guard.h \

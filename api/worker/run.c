@@ -126,6 +126,8 @@ static int prepare(chunk_run *run, plait_loaded *loaded, const pl_chunk_view *ch
     if (!pl_draft_begin(&run->draft, chunk->head.ticket, block->calls, job->out_step, results_size))
         return pl_fail(PLAIT_ENOMEM, "a worker has no memory for %zu bytes of results",
                        results_size);
+    if ((chunk->head.flags & PL_CHUNK_INHERITED) != 0 && block->in != NULL)
+        pl_pages_expect(block->in, block->count * job->spec.in_size);
     block->out = results_size > 0 ? run->draft.results : NULL;
     /* A function may depend on `in` being `out`, as it is on threads. */
     if (in_place)
@@ -183,9 +185,8 @@ typedef struct stretch {
 
 /* Tells the programs that the coming calls start from those of earlier ones. Calls that take long
  * enough to start one are made one at a time. */
-static void begin_stretch(pl_cursor *cursor, stretch *last, size_t at)
+static void begin_stretch(pl_cursor *cursor, stretch *last, size_t at, double now)
 {
-    const double now = pl_now();
     const double seconds = now - last->start;
     if (at == 0 || seconds >= BRIEF_SECONDS)
         pl_descendants_begin_call();
@@ -203,7 +204,7 @@ static bool run_calls(chunk_run *run, const pl_block *block, size_t end, double 
     stretch last = {.start = desk->start};
     bool kept = true;
     while ((*at == 0 || *run->draft.heap == NULL) && pl_pace_next(&pace, &desk->cursor, *at, end)) {
-        begin_stretch(&desk->cursor, &last, *at);
+        begin_stretch(&desk->cursor, &last, *at, pace.now);
         if (executor->poll != NULL)
             executor->poll(executor);
         const plait_error *error = pl_execute(executor, block, at);

@@ -101,6 +101,19 @@ Test(local, a_fork_never_reads_zeros_for_the_callers_out)
     free(numbers);
 }
 
+Test(local, warm_workers_are_forked_without_the_callers_out_too)
+{
+    PLAIT_SCOPE("backend=fork fork.warm=true");
+    numbers = calloc(MANY, sizeof *numbers);
+    assert_code(plait_map(&(plait_job){.fn = false_task,
+                                       .first_index = MANY / 2,
+                                       .count = 1,
+                                       .out = numbers,
+                                       .out_size = MANY * sizeof(int)}),
+                PLAIT_ECRASHED);
+    free(numbers);
+}
+
 /* It counts the jobs that it has seen in its copy, as no right function may. */
 static int count_in_arg(const plait_call *call)
 {
@@ -125,6 +138,70 @@ Test(local, warm_workers_keep_an_arg_until_it_changes)
             cr_assert_eq(keeper_out[0], expected[i], "%s", KIND);
         }
     }
+}
+
+static int sum_by_place(const plait_call *call)
+{
+    const uint32_t *words = (const uint32_t *)call->arg;
+    uint32_t sum = 0;
+    for (uint32_t i = 1; i < words[0]; i++)
+        sum += words[i] * i;
+    *(uint32_t *)call->out = sum;
+    return 0;
+}
+PLAIT_TASK(sum_by_place);
+
+Test(local, no_change_to_a_large_arg_goes_unnoticed)
+{
+    enum { MIB = 1 << 18, WORDS = 9 * MIB + 3 };
+    static uint32_t arg[WORDS];
+    arg[0] = WORDS;
+    EACH_KIND(WARM_KINDS)
+    {
+        /* One word moves about, so some rounds only exchange two whole MiB. */
+        static const uint32_t places[] = {MIB - 1, MIB, 2 * MIB, 8 * MIB, 9 * MIB, WORDS - 1};
+        for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+            plait_job job = keeper_job(sum_by_place, 1);
+            job.arg = arg;
+            job.arg_size = sizeof arg;
+            arg[places[i]] = 1;
+            assert_ok(plait_map(&job));
+            arg[places[i]] = 0;
+            cr_assert_eq((uint32_t)keeper_out[0], places[i], "%s", KIND);
+        }
+    }
+}
+
+/* Odd, so that no chunk's results start or end with a cache line. */
+enum { STRIP = 100003, STRIPS = 340 };
+
+static int paint_strip(const plait_call *call)
+{
+    for (size_t i = 0; i < STRIP; i++)
+        ((unsigned char *)call->out)[i] = (unsigned char)(call->index + i);
+    return 0;
+}
+PLAIT_TASK(paint_strip);
+
+Test(local, vast_results_arrive_in_new_pages_and_in_used_ones)
+{
+    PLAIT_SCOPE("backend=fork workers=2");
+    const size_t size = (size_t)STRIP * STRIPS;
+    unsigned char *memory = calloc(size + 2, 1);
+    for (size_t first = 0; first < 2; first++) {
+        assert_ok(plait_map(&(plait_job){.fn = paint_strip,
+                                         .first_index = first,
+                                         .count = STRIPS,
+                                         .out = memory + 1,
+                                         .out_size = STRIP}));
+        size_t wrong = 0;
+        for (size_t strip = 0; strip < STRIPS; strip++)
+            for (size_t i = 0; i < STRIP; i++)
+                wrong += memory[1 + strip * STRIP + i] != (unsigned char)(first + strip + i);
+        cr_assert_eq(wrong, 0);
+        cr_assert_eq(memory[0] | memory[size + 1], 0);
+    }
+    free(memory);
 }
 
 enum { ROW = 1 << 16, ROWS = 200 };
