@@ -30,6 +30,11 @@ class Work:
     def plait(self, measure: str = "time", name: str = OURS) -> Contestant:
         return Contestant(name, self.command("pool/plait.bench", "-", measure), SETTINGS)
 
+    def wide(self) -> Contestant:
+        """No target uses it. It shows how much of a loss is due to the number of calls."""
+        return Contestant("plait, wide batches", self.command("pool/plait.bench", "wide", "time"),
+                          SETTINGS)
+
     def plain(self) -> Contestant:
         return Contestant(PLAIN, self.command("pool/plain.bench", "-", "time"))
 
@@ -37,8 +42,10 @@ class Work:
         return [Contestant(f"{peer}/{form}", self.command(f"peers/pool/{peer}", form, measure))
                 for peer in forms for form in forms[peer]]
 
-    def row(self, title: str, forms: Forms, limit: float | Target, headline: bool = False) -> Row:
+    def row(self, title: str, forms: Forms, limit: float | Target, headline: bool = False,
+            wide: bool = False) -> Row:
         target = limit if isinstance(limit, Target) else at_most(OURS, limit)
         plain = [self.plain()] if PLAIN in target.against else []
-        return Row(title, "µs", [self.plait(), *plain, *self.peers(forms)], [target],
+        ours = [self.plait(), self.wide()] if wide else [self.plait()]
+        return Row(title, "µs", [*ours, *plain, *self.peers(forms)], [target],
                    charted=headline, headline=headline)

@@ -11,11 +11,13 @@ def rows(bench: Bench) -> Iterator[Row]:
                                      headline=True)
     for count, limit in ((100, 1), (1_000, 1), (10_000, 1.05)):
         yield Work(bench, "tiny", count).row(f"A map of {count:,} tiny items", LOOPS, limit,
-                                             headline=count == 1_000)
+                                             headline=count == 1_000, wide=count == 10_000)
 
     counter = [*bench.script("pool/instructions.py"), bench.program("pool/calls.bench")]
     yield Row("Instructions for a map of 2 tiny items", "instructions",
-              [Contestant(OURS, [*counter, "plain", "2", "10000", "job"], SETTINGS)],
+              [Contestant(OURS, [*counter, "plain", "2", "10000", "job"], SETTINGS),
+               Contestant("plait, with arrays that swap", [*counter, "swap", "2", "10000", "job"],
+                          SETTINGS)],
               [under(OURS, 400)], rounds=1)
     # Only the caller's instructions are counted, so it must make every call.
     alone = {**SETTINGS, "PLAIT_WORKERS": "1"}

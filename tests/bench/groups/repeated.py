@@ -16,7 +16,7 @@ def rows(bench: Bench) -> Iterator[Row]:
             f"Sparse: a step over {nodes:,} rows of uneven length", LOOPS, 1.05)
     for count in (20_000, 1_000_000):
         yield Work(bench, "solver", count).row(
-            f"Solver: a map and then a sum of {count:,} values", LOOPS, 1.05)
+            f"Solver: a map and then a sum of {count:,} values", LOOPS, 1.05, wide=True)
     for bins in (256, 4096):
         for count in (400_000, 4_000_000):
             yield Work(bench, "histogram", count, bins).row(

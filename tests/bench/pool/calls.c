@@ -1,4 +1,4 @@
-/* Runs jobs of tiny items, for instructions.py to count:  plain|token|reduce ITEMS JOBS */
+/* Runs jobs of tiny items, for instructions.py to count:  plain|swap|token|reduce ITEMS JOBS */
 #include "bench.h"
 
 #include <plait.h>
@@ -31,9 +31,20 @@ void counted(const plait_job *job, size_t jobs)
         run(job);
 }
 
+__attribute__((noinline)) void counted_swaps(const plait_job *job, size_t jobs);
+
+void counted_swaps(const plait_job *job, size_t jobs)
+{
+    plait_job both[2] = {*job, *job};
+    both[1].in = job->out;
+    both[1].out = (void *)job->in;
+    for (size_t i = 0; i < jobs; i++)
+        run(&both[i % 2]);
+}
+
 int main(int argc, char **argv)
 {
-    BENCH_CHECK(argc == 4, "usage: plain|token|reduce ITEMS JOBS");
+    BENCH_CHECK(argc == 4, "usage: plain|swap|token|reduce ITEMS JOBS");
     const size_t count = bench_number(argv[2]);
     uint64_t *in = bench_alloc(count, sizeof *in);
     uint64_t *out = bench_alloc(count, sizeof *out);
@@ -47,7 +58,7 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "token") == 0)
         BENCH_OK(plait_cancel_new(&job.cancel));
     run(&job);
-    counted(&job, bench_number(argv[3]));
+    (strcmp(argv[1], "swap") == 0 ? counted_swaps : counted)(&job, bench_number(argv[3]));
     /* Every input is -1. */
     BENCH_CHECK(job.combine != NULL ? out[0] == count : out[count - 1] == 1, "a wrong result");
     plait_cancel_free(job.cancel);

@@ -1,4 +1,5 @@
-/* Plait, which has one form. The environment has its settings. */
+/* Plait. Its loops have automatic batches, except in the form "wide". The environment has its
+ * settings. */
 #include "bench.h"
 #include "runtime.h"
 
@@ -13,9 +14,12 @@ static void from_root(int (*fn)(void *), void *context)
 
 #include "recursion.h"
 
+static size_t loop_batch = PLAIT_BATCH_AUTO;
+
 double runtime_run(const char *form, double (*body)(void))
 {
-    (void)form;
+    if (strcmp(form, "wide") == 0)
+        loop_batch = PLAIT_BATCH_WIDE;
     return body();
 }
 
@@ -36,7 +40,7 @@ void runtime_loop(size_t count, range_fn *fn, const void *context)
     BENCH_OK(plait_map(&(plait_job){.fn = run_range,
                                     .count = count,
                                     .arg = &(loop){fn, context},
-                                    .batch = PLAIT_BATCH_AUTO,
+                                    .batch = loop_batch,
                                     .needs = PLAIT_NEED_SHARED_MEMORY}));
 }
 
