@@ -38,7 +38,8 @@ static int admit_writer(pl_grants *grants, plait_lock_claim *claim)
 {
     if (atomic_load(&grants->readers) == 0) {
         pl_grants_withdraw(claim);
-        return pl_grants_begin(claim, true);
+        pl_grants_begin(grants, claim, true);
+        return PLAIT_OK;
     }
     if (claim->state == NULL && !claim->once) {
         claim->state = grants;
@@ -57,52 +58,51 @@ static int admit_reader(pl_grants *grants, plait_lock_claim *claim)
         return PLAIT_ETIMEOUT;
     grants->slots = claim->slots;
     atomic_fetch_add(&grants->readers, 1);
-    return pl_grants_begin(claim, false);
+    pl_grants_begin(grants, claim, false);
+    return PLAIT_OK;
 }
 
-static int admit(plait_lock_claim *claim, const pl_grants_mutex *mutex)
+int pl_grants_admit(plait_lock_claim *claim, const pl_grants_mutex *mutex)
 {
     pl_grants *grants = claim->lock;
     const int code = claim->shared ? admit_reader(grants, claim) : admit_writer(grants, claim);
-    if (code != PLAIT_OK || claim->shared)
-        mutex->unlock(grants);
+    if (code == PLAIT_OK)
+        return claim->shared ? mutex->unlock(grants) : PLAIT_OK;
+    mutex->unlock(grants);
     return code;
 }
 
-static int try_as_reader(plait_lock_claim *claim, const pl_grants_mutex *mutex)
+int pl_grants_insist(plait_lock_claim *claim, const pl_grants_mutex *mutex)
 {
     for (const double end = pl_now() + PATIENCE; !has_writer(claim->lock) && pl_now() < end;)
         if (mutex->lock(claim->lock, MOMENT))
-            return admit(claim, mutex);
+            return pl_grants_admit(claim, mutex);
     return PLAIT_ETIMEOUT;
 }
 
-int pl_grants_wait(plait_lock_claim *claim, double timeout, const pl_grants_mutex *mutex,
-                   bool locked)
+int pl_grants_wait(plait_lock_claim *claim, double timeout, const pl_grants_mutex *mutex)
 {
     pl_grants *grants = claim->lock;
-    int code = locked                         ? admit(claim, mutex)
-               : claim->shared && claim->once ? try_as_reader(claim, mutex)
-                                              : PLAIT_ETIMEOUT;
-    if (code != PLAIT_ETIMEOUT || !(timeout > 0))
-        return code;
     _Atomic uint32_t *others = claim->shared ? &grants->writers : &grants->readers;
-    for (const double end = pl_now() + timeout;
+    bool locked = mutex->lock(grants, 0);
+    int code = locked ? pl_grants_admit(claim, mutex) : PLAIT_ETIMEOUT;
+    for (const double end = code == PLAIT_ETIMEOUT ? pl_now() + timeout : 0;
          code == PLAIT_ETIMEOUT && (timeout = end - pl_now()) > 0;) {
         const uint32_t count = atomic_load(others);
         if (locked && count != 0)
             pl_futex_wait(others, count, timeout);
         locked = mutex->lock(grants, end - pl_now());
         if (locked)
-            code = admit(claim, mutex);
+            code = pl_grants_admit(claim, mutex);
     }
     return code;
 }
 
-void pl_grants_leave(pl_grants *grants)
+int pl_grants_leave(pl_grants *grants)
 {
     if (atomic_fetch_sub(&grants->readers, 1) == 1 && atomic_load(&grants->writers) != 0)
         pl_futex_wake(&grants->readers, INT_MAX);
+    return PLAIT_OK;
 }
 
 int pl_grants_owner(void *lock, const char *name, char *text, size_t size)

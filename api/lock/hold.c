@@ -12,6 +12,7 @@
 #include <stdlib.h>
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define SLOW_PATH __attribute__((noinline))
 
 /* Records that this thread can use again: as many as it has ever needed at once. */
@@ -127,9 +128,8 @@ static int reenter(const plait_lock *lock, const pl_held *grant, bool shared)
     return code == PLAIT_OK ? count_up(lock, true) : code;
 }
 
-static inline void clear_claim(plait_lock_claim *claim, double timeout)
+static inline void clear_claim(plait_lock_claim *claim)
 {
-    claim->once = !(timeout > 0);
     claim->state = NULL;
     claim->token = 0;
     claim->takeover[0] = '\0';
@@ -139,6 +139,7 @@ static inline void clear_claim(plait_lock_claim *claim, double timeout)
 SLOW_PATH static int finish_acquire(const plait_lock *lock, pl_held *held, int code, double timeout,
                                     plait_cancel *cancel)
 {
+    held->fast_serial = 0;
     if (code != PLAIT_OK || held->claim.takeover[0] != '\0')
         code = pl_lock_wait(lock, held, code, timeout, cancel);
     if (code != PLAIT_OK) {
@@ -146,7 +147,7 @@ SLOW_PATH static int finish_acquire(const plait_lock *lock, pl_held *held, int c
         return code;
     }
     pl_lock_state *state = held->state;
-    if (pl_held_quick(held) && !held->claim.overtakes)
+    if (pl_held_quick(held) && !held->claim.overtakes && !held->claim.once)
         held->fast_serial = lock->serial + (uint64_t)held->claim.shared;
     if (held->claim.shared)
         atomic_store_explicit(&held->hold.resource, pl_lock_way(state->resource, pl_held_way(held)),
@@ -202,7 +203,8 @@ SLOW_PATH static int acquire(plait_lock *lock, bool shared, double timeout, plai
     if (held == NULL)
         return pl_fail_memory();
     fill_claim(held, lock, shared, scope->core[PL_SET_LOCK_LEASE].seconds);
-    clear_claim(&held->claim, timeout);
+    held->claim.once = !(timeout > 0);
+    clear_claim(&held->claim);
     if (pl_self.context.frame != NULL &&
         (code = pl_callers_allow(pl_self.context.frame, lock, &held->claim)) != PLAIT_OK) {
         recycle(held);
@@ -213,39 +215,52 @@ SLOW_PATH static int acquire(plait_lock *lock, bool shared, double timeout, plai
     return finish_acquire(lock, held, code, timeout, cancel);
 }
 
-/* Whether `acquire` would find nothing to refuse, to count or to fill in. That is so when a holder
- * with no locks, and no callers with any, asks again for the quick lock that it had last. */
-static inline bool takes_fast_path(const plait_lock *lock, const pl_held *held, bool shared,
-                                   double timeout)
+/* Whether locking is enabled, and neither this holder nor its callers have a lock. */
+static inline bool is_plain_holder(const pl_frame *frame)
 {
-    if (!likely(lock != NULL && held != NULL && held->fast_serial == lock->serial + shared &&
-                held->hold.stamp == pl_fork_stamp() && pl_self.context.held == NULL && timeout > 0))
-        return false;
-    /* The tests below avoid branches, which would be most of the cost of an acquire. */
-    static pl_frame none;
-    const pl_frame *frame = pl_self.context.frame != NULL ? pl_self.context.frame : &none;
-    const plait_scope *root = atomic_load_explicit(&pl_loaded_root, memory_order_acquire);
-    const plait_scope *scope = pl_self.context.scope != NULL ? pl_self.context.scope : root;
+    const plait_scope *scope = pl_self.context.scope;
+    if (frame == NULL && likely(scope == NULL))
+        scope = atomic_load_explicit(&pl_loaded_root, memory_order_acquire);
+    const uintptr_t callers = frame != NULL ? (uintptr_t)frame->held | (uintptr_t)frame->parent : 0;
     return likely(scope != NULL) &&
-           likely(((uintptr_t)frame->held | (uintptr_t)frame->parent | (uintptr_t)scope->error) ==
-                  0) &&
+           likely(((uintptr_t)pl_self.context.held | callers | (uintptr_t)scope->error) == 0) &&
            likely(scope->core[PL_SET_LOCK_ENABLED].integer != 0);
 }
 
+__attribute__((always_inline)) static inline int
+acquire_in(const pl_frame *frame, plait_lock *lock, pl_held *held, bool shared, double timeout)
+{
+    if (!is_plain_holder(frame))
+        return acquire(lock, shared, timeout, NULL);
+    spare = pl_held_of(held->hold.next);
+    held->timeout = timeout;
+    clear_claim(&held->claim);
+    const int code = held->state->backend.acquire(&held->claim, 0);
+    if (unlikely((code | held->claim.takeover[0]) != 0))
+        return finish_acquire(held->through, held, code, held->timeout, NULL);
+    if (!shared)
+        atomic_store_explicit(&held->state->pinned, held->hold.stamp, memory_order_relaxed);
+    held->hold.next = NULL;
+    pl_self.context.held = &held->hold;
+    if (frame != NULL)
+        pl_mark_dirty();
+    return PLAIT_OK;
+}
+
+/* When a plain holder asks again for the quick lock that it had last, `acquire` would find nothing
+ * to refuse, to count or to fill in. */
 __attribute__((always_inline)) static inline int acquire_fast(plait_lock *lock, bool shared,
                                                               double timeout)
 {
     pl_held *held = spare;
-    if (!likely(takes_fast_path(lock, held, shared, timeout)))
+    if (unlikely(lock == NULL) || unlikely(held == NULL) ||
+        unlikely(held->fast_serial != lock->serial + shared) ||
+        unlikely(held->hold.stamp != pl_fork_stamp()) || unlikely(!(timeout > 0)))
         return acquire(lock, shared, timeout, NULL);
-    spare = pl_held_of(held->hold.next);
-    clear_claim(&held->claim, timeout);
-    const int code = held->state->backend.acquire(&held->claim, 0);
-    if (!likely((code | held->claim.takeover[0]) == 0))
-        return finish_acquire(held->through, held, code, timeout, NULL);
-    if (!shared)
-        atomic_store_explicit(&held->state->pinned, held->hold.stamp, memory_order_relaxed);
-    return keep(held);
+    /* Each copy leaves out what only the other needs. */
+    const pl_frame *frame = pl_self.context.frame;
+    return likely(frame == NULL) ? acquire_in(NULL, lock, held, shared, timeout)
+                                 : acquire_in(frame, lock, held, shared, timeout);
 }
 
 int plait_lock_acquire(plait_lock *lock, double timeout)
@@ -335,9 +350,9 @@ SLOW_PATH static int release_any(const plait_lock *lock)
 int plait_lock_release(plait_lock *lock)
 {
     pl_held *held = pl_held_of(pl_self.context.held);
-    if (!likely(lock != NULL && held != NULL &&
-                (held->fast_serial & ~UINT64_C(1)) == lock->serial && held->count == 1 &&
-                held->hold.stamp == pl_fork_stamp()))
+    if (unlikely(lock == NULL) || unlikely(held == NULL) ||
+        unlikely((held->fast_serial & ~UINT64_C(1)) != lock->serial) ||
+        unlikely(held->count != 1) || unlikely(held->hold.stamp != pl_fork_stamp()))
         return release_any(lock);
     pl_self.context.held = held->hold.next;
     const int code = give_back(held, true);

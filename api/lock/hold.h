@@ -18,6 +18,7 @@ typedef struct pl_held {
     size_t count;
     /* If this is or was last a quick grant: the serial of `through`, plus 1 if it is shared. */
     uint64_t fast_serial;
+    double timeout; /* of a first try that is under way */
     pl_held_kind kind;
     const plait_lock_backend *form; /* what serves the claim: the backend, readers or slots */
     /* The reference of a quick shared grant. It outlasts the release, so the next needs none. */

@@ -17,6 +17,9 @@
 /* How long a try waits for a fellow reader to find its seat. */
 #define PATIENCE 1.0
 
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
 typedef struct fork_lock {
     _Atomic lock_place place;
     int pid;
@@ -77,11 +80,11 @@ static inline int grant(plait_lock_claim *claim, lock_slot *slot, lock_slot *own
 /* Takes a slot's mutex. PLAIT_ENOTFOUND if the slot is no longer the name's. */
 static inline int take_at(lock_place place, double timeout)
 {
-    if (!lock_place_valid(place))
-        return PLAIT_ENOTFOUND;
     lock_slot *slot = lock_slot_at(place);
+    if (unlikely(place == 0) || unlikely(atomic_load(&slot->generation) != (uint32_t)place))
+        return PLAIT_ENOTFOUND;
     const bool got = lock_robust(&slot->mutex, timeout > 0 && lock_table_may_block() ? timeout : 0);
-    if (atomic_load(&slot->generation) == (uint32_t)place)
+    if (likely(atomic_load(&slot->generation) == (uint32_t)place))
         return got ? PLAIT_OK : PLAIT_ETIMEOUT;
     if (got)
         pthread_mutex_unlock(&slot->mutex);
@@ -94,20 +97,14 @@ typedef struct walk {
     lock_slot *seat; /* the latest found, or `slot` */
 } walk;
 
-/* Without `add`, a seat that is not in the table gives PLAIT_ENOTFOUND. */
-static inline int take_seat(walk *w, unsigned number, bool add)
+static inline uint32_t seat_id(const lock_slot *slot, unsigned number)
 {
-    const uint32_t id = (uint32_t)(w->slot - lock_slots + 1) * (LOCK_WRITERS_SEAT + 1) + number;
-    _Atomic uint32_t *hint = &w->seat->next;
-    lock_slot *seat = &lock_slots[atomic_load_explicit(hint, memory_order_relaxed)];
-    if (atomic_load(&seat->seat_id) == id) {
-        w->seat = seat;
-        if (!lock_robust(&seat->mutex, 0))
-            return PLAIT_ETIMEOUT;
-        if (atomic_load(&seat->seat_id) == id)
-            return PLAIT_OK;
-        pthread_mutex_unlock(&seat->mutex);
-    }
+    return (uint32_t)(slot - lock_slots + 1) * (LOCK_WRITERS_SEAT + 1) + number;
+}
+
+__attribute__((noinline)) static int find_seat(walk *w, unsigned number, bool add,
+                                               _Atomic uint32_t *hint)
+{
     lock_place place = 0;
     int code = PLAIT_ENOTFOUND;
     while (code == PLAIT_ENOTFOUND) {
@@ -120,8 +117,25 @@ static inline int take_seat(walk *w, unsigned number, bool add)
     if (number != LOCK_WRITERS_SEAT)
         atomic_store(hint, (uint32_t)(w->seat - lock_slots));
     if (code == PLAIT_OK)
-        atomic_store(&w->seat->seat_id, id);
+        atomic_store(&w->seat->seat_id, seat_id(w->slot, number));
     return code;
+}
+
+/* Without `add`, a seat that is not in the table gives PLAIT_ENOTFOUND. */
+__attribute__((always_inline)) static inline int take_seat(walk *w, unsigned number, bool add)
+{
+    const uint32_t id = seat_id(w->slot, number);
+    _Atomic uint32_t *hint = &w->seat->next;
+    lock_slot *seat = &lock_slots[atomic_load_explicit(hint, memory_order_relaxed)];
+    if (likely(atomic_load(&seat->seat_id) == id)) {
+        w->seat = seat;
+        if (!lock_robust(&seat->mutex, 0))
+            return PLAIT_ETIMEOUT;
+        if (likely(atomic_load(&seat->seat_id) == id))
+            return PLAIT_OK;
+        pthread_mutex_unlock(&seat->mutex);
+    }
+    return find_seat(w, number, add, hint);
 }
 
 static void leave_seat(lock_slot *seat)
@@ -131,7 +145,7 @@ static void leave_seat(lock_slot *seat)
 }
 
 /* Whether anyone has a seat from `first` to before `end`. If so, the walk ends there. */
-static bool seated(walk *w, unsigned first, unsigned end)
+__attribute__((noinline)) static bool seated(walk *w, unsigned first, unsigned end)
 {
     for (unsigned number = first; number < end; number++) {
         const int code = take_seat(w, number, false);
@@ -152,7 +166,7 @@ static void lock_withdraw(plait_lock_claim *claim)
 }
 
 /* The next two are called with the slot's mutex. After PLAIT_ETIMEOUT, `w` is at the obstacle. */
-static int admit_writer(plait_lock_claim *claim, walk *w)
+__attribute__((noinline)) static int admit_writer(plait_lock_claim *claim, walk *w)
 {
     lock_slot *slot = w->slot;
     if (!seated(w, 0, slot->seats)) {
@@ -171,10 +185,10 @@ static int admit_writer(plait_lock_claim *claim, walk *w)
 static inline int admit_reader(plait_lock_claim *claim, walk *w)
 {
     lock_slot *slot = w->slot;
-    if (slot->barred && !claim->overtakes &&
+    if (unlikely(slot->barred) && !claim->overtakes &&
         (slot->barred = seated(w, LOCK_WRITERS_SEAT, LOCK_WRITERS_SEAT + 1)))
         return PLAIT_ETIMEOUT;
-    if (slot->slots != claim->slots && seated(&(walk){slot, slot}, 0, slot->seats)) {
+    if (unlikely(slot->slots != claim->slots) && seated(&(walk){slot, slot}, 0, slot->seats)) {
         claim->other_slots = slot->slots;
         return PLAIT_EINVAL;
     }
@@ -239,14 +253,13 @@ static inline int attempt(plait_lock_claim *claim, double timeout, lock_slot **o
 {
     fork_lock *lock = claim->lock;
     const lock_place place = atomic_load_explicit(&lock->place, memory_order_acquire);
-    const int code = take_at(place, timeout);
-    if (__builtin_expect(code != PLAIT_OK, 0))
-        return try_again(claim, place, code, obstacle);
     lock_slot *slot = lock_slot_at(place);
+    const int code = take_at(place, timeout);
+    if (unlikely(code != PLAIT_OK))
+        return try_again(claim, place, code, obstacle);
     const uintptr_t unusual = atomic_load_explicit(&slot->seats, memory_order_relaxed) |
                               (uintptr_t)claim->shared | (uintptr_t)claim->state;
-    return __builtin_expect(unusual == 0, 1) ? grant(claim, slot, slot)
-                                             : admit(claim, slot, obstacle);
+    return likely(unusual == 0) ? grant(claim, slot, slot) : admit(claim, slot, obstacle);
 }
 
 __attribute__((cold, noinline)) static int wait_for(plait_lock_claim *claim, double timeout)
@@ -263,7 +276,7 @@ __attribute__((cold, noinline)) static int wait_for(plait_lock_claim *claim, dou
 
 static int lock_acquire(plait_lock_claim *claim, double timeout)
 {
-    if (held == MOST_HELD)
+    if (unlikely(held == MOST_HELD))
         return host->fail(
             PLAIT_ELIMIT,
             "lock \"%s\" is one too many: a thread can hold %u workers' locks at once", claim->name,

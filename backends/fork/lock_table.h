@@ -42,11 +42,6 @@ static inline lock_slot *lock_slot_at(lock_place place)
     return &lock_slots[place >> 32];
 }
 
-static inline bool lock_place_valid(lock_place place)
-{
-    return place != 0 && atomic_load(&lock_slot_at(place)->generation) == (uint32_t)place;
-}
-
 /* Maps the table at once: the first lock may be opened after a fork. False after host->fail. */
 bool lock_table_init(const plait_host *given);
 

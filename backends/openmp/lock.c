@@ -88,12 +88,13 @@ __attribute__((cold, noinline)) static void wake_one(openmp_lock *lock)
     pthread_mutex_unlock(&lock->mutex);
 }
 
-static inline void give(void *state)
+static inline int give(void *state)
 {
     openmp_lock *lock = state;
     unset_lock(&lock->lock);
     if (atomic_load(&lock->waiters) != 0)
         wake_one(lock);
+    return PLAIT_OK;
 }
 
 static const pl_grants_mutex mutex = {take, give};

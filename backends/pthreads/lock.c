@@ -38,10 +38,10 @@ static inline bool take(void *state, double timeout)
                         : pthread_mutex_trylock(&lock->mutex)) == 0;
 }
 
-static inline void give(void *state)
+static inline int give(void *state)
 {
     mutex_lock *lock = state;
-    pthread_mutex_unlock(&lock->mutex);
+    return pthread_mutex_unlock(&lock->mutex); /* 0, which is PLAIT_OK */
 }
 
 static const pl_grants_mutex mutex = {take, give};
