@@ -7,6 +7,7 @@
 #include "deal/resume.h"
 #include "deal/stream.h"
 #include "job/meter.h"
+#include "job/tether.h"
 
 #include <stdlib.h>
 
@@ -138,6 +139,7 @@ static pl_chunk *cut_chunk(pl_dealer *dealer, unsigned worker)
             pl_min(calls_by_bytes(dealer, pl_max(dealer->chunk_calls, dealer->recorded)),
                    pl_max(1, dealer->turn_items / dealer->shared.job->spec.batch));
         pl_block *block = pl_stream_pull(dealer->stream, calls, workers_of(dealer));
+        pl_job_leave_if_inherited(dealer->shared.job);
         if (block != NULL)
             add_waiting(dealer, &(pl_chunk){.block = block}, 0, block->calls);
     }
@@ -312,11 +314,13 @@ static void run(pl_dealer *dealer)
             trim_waiting(dealer);
         /* Send chunks first, so that the workers are busy while the callbacks run. */
         send_chunks(dealer);
+        pl_job_leave_if_inherited(job);
         if (dealer->output != NULL)
             pl_output_release(dealer->output);
         pl_job_report(job);
         if (dealer->stream != NULL && pl_stream_drain(dealer->stream))
             dealer->active = true;
+        pl_job_leave_if_inherited(job);
         dealer->wake_in = pl_meter_tick(job->meter);
         if (wake_source(dealer))
             continue;
@@ -369,6 +373,7 @@ void pl_deal(pl_job *job, const pl_carrier *carrier, unsigned most, void (*start
             job->workers = workers_of(&dealer);
         started(job);
         run(&dealer);
+        pl_job_leave_if_inherited(job);
         if (carrier->close != NULL)
             carrier->close(&dealer);
     }

@@ -9,6 +9,7 @@
 #include "deal/resume.h"
 #include "deal/stream.h"
 #include "job/pace.h"
+#include "job/tether.h"
 #include "team/gate.h"
 #include "team/team.h"
 
@@ -260,6 +261,8 @@ static void serve(void *context, unsigned member)
             pl_leave_cpu();
         }
         run_chunk(ours->job, chunk, member, TEAM_CHUNK_SECONDS);
+        if (pl_job_inherited(ours->job))
+            return;
         spin = chunk->seconds < BRIEF_SECONDS ? SPIN_SECONDS + 4 * chunk->seconds : 0;
         give_back(ours, chunk);
         pl_spin_lock(&ours->lock);

@@ -6,6 +6,7 @@
 #include "deal/spool.h"
 #include "deal/stream.h"
 #include "job/meter.h"
+#include "job/tether.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -226,6 +227,7 @@ static void finish_deferred(pl_output *output, const pl_printout *printout)
         pl_finish(&executor, &call);
         /* Observers heard of it when it ran. */
         pl_finish_leave(&executor, &(pl_finished){0}, 0);
+        pl_job_leave_if_inherited(output->job);
         pl_stream_finished(output->dealer->stream, printout->block, call.from, call.to);
     }
     pl_buffer_free(&results);

@@ -8,6 +8,7 @@
 #include "deal/stream.h"
 #include "job/finish.h"
 #include "job/meter.h"
+#include "job/tether.h"
 #include "settings/log.h"
 #include "trace/trace.h"
 
@@ -161,6 +162,8 @@ static size_t take_reply(intake *in, const pl_reply_view *reply)
         const pl_reply_record *record = &reply->records[i];
         const size_t call = first + (size_t)record->head.call;
         take_passed(in, at, call);
+        if (pl_job_inherited(in->job))
+            return 0; /* `combine` has forked, and its child may lack the reply's memory */
         at = call + 1;
         for (unsigned retry = in->chunk->attempt;
              in->job->observers != NULL &&
@@ -250,6 +253,7 @@ int pl_deliver(plait_session *session, unsigned worker, plait_bytes reply)
         plait_cancel_trigger(job->spec.cancel);
     const size_t done = take_reply(&in, &view);
     end(&in, done, view.head.seconds);
+    pl_job_leave_if_inherited(job);
     return checked(dealer, pl_dealer_settle(dealer, chunk, done, view.head.seconds,
                                             "its workers ran nothing"));
 }

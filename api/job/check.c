@@ -227,6 +227,7 @@ void pl_job_derive(pl_job *job, pl_kind kind)
     job->meter = NULL;
     job->partials = NULL;
     job->journal = NULL;
+    job->tether = NULL;
     atomic_init(&job->stop_mark, 0);
     atomic_init(&job->lock.taken, 0);
     atomic_init(&job->news, 0);

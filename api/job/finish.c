@@ -4,6 +4,7 @@
 #include "common/memory.h"
 #include "job/fold.h"
 #include "job/meter.h"
+#include "job/tether.h"
 
 #include <stdlib.h>
 
@@ -87,7 +88,8 @@ static void place_fixed(const pl_executor *executor, const pl_finished *calls)
     const pl_job *job = executor->job;
     const pl_block *block = calls->block;
     const char *results = calls->results.data;
-    for (size_t call = calls->from; executor->fold != NULL && call < calls->to;) {
+    for (size_t call = calls->from;
+         executor->fold != NULL && call < calls->to && !pl_job_inherited(job);) {
         void *values = pl_fold_slot(executor->fold, call);
         const size_t count = pl_min(calls->to, pl_fold_end(executor->fold)) - call;
         memcpy(values, results, count * job->out_step);

@@ -55,6 +55,7 @@ typedef struct pl_job {
     struct pl_meter *meter;
     struct pl_partials *partials;
     struct pl_job_journal *journal;
+    struct pl_tether *tether;
     _Atomic uint64_t stop_mark;
 
     /* What failures write. */

@@ -15,4 +15,6 @@ api_libplait_la_SOURCES += \
 	api/job/meter.h \
 	api/job/outcome.c \
 	api/job/pace.c \
-	api/job/pace.h
+	api/job/pace.h \
+	api/job/tether.c \
+	api/job/tether.h

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/memory.h"
+#include "job/tether.h"
 #include "pool/background.h"
 
 #include <stdlib.h>
@@ -31,6 +32,7 @@ struct pl_meter {
     unsigned most;
     bool terminal;
     pl_background *ticker; /* draws the bar, since the caller may be busy with an item */
+    unsigned stamp;        /* a forked child has no ticker */
     _Atomic uint32_t ended;
     size_t *counts;
     tally tallies[];
@@ -103,6 +105,7 @@ bool pl_meter_open(pl_job *job, unsigned most)
     meter->total = job->kind == PL_STREAM ? PLAIT_UNKNOWN_TOTAL : job->items.count;
     meter->workers = 1;
     meter->most = most;
+    meter->stamp = pl_fork_stamp();
     meter->counts = (size_t *)&meter->tallies[most];
     meter->terminal = bar && isatty(STDERR_FILENO);
     job->meter = meter;
@@ -116,12 +119,13 @@ static void call_back(pl_meter *meter)
 {
     const plait_progress progress = sample(meter, meter->counts);
     meter->job->spec.on_progress(&progress, meter->job->spec.context);
+    pl_job_leave_if_inherited(meter->job);
 }
 
 void pl_meter_close(pl_job *job)
 {
     pl_meter *meter = job->meter;
-    if (meter->ticker != NULL) {
+    if (meter->ticker != NULL && meter->stamp == pl_fork_stamp()) {
         atomic_store(&meter->ended, 1);
         pl_futex_wake(&meter->ended, 1);
         pl_background_wait(meter->ticker);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/futex.h"
+#include "job/tether.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -127,11 +128,12 @@ const plait_error *pl_job_error(const pl_job *job, const plait_error *like, size
 
 static void report_call(const pl_job *job, const pl_report *report)
 {
-    job->spec.on_error(report->error, job->spec.context);
-    for (size_t i = 1; i < report->count; i++) {
-        const plait_error *error = pl_error_for_item(report->error, i);
+    for (size_t i = 0; i < report->count; i++) {
+        const plait_error *error =
+            i == 0 ? plait_error_keep(report->error) : pl_error_for_item(report->error, i);
         job->spec.on_error(error, job->spec.context);
         plait_error_free(error);
+        pl_job_leave_if_inherited(job);
     }
 }
 
@@ -163,7 +165,8 @@ void pl_job_report(pl_job *job)
 
 void pl_job_await_reports(pl_job *job)
 {
-    for (uint32_t count; (count = atomic_load(&job->report_count)) >= MOST_REPORTS;)
+    for (uint32_t count;
+         (count = atomic_load(&job->report_count)) >= MOST_REPORTS && !pl_job_inherited(job);)
         pl_futex_wait(&job->report_count, count, PLAIT_FOREVER);
 }
 

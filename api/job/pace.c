@@ -21,6 +21,7 @@ typedef struct pl_paced {
     _Alignas(PL_CACHE_LINE) pl_spin lock;
     bool used; /* since the last tick */
     pl_cursor *_Atomic cursor;
+    const pl_thread *owner; /* of the cursor, or NULL */
     struct pl_paced *next;
 } pl_paced;
 
@@ -61,6 +62,10 @@ static void keep_pace(void *unused)
 static void in_child(void)
 {
     for (pl_paced *place = places; place != NULL; place = place->next) {
+        /* No pacer is here to end the stretch in which this thread has forked. */
+        if (place->owner == &pl_self)
+            place->cursor->limit = 0;
+        place->owner = NULL;
         place->cursor = NULL;
         pl_spin_unlock(&place->lock);
     }
@@ -111,8 +116,8 @@ static bool is_paced(pl_pace *pace, pl_cursor *cursor)
             start_pacer();
         return false;
     }
-    if (pace->paced == NULL)
-        pace->paced = find_place(cursor);
+    if (pace->paced == NULL && (pace->paced = find_place(cursor)) != NULL)
+        pace->paced->owner = &pl_self;
     return pace->paced != NULL;
 }
 
@@ -147,6 +152,7 @@ void pl_pace_end(pl_pace *pace)
         return;
     pl_spin_lock(&place->lock);
     place->used = true;
+    place->owner = NULL;
     place->cursor = NULL;
     pl_spin_unlock(&place->lock);
 }

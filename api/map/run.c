@@ -8,6 +8,7 @@
 #include "deal/resume.h"
 #include "job/fold.h"
 #include "job/meter.h"
+#include "job/tether.h"
 #include "lock/jobs.h"
 #include "map/announce.h"
 #include "map/plan.h"
@@ -29,28 +30,56 @@ static bool calls_back(const pl_job *job)
     return job->spec.on_progress != NULL || job->spec.on_error != NULL;
 }
 
-static void run_items(pl_job *job, unsigned most)
+typedef struct dealing {
+    const pl_carrier *carrier;
+    unsigned most;
+} dealing;
+
+static void deal(pl_job *job, void *argument)
+{
+    const dealing *how = argument;
+    pl_deal(job, how->carrier, how->most, pl_announce_begin);
+}
+
+static void watch(pl_job *job, void *unused)
+{
+    (void)unused;
+    pl_team_watch(job);
+}
+
+/* NULL for a job that needs no dealer. */
+static const pl_carrier *carrier_of(const pl_job *job)
 {
     const plait_plugin *backend = job->backend != NULL ? &job->backend->plugin : NULL;
     const bool alone = backend == NULL || (backend->capabilities & PLAIT_CAP_CALLER_ONLY) != 0;
-    if (backend != NULL && backend->team == NULL) {
-        pl_deal(job, &pl_carrier_transport, most, pl_announce_begin);
-    } else if (job->kind == PL_STREAM || (alone && calls_back(job))) {
-        pl_deal(job, alone ? &pl_carrier_inline : &pl_carrier_team, most, pl_announce_begin);
-    } else if (job->journal != NULL) {
-        const bool here = job->workers == 1 && !calls_back(job);
-        pl_deal(job, here ? &pl_carrier_inline : &pl_carrier_team, most, pl_announce_begin);
-    } else {
-        if (pl_anyone_listens(job))
-            pl_announce_begin(job);
-        if (job->meter != NULL)
-            pl_meter_set_workers(job->meter, job->workers);
-        job->starter = calls_back(job) ? NULL : &pl_self;
-        if (calls_back(job))
-            pl_team_watch(job);
-        else
-            pl_team_run(job);
+    if (backend != NULL && backend->team == NULL)
+        return &pl_carrier_transport;
+    if (job->kind == PL_STREAM || (alone && calls_back(job)))
+        return alone ? &pl_carrier_inline : &pl_carrier_team;
+    if (job->journal != NULL)
+        return job->workers == 1 && !calls_back(job) ? &pl_carrier_inline : &pl_carrier_team;
+    return NULL;
+}
+
+/* False in a forked child that cannot go on with the job. */
+static bool run_items(pl_job *job, unsigned most)
+{
+    dealing how = {carrier_of(job), most};
+    if (how.carrier == &pl_carrier_inline && job->journal == NULL) {
+        deal(job, &how);
+        return true;
     }
+    if (how.carrier != NULL)
+        return pl_tether_run(job, deal, &how);
+    if (pl_anyone_listens(job))
+        pl_announce_begin(job);
+    if (job->meter != NULL)
+        pl_meter_set_workers(job->meter, job->workers);
+    job->starter = calls_back(job) ? NULL : &pl_self;
+    if (calls_back(job))
+        return pl_tether_run(job, watch, NULL);
+    pl_team_run(job);
+    return true;
 }
 
 static void end_reduction(pl_job *job)
@@ -72,8 +101,8 @@ static void run_planned(pl_job *job, unsigned most)
         return;
     if (has_items && (job->spec.cancel == NULL || !pl_job_stopped(job)) &&
         (job->kind != PL_REDUCE || pl_partials_open(job)) &&
-        (!pl_resume_wanted(job) || pl_resume_open(job, most)))
-        run_items(job, most);
+        (!pl_resume_wanted(job) || pl_resume_open(job, most)) && !run_items(job, most))
+        return;
     if (job->journal != NULL)
         pl_resume_close(job);
     if (job->spec.on_error != NULL)

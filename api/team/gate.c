@@ -2,10 +2,15 @@
 #include "team/gate.h"
 
 #include "base/error.h"
+#include "job/tether.h"
 #include "team/budget.h"
 #include "team/team.h"
 
+#include <setjmp.h>
 #include <string.h>
+
+/* Leads out of the plugin's team that this thread has called. */
+static PL_THREAD_LOCAL jmp_buf *way_out;
 
 static pl_gate *gate_of(pl_offer *offer)
 {
@@ -45,11 +50,14 @@ static void run_member(pl_gate *gate, unsigned member, unsigned place, arrival h
     permit->sent = how == SENT;
     permit->returns = how != LENT;
     visit ours = {gate, member};
+    const unsigned stamp = pl_fork_stamp();
     const bool ran = place != 0 ? pl_budget_visit(root, scope, run_body, &ours)
                                 : pl_with_stack(scope, run_body, &ours);
     const unsigned use = ran && gate->task.room != NULL ? PL_VACANT : PL_USED;
-    if (place != 0)
+    if (place != 0) {
+        pl_exit_if_stray(stamp);
         pl_budget_leave(root, place, root == gate ? use : PL_VACANT);
+    }
     if (root != gate) {
         pl_permit_leave(permit, generation, use);
         pl_budget_wake(&root->budget);
@@ -235,6 +243,9 @@ void pl_gate_join(plait_work work)
     if (takes_lead(gate, work)) {
         gate->task.body(gate->task.context, 0);
         gate->was_shared = pl_gate_close(gate, generation);
+        /* In a forked child, the plugin might wait for ever for the rest of its threads. */
+        if (gate->stamp != pl_fork_stamp())
+            longjmp(*way_out, 1);
         return;
     }
     /* A pool may lend a thread that is waiting inside an item, where it may hold a lock. */
@@ -257,8 +268,14 @@ static bool run_on_team(pl_gate *gate, uint64_t generation)
     pl_job *job = gate->job;
     atomic_store_explicit(&gate->opener, &pl_self, memory_order_relaxed);
     atomic_store_explicit(&gate->arrivals, 0, memory_order_relaxed);
-    pl_job_check(job, job->backend->plugin.team(generation | gate->number, job->workers));
-    pl_gate_join(generation | gate->number);
+    jmp_buf here;
+    jmp_buf *const outer = way_out;
+    way_out = &here;
+    if (setjmp(here) == 0) {
+        pl_job_check(job, job->backend->plugin.team(generation | gate->number, job->workers));
+        pl_gate_join(generation | gate->number);
+    }
+    way_out = outer;
     return gate->was_shared;
 }
 

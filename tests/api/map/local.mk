@@ -5,6 +5,7 @@ TESTS += tests/api/map/map.test
 tests_api_map_map_test_SOURCES = \
 	tests/api/job/bar.c \
 	tests/api/job/fold.c \
+	tests/api/job/forks.c \
 	tests/api/job/inner.c \
 	tests/api/job/input.c \
 	tests/api/map/choice.c \
