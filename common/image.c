@@ -1,5 +1,6 @@
 #include "common/image.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static const char program_link[] = "/proc/self/exe";
@@ -221,4 +223,39 @@ bool pl_image_files(bool (*visit)(const char *path, void *context), void *contex
     free(line);
     fclose(maps);
     return done;
+}
+
+/* The file has the number of the system call that the thread is in, and then its arguments. */
+static bool sleeps_in_image(int threads, const char *id, uintptr_t bias, bool *told)
+{
+    char text[NAME_MAX + sizeof "/syscall"];
+    snprintf(text, sizeof text, "%s/syscall", id);
+    const int fd = openat(threads, text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const ssize_t size = read(fd, text, sizeof text - 1);
+    close(fd);
+    if (size <= 0)
+        return false;
+    *told = true;
+    text[size] = '\0';
+    char *rest = NULL;
+    pl_image image;
+    return strtol(text, &rest, 10) == SYS_futex &&
+           pl_image_at((uintptr_t)strtoumax(rest, NULL, 16), &image) && image.bias == bias;
+}
+
+bool pl_image_linker_awaited(void)
+{
+    const uintptr_t linker = getauxval(AT_BASE);
+    DIR *threads = linker != 0 ? opendir("/proc/self/task") : NULL;
+    if (threads == NULL)
+        return true;
+    bool found = false;
+    bool told = false;
+    for (const struct dirent *entry; !found && (entry = readdir(threads)) != NULL;)
+        found = entry->d_name[0] != '.' &&
+                sleeps_in_image(dirfd(threads), entry->d_name, linker, &told);
+    closedir(threads);
+    return found || !told;
 }

@@ -32,4 +32,8 @@ int pl_image_open(const pl_image *image);
  * Returns whether it did. It takes no lock of the loader's. */
 bool pl_image_files(bool (*visit)(const char *path, void *context), void *context);
 
+/* Whether some thread sleeps on a lock of the dynamic linker's. Also true if that cannot be told.
+ */
+bool pl_image_linker_awaited(void);
+
 #endif

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/futex.h"
+#include "common/image.h"
+#include "map/loading.h"
 
 #include <stdlib.h>
 
@@ -20,7 +22,8 @@ typedef struct pl_sleeper {
     double deadline;
     plait_future *work; /* what is held up meanwhile, or NULL */
     bool blind;
-    bool holder; /* work may be blocked on a lock or an initializer of its own */
+    bool holder;    /* work may be blocked on a lock or an initializer of its own */
+    bool in_linker; /* it may be in a constructor or a destructor, for all that is known yet */
     _Atomic uint32_t awake;
 } pl_sleeper;
 
@@ -109,28 +112,49 @@ static void on_end(pl_listener *listener)
     pl_futex_wake(&sleeper->awake, 1);
 }
 
-static void sleep_with(pl_sleeper *sleeper, waker *wakers)
+/* The graph does not know the dynamic linker's lock, so a wait that lasts looks for itself. */
+static bool holds_up_linker(pl_sleeper *sleeper, double since)
+{
+    if (!sleeper->in_linker || sleeper->awake || pl_now() - since < PL_STALL_TIME)
+        return false;
+    /* Reading files is a cancellation point, and our listeners lie on this stack. */
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    sleeper->in_linker = pl_is_in_linker();
+    const bool stuck = sleeper->in_linker && pl_image_linker_awaited();
+    pthread_setcancelstate(cancel_state, NULL);
+    return stuck;
+}
+
+/* False if it gave up, since the wait might never end. */
+static bool sleep_with(pl_sleeper *sleeper, waker *wakers)
 {
     for (size_t i = 0; i < sleeper->count; i++) {
         wakers[i] = (waker){.listener.notify = on_end, .sleeper = sleeper};
         if (sleeper->futures[i] != NULL)
             pl_listener_add(sleeper->futures[i], &wakers[i].listener);
     }
-    const bool keeps_watch = sleeper->blind || sleeper->holder;
-    for (double left; !sleeper->awake && (left = sleeper->deadline - pl_now()) > 0;) {
+    const double since = pl_now();
+    bool stuck = false;
+    for (double now = since; !sleeper->awake && !stuck && now < sleeper->deadline; now = pl_now()) {
+        const double left = sleeper->deadline - now;
+        const bool keeps_watch = sleeper->blind || sleeper->holder || sleeper->in_linker;
         if (sleeper->holder)
             want_if_room(sleeper);
         pl_dispatch_and_unlock();
         pl_futex_wait(&sleeper->awake, 0,
                       keeps_watch && left > PL_STALL_TIME ? PL_STALL_TIME : left);
+        stuck = holds_up_linker(sleeper, since);
         pl_async_lock();
         if (sleeper->blind && !sleeper->awake)
             pl_queues_check_stalls();
     }
+    stuck = stuck && !sleeper->awake;
     wake(sleeper);
     for (size_t i = 0; i < sleeper->count; i++)
         if (sleeper->futures[i] != NULL && !pl_future_has_outcome(sleeper->futures[i]))
             pl_listener_remove(sleeper->futures[i], &wakers[i].listener);
+    return !stuck;
 }
 
 static int sleep_for(plait_future *const *futures, size_t count, double deadline)
@@ -151,10 +175,14 @@ static int sleep_for(plait_future *const *futures, size_t count, double deadline
                           .count = count,
                           .deadline = deadline,
                           .work = pl_future_of(pl_hold_work()),
-                          .holder = pl_holds_lock_or_object()};
-    const int code = fall_asleep(&sleeper);
-    if (code == PLAIT_OK)
-        sleep_with(&sleeper, wakers);
+                          .holder = pl_holds_lock_or_object(),
+                          .in_linker = deadline >= PLAIT_FOREVER};
+    int code = fall_asleep(&sleeper);
+    if (code == PLAIT_OK && !sleep_with(&sleeper, wakers))
+        code = pl_fail(PLAIT_EDEADLOCK,
+                       "this wait is in a constructor or a destructor, which holds the "
+                       "dynamic linker's lock, and the work may need that lock; wait after dlopen "
+                       "or dlclose has returned");
     if (wakers != &one)
         free(wakers);
     return code;

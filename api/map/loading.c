@@ -16,6 +16,13 @@ static _Unwind_Reason_Code look_for_linker(struct _Unwind_Context *context, void
     return _URC_END_OF_STACK;
 }
 
+bool pl_is_in_linker(void)
+{
+    bool found = false;
+    _Unwind_Backtrace(look_for_linker, &found);
+    return found;
+}
+
 /* Only the stack tells, and walking it takes microseconds. So a function that has been used outside
  * the linker is trusted from then on: what its items need has been loaded. */
 bool pl_is_loading(uintptr_t function)
@@ -25,8 +32,7 @@ bool pl_is_loading(uintptr_t function)
     for (unsigned way = 0; way < WAYS; way++)
         if (atomic_load_explicit(&set[way], memory_order_relaxed) == function)
             return false;
-    bool found = false;
-    _Unwind_Backtrace(look_for_linker, &found);
+    const bool found = pl_is_in_linker();
     for (unsigned way = 0; !found && way < WAYS; way++)
         function = atomic_exchange_explicit(&set[way], function, memory_order_relaxed);
     return found;

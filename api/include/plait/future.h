@@ -114,7 +114,8 @@ PLAIT_API int plait_forbid_waits(int forbidden);
  *
  * A wait fails with these.
  *   PLAIT_ETIMEOUT: The futures have not ended yet.
- *   PLAIT_EDEADLOCK: It would close a circle of waits, or block an event loop's thread.
+ *   PLAIT_EDEADLOCK: It would close a circle of waits, or block an event loop's thread; or it is in
+ *     a constructor, and keeps another thread from the dynamic linker.
  *   PLAIT_ELIMIT: 4096 pieces of background work are waiting already.
  *   PLAIT_ENOTFOUND: plait_future_wait_any was given no future. */
 

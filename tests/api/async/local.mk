@@ -3,10 +3,16 @@ check_PROGRAMS += tests/api/async/async.test
 TESTS += tests/api/async/async.test
 tests_api_async_async_test_SOURCES = tests/api/async/jobs.c \
 	tests/api/async/blocked.c tests/api/async/deadlocks.c tests/api/async/promises.c \
-	tests/api/async/queue.c tests/api/async/runner.c
+	tests/api/async/calls.c tests/api/async/queue.c tests/api/async/runner.c
 tests_api_async_async_test_CFLAGS = $(TEST_CFLAGS)
 tests_api_async_async_test_LDADD = $(TEST_LDADD) -lm
 tests_api_async_async_test_LDFLAGS = $(TEST_LDFLAGS)
+
+check_LTLIBRARIES += tests/api/async/waiting.la
+tests_api_async_waiting_la_SOURCES = tests/api/async/waiting_module.c
+tests_api_async_waiting_la_CFLAGS = $(TEST_CFLAGS)
+tests_api_async_waiting_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
+tests_api_async_waiting_la_LIBADD = api/libplait.la
 endif
 
 ASYNC_TEST_CFLAGS = $(TEST_CFLAGS)

@@ -1,6 +1,7 @@
 /* Many futures take few threads, and may wait for each other. */
 #include "support/futures.h"
 
+#include <sched.h>
 #include <sys/resource.h>
 
 TestSuite(queues, .timeout = 60);
@@ -104,6 +105,41 @@ Test(queues, calls_that_block_amid_tiny_ones_all_get_their_thread)
         for (size_t i = 0; i < 8 * round * 10; i++)
             futures[i] = submit(wait_for_the_rest, i % (round * 10) == round ? &arrived : NULL);
         consume_all(8 * round * 10);
+    }
+}
+
+/* Nobody waits for a future meanwhile, so only the standby's own clock can bring the threads. */
+Test(queues, calls_that_block_after_a_long_run_of_tiny_ones_all_get_their_thread)
+{
+    PLAIT_SCOPE("backend=pthreads workers=8");
+    for (size_t round = 0; round < 20; round++) {
+        atomic_uint arrived = 0;
+        for (size_t i = 0; i < 5000 + 100 * round; i++)
+            plait_future_free(submit(wait_for_the_rest, NULL));
+        for (size_t i = 0; i < 8; i++)
+            futures[i] = submit(wait_for_the_rest, &arrived);
+        cr_assert(test_await(&arrived, 8));
+        consume_all(8);
+    }
+}
+
+static int arrive(const plait_call *call)
+{
+    test_signal((atomic_uint *)call->arg);
+    return 0;
+}
+
+/* The pauses cross the time for which a thread spins before it leaves the queue. */
+Test(queues, a_call_that_comes_just_as_the_last_thread_leaves_is_run)
+{
+    PLAIT_SCOPE("backend=pthreads workers=2");
+    static atomic_uint arrived;
+    for (unsigned i = 1; i <= MANY; i++) {
+        plait_future_free(submit(arrive, &arrived));
+        while (arrived < i)
+            sched_yield();
+        for (const double end = test_now() + 15e-6 + i % 200 * 50e-9; test_now() < end;)
+            continue;
     }
 }
 

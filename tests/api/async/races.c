@@ -135,6 +135,19 @@ static void use_burst(long round)
     plait_cancel_free(token);
 }
 
+/* Futures that one thread makes and another frees, while their calls may still run. */
+static void swap_futures(void)
+{
+    static plait_future *_Atomic slots[128];
+    for (size_t i = 0; i < 512; i++)
+        plait_future_free(atomic_exchange(&slots[i % 128], submit(0)));
+    for (size_t i = 0; i < 128; i++) {
+        plait_future *future = atomic_exchange(&slots[i], NULL);
+        CHECK(future == NULL || value_of(future) == 0);
+        plait_future_free(future);
+    }
+}
+
 static int give_index(plait_feed *feed, void *next)
 {
     (void)next;
@@ -231,6 +244,7 @@ static void *use_everything(void *unused)
         use_runner(round);
         if (round % 5 == 0) {
             use_burst(round);
+            swap_futures();
             use_stream(round);
         }
 #ifdef WITH_LOOP
