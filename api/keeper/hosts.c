@@ -1,5 +1,4 @@
-/* The job's workers are the seats of the hosts that are ready. A chunk is held here until it is
- * answered, so that it can go to another seat if its host is lost. */
+/* A group of hosts: starting them, hearing from them, and ending them. */
 #include "keeper/hosts.h"
 
 #include "base/error.h"
@@ -7,36 +6,19 @@
 #include "common/fd.h"
 #include "deal/output.h"
 #include "deal/transport.h"
-#include "keeper/peer.h"
+#include "keeper/seats.h"
 #include "keeper/warm.h"
 #include "settings/log.h"
-#include "worker/digest.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Chunks are longer than local ones, since each passes several processes and a network. */
 #define CHUNK_SECONDS 10e-3
-#define DEPTH 2U
 /* How long a job waits for the other hosts, once the first is ready. They may still join later. */
 #define STRAGGLER_SECONDS 1.0
 /* How long a host gets to stop its busy workers before it is cut off, which stops them too. */
 #define ENDING_SECONDS 2.0
-
-typedef struct seat {
-    pl_peer *peer;
-    unsigned worker; /* among the host's */
-    unsigned load;
-} seat;
-
-typedef struct held_chunk {
-    plait_chunk chunk;
-    pl_peer *peer; /* NULL while it waits for a seat */
-    unsigned worker;
-    unsigned seat; /* UINT_MAX if its worker has none any more */
-    size_t losses;
-} held_chunk;
 
 typedef struct host_group {
     pl_group group;
@@ -45,29 +27,8 @@ typedef struct host_group {
     pl_peer *peers;
     size_t peer_count;
     struct pollfd *fds;
-
-    /* For the job. */
-    plait_session *session; /* NULL between jobs */
-    uint64_t arg_digest;
-    uint64_t note;
-    seat *seats; /* room for session->most */
-    unsigned seat_count;
-    pl_buffer held; /* oldest first */
+    pl_seats seats;
 } host_group;
-
-static held_chunk *held_of(const host_group *self, size_t *count)
-{
-    *count = self->held.size / sizeof(held_chunk);
-    return (held_chunk *)(void *)self->held.data;
-}
-
-static void let_go(host_group *self, held_chunk *held)
-{
-    if (held->peer != NULL && held->seat < self->seat_count)
-        self->seats[held->seat].load--;
-    self->held.size -= sizeof *held;
-    memmove(held, held + 1, (size_t)(self->held.data + self->held.size - (char *)held));
-}
 
 static size_t count_in(const host_group *self, pl_peer_state state)
 {
@@ -77,136 +38,10 @@ static size_t count_in(const host_group *self, pl_peer_state state)
     return count;
 }
 
-/* Takes workers from each host in turn, so that a job that may use only some spreads out. */
-static void arrange_seats(host_group *self)
-{
-    size_t present = 0;
-    for (size_t i = 0; i < self->peer_count; i++)
-        present += self->peers[i].state == PL_PEER_READY ? self->peers[i].workers : 0;
-    plait_session *session = self->session;
-    session->workers = pl_session_workers(session, (unsigned)pl_min(present, PL_MAX_WORKERS));
-    const size_t wanted = pl_min(present, session->workers);
-    size_t count = 0;
-    held_chunk *held = held_of(self, &count);
-    for (size_t k = 0; k < count; k++)
-        held[k].seat = UINT_MAX;
-    self->seat_count = 0;
-    for (unsigned worker = 0; self->seat_count < wanted; worker++) {
-        for (size_t i = 0; i < self->peer_count && self->seat_count < wanted; i++) {
-            pl_peer *peer = &self->peers[i];
-            if (peer->state != PL_PEER_READY || worker >= peer->workers)
-                continue;
-            seat *next = &self->seats[self->seat_count];
-            *next = (seat){peer, worker, 0};
-            for (size_t k = 0; k < count; k++) {
-                if (held[k].peer == peer && held[k].worker == worker) {
-                    held[k].seat = self->seat_count;
-                    next->load++;
-                }
-            }
-            self->seat_count++;
-        }
-    }
-}
-
-/* The seat of the chunk's own worker, unless another is less busy. NULL if there is no room. */
-static seat *seat_for(const host_group *self, const plait_chunk *chunk)
-{
-    seat *best = &self->seats[chunk->worker % self->seat_count];
-    for (unsigned i = 0;
-         !(chunk->flags & PLAIT_CHUNK_PINNED) && best->load > 0 && i < self->seat_count; i++)
-        if (self->seats[i].load < best->load)
-            best = &self->seats[i];
-    return best->load < DEPTH ? best : NULL;
-}
-
-static int send_note(const host_group *self, pl_peer *peer)
-{
-    return pl_peer_send(peer, &(pl_link_message){.kind = PL_LINK_NOTE, .number = self->note});
-}
-
-static int send_job(const host_group *self, pl_peer *peer)
-{
-    const plait_session *session = self->session;
-    int code = PLAIT_OK;
-    if (peer->arg_digest != self->arg_digest)
-        code = pl_peer_send(peer, &(pl_link_message){.kind = PL_LINK_ARG,
-                                                     .number = self->arg_digest,
-                                                     .head = session->arg});
-    if (code != PLAIT_OK)
-        return code;
-    peer->arg_digest = self->arg_digest;
-    peer->has_job = true;
-    code = pl_peer_send(peer, &(pl_link_message){.kind = PL_LINK_JOB, .head = session->job});
-    return code == PLAIT_OK && self->note != 0 ? send_note(self, peer) : code;
-}
-
-static int place(host_group *self, held_chunk *held)
-{
-    seat *chosen = self->seat_count > 0 ? seat_for(self, &held->chunk) : NULL;
-    if (chosen == NULL)
-        return PLAIT_OK;
-    held->peer = chosen->peer;
-    held->worker = chosen->worker;
-    held->seat = (unsigned)(chosen - self->seats);
-    chosen->load++;
-    const int code = held->peer->has_job ? PLAIT_OK : send_job(self, held->peer);
-    const pl_link_message message = {PL_LINK_CHUNK,        (uint16_t)held->worker,
-                                     (uint16_t)held->seat, held->chunk.ticket,
-                                     held->chunk.head,     held->chunk.body};
-    return code == PLAIT_OK ? pl_peer_send(held->peer, &message) : code;
-}
-
-static int place_waiting(host_group *self)
-{
-    size_t count = 0;
-    held_chunk *held = held_of(self, &count);
-    int code = PLAIT_OK;
-    for (size_t i = 0; code == PLAIT_OK && i < count; i++)
-        if (held[i].peer == NULL)
-            code = place(self, &held[i]);
-    return code;
-}
-
 static int send_chunk(plait_session *session, const plait_chunk *chunk)
 {
     host_group *self = session->state;
-    pl_buffer_add(&self->held, &(held_chunk){.chunk = *chunk}, sizeof(held_chunk));
-    return self->held.failed ? pl_fail_memory() : place_waiting(self);
-}
-
-static int take_reply(host_group *self, pl_peer *peer, const pl_link_message *message)
-{
-    size_t count = 0;
-    held_chunk *held = held_of(self, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (held[i].peer == peer && held[i].chunk.ticket == message->number) {
-            const unsigned number = held[i].seat;
-            let_go(self, &held[i]);
-            peer->proven = true;
-            return pl_deliver(self->session, number, message->head);
-        }
-    }
-    return PLAIT_OK;
-}
-
-/* A chunk counts as lost only once it may be what takes the hosts down. */
-static int take_back(host_group *self, const pl_peer *peer)
-{
-    size_t count = 0;
-    held_chunk *held = held_of(self, &count);
-    int code = PLAIT_OK;
-    for (size_t i = count; i-- > 0;) {
-        if (held[i].peer != peer)
-            continue;
-        held[i].peer = NULL;
-        if (++held[i].losses > self->peer_count && code == PLAIT_OK) {
-            const uint64_t ticket = held[i].chunk.ticket;
-            let_go(self, &held[i]);
-            code = pl_lost(self->session, ticket, 1, peer->why->message);
-        }
-    }
-    return code;
+    return pl_seats_add(&self->seats, chunk);
 }
 
 static int serve_peer(host_group *self, pl_peer *peer, const struct pollfd *fds)
@@ -217,17 +52,17 @@ static int serve_peer(host_group *self, pl_peer *peer, const struct pollfd *fds)
     for (pl_link_message message; pl_peer_receive(peer, &message);) {
         if (message.kind == PL_LINK_ENDED)
             peer->ending = false;
-        else if (self->session != NULL && code == PLAIT_OK && message.kind == PL_LINK_PRINTED)
-            code = pl_printed(self->session, message.number, message.worker, message.seat,
+        else if (self->seats.session != NULL && code == PLAIT_OK && message.kind == PL_LINK_PRINTED)
+            code = pl_printed(self->seats.session, message.number, message.worker, message.seat,
                               message.head);
-        else if (self->session != NULL && code == PLAIT_OK)
-            code = take_reply(self, peer, &message);
+        else if (self->seats.session != NULL && code == PLAIT_OK)
+            code = pl_seats_take_reply(&self->seats, peer, &message);
     }
-    if (self->session == NULL || was_ready == (peer->state == PL_PEER_READY))
+    if (self->seats.session == NULL || was_ready == (peer->state == PL_PEER_READY))
         return code;
     if (was_ready && code == PLAIT_OK)
-        code = take_back(self, peer);
-    arrange_seats(self);
+        code = pl_seats_take_back(&self->seats, peer);
+    pl_seats_arrange(&self->seats);
     return code;
 }
 
@@ -237,9 +72,9 @@ static int turn(host_group *self, double deadline)
     for (size_t i = 0; i < self->peer_count; i++)
         deadline = pl_sooner(deadline, pl_peer_watch(&self->peers[i], self->fds + i * PL_PEER_FDS));
     const size_t count = self->peer_count * PL_PEER_FDS;
-    if (self->session == NULL)
+    if (self->seats.session == NULL)
         pl_poll(self->fds, count, deadline - pl_now());
-    else if (pl_session_poll(self->session, self->fds, count, deadline - pl_now()) < 0)
+    else if (pl_session_poll(self->seats.session, self->fds, count, deadline - pl_now()) < 0)
         return plait_last_error()->code;
     int code = PLAIT_OK;
     for (size_t i = 0; code == PLAIT_OK && i < self->peer_count; i++)
@@ -296,17 +131,13 @@ static int wait_session(plait_session *session)
 {
     host_group *self = session->state;
     const int code = advance(self, PLAIT_FOREVER);
-    return code == PLAIT_OK ? place_waiting(self) : code;
+    return code == PLAIT_OK ? pl_seats_place(&self->seats) : code;
 }
 
-/* Without memory for a note, workers only run items that are not needed. */
 static void notify(plait_session *session, uint64_t note)
 {
     host_group *self = session->state;
-    self->note = note;
-    for (size_t i = 0; i < self->peer_count; i++)
-        if (self->peers[i].has_job)
-            send_note(self, &self->peers[i]);
+    pl_seats_note(&self->seats, note);
 }
 
 static bool is_any_ending(const host_group *self)
@@ -319,11 +150,6 @@ static bool is_any_ending(const host_group *self)
 
 static void stop_busy_hosts(host_group *self)
 {
-    size_t count = 0;
-    const held_chunk *held = held_of(self, &count);
-    for (size_t i = 0; i < count; i++)
-        if (held[i].peer != NULL)
-            held[i].peer->ending = true;
     for (size_t i = 0; i < self->peer_count; i++) {
         pl_peer *peer = &self->peers[i];
         if (peer->has_job)
@@ -348,12 +174,8 @@ static void close_session(plait_session *session)
 {
     host_group *self = session->state;
     const plait_error *error = pl_error_save();
-    self->session = NULL;
+    pl_seats_end(&self->seats);
     stop_busy_hosts(self);
-    pl_buffer_free(&self->held);
-    free(self->seats);
-    self->seats = NULL;
-    self->seat_count = 0;
     pl_warm_park(&self->group);
     pl_error_restore(error);
 }
@@ -466,9 +288,9 @@ static int await_hosts(host_group *self)
         if (all_down)
             peer->due_at = 0;
     }
-    arrange_seats(self);
+    pl_seats_arrange(&self->seats);
     int code = PLAIT_OK;
-    while (code == PLAIT_OK && self->seat_count == 0)
+    while (code == PLAIT_OK && self->seats.count == 0)
         code = advance(self, PLAIT_FOREVER);
     const double deadline = pl_now() + STRAGGLER_SECONDS;
     while (code == PLAIT_OK && is_any_expected(self) && pl_now() < deadline)
@@ -498,13 +320,10 @@ int pl_hosts_open(plait_session *session, const plait_keeping *keeping, const pl
         self->terms.agent.worker.captures = (uint64_t)session->captures;
     }
     session->state = self;
-    session->depth = DEPTH;
+    session->depth = PL_SEAT_DEPTH;
     session->chunk_seconds = CHUNK_SECONDS;
-    self->session = session;
-    self->arg_digest = pl_arg_digest(session->arg);
-    self->note = 0;
-    if (code == PLAIT_OK && (self->seats = calloc(session->most, sizeof *self->seats)) == NULL)
-        code = pl_fail_memory();
+    if (code == PLAIT_OK)
+        code = pl_seats_begin(&self->seats, session, self->peers, self->peer_count);
     if (code == PLAIT_OK)
         code = await_hosts(self);
     if (code != PLAIT_OK)

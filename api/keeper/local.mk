@@ -23,6 +23,8 @@ api_libplait_la_SOURCES += \
 	api/keeper/process.h \
 	api/keeper/ring.c \
 	api/keeper/ring.h \
+	api/keeper/seats.c \
+	api/keeper/seats.h \
 	api/keeper/stacks.c \
 	api/keeper/stacks.h \
 	api/keeper/tap.c \
