@@ -14,6 +14,9 @@
 #define GROWTH 16U
 /* Small enough to stay in a cache, large enough to outweigh a trip. */
 #define TARGET_BYTES ((size_t)512 << 10)
+/* A new worker's desk takes a fault for each page, so it is used so many times over. */
+#define DESK_USES 16U
+#define LEAST_TARGET ((size_t)128 << 10)
 #define DEEPEST 64U
 
 static unsigned workers_of(const pl_dealer *dealer)
@@ -92,7 +95,12 @@ static size_t calls_by_bytes(const pl_dealer *dealer, size_t wanted)
     const bool sends_items = !dealer->shared.session.inherit || job->kind == PL_STREAM;
     const size_t step =
         pl_max(job->out_step, sends_items ? job->spec.batch * job->spec.in_size : 0);
-    return pl_max(1, pl_min(wanted, TARGET_BYTES / pl_max(step, 1)));
+    size_t bytes = TARGET_BYTES;
+    if (!sends_items) {
+        const size_t results = pl_out_before(job, &job->items, job->items.calls);
+        bytes = pl_min(bytes, pl_max(LEAST_TARGET, results / DESK_USES / workers_of(dealer)));
+    }
+    return pl_max(1, pl_min(wanted, bytes / pl_max(step, 1)));
 }
 
 static size_t calls_to_send(const pl_dealer *dealer, const pl_chunk *chunk)
