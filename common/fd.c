@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,6 +43,20 @@ bool pl_pipe(int ends[2], int flags)
     pl_close(&ends[0]);
     pl_close(&ends[1]);
     return false;
+}
+
+/* The signal for O_ASYNC, which is never set. */
+int pl_fd_mark(int fd)
+{
+    static atomic_uint marks;
+    const int mark = (int)(marks++ % 31) + 1;
+    return fcntl(fd, F_SETSIG, mark) == 0 ? mark : 0;
+}
+
+bool pl_fd_has_mark(int fd, int mark)
+{
+    const int found = mark != 0 ? fcntl(fd, F_GETSIG) : 0;
+    return found >= 0 ? found == mark : errno != EBADF;
 }
 
 const char *pl_temporary_directory(void)

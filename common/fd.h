@@ -24,6 +24,12 @@ bool pl_pipe(int ends[2], int flags);
 /* Closes *fd unless it is negative, sets it to -1, and keeps errno. */
 void pl_close(int *fd);
 
+/* Marks a descriptor that has no inode of its own to be known by. Returns the mark, which is one of
+ * 31 in turn, or 0 if none can be set. */
+int pl_fd_mark(int fd);
+/* False if the descriptor has since been closed, even if its number is in use again. */
+bool pl_fd_has_mark(int fd, int mark);
+
 /* Opens a file that has no name, in the directory that TMPDIR names, or else in /tmp. */
 int pl_temporary_file(void);
 const char *pl_temporary_directory(void);

@@ -22,6 +22,7 @@ typedef struct local_group {
     pl_worker_set set;
     pl_launcher launcher;
     pl_width width;
+    int mark;                   /* of the bell, if the group is kept */
     const plait_cancel *cancel; /* the job's, while that waits for the workers to end */
 } local_group;
 
@@ -79,9 +80,17 @@ static void notify(plait_session *session, uint64_t stop_mark)
     pl_worker_set_note(set_of(session), stop_mark);
 }
 
+/* A program may close all its descriptors between jobs, and then reuse their numbers. */
+static bool has_descriptors(const local_group *self)
+{
+    return pl_fd_has_mark(self->set.plan.bell, self->mark);
+}
+
 static void dismiss(pl_group *group, double patience)
 {
     local_group *self = (local_group *)group;
+    if (!has_descriptors(self))
+        pl_worker_set_forget_descriptors(&self->set);
     pl_worker_set_stop(&self->set, patience, self->cancel);
     pl_launcher_free(&self->launcher);
     free(self);
@@ -111,6 +120,7 @@ static int make_group(local_group *self, const plait_keeping *keeping, const pl_
                                    keeping->max_items, keeping->max_memory, captures};
     const int code = pl_worker_set_init(&self->set, &self->group.forker,
                                         plugin != NULL ? &self->launcher : NULL, &terms);
+    self->mark = keeping->warm ? pl_fd_mark(self->set.plan.bell) : 0;
     return code == PLAIT_OK && plugin != NULL ? pl_launcher_init(&self->launcher, plugin, task)
                                               : code;
 }
@@ -141,6 +151,10 @@ int pl_local_open(plait_session *session, const plait_keeping *keeping, const pl
     key += (uint64_t)session->captures;
     const uint64_t epoch = plugin == NULL ? session->epoch + 1 : 0;
     local_group *self = keeping->warm ? (local_group *)pl_warm_take(key, epoch) : NULL;
+    if (self != NULL && !has_descriptors(self)) {
+        dismiss(&self->group, ENDING_SECONDS);
+        self = NULL;
+    }
     int code = PLAIT_OK;
     if (self == NULL) {
         self = calloc(1, sizeof *self);

@@ -431,6 +431,16 @@ static void reap_workers(void *context)
     }
 }
 
+void pl_worker_set_forget_descriptors(pl_worker_set *set)
+{
+    set->plan.bell = -1;
+    for (unsigned i = 0; i < set->size; i++) {
+        set->slots[i].process.child.fd = -1;
+        for (unsigned k = 0; k < PL_TAP_FDS; k++)
+            set->slots[i].tap.ours[k] = -1;
+    }
+}
+
 void pl_worker_set_stop(pl_worker_set *set, double patience, const plait_cancel *cancel)
 {
     for (unsigned i = 0; i < set->size; i++) {

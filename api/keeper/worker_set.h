@@ -49,6 +49,8 @@ int pl_worker_set_glance(pl_worker_set *set);
 int pl_worker_set_prepare(pl_worker_set *set, size_t *count, double *timeout);
 int pl_worker_set_collect(pl_worker_set *set);
 
+/* For an idle set whose descriptors the program has closed, before it is stopped. */
+void pl_worker_set_forget_descriptors(pl_worker_set *set);
 /* Has the workers end, and then the forker's thread, and frees all but the struct. They are killed
  * after `patience` seconds, or soon after `cancel`, which may be NULL, is triggered. */
 void pl_worker_set_stop(pl_worker_set *set, double patience, const plait_cancel *cancel);

@@ -357,3 +357,34 @@ Test(local, a_pipe_is_found_wherever_it_lies_in_the_table_of_descriptors)
         }
     }
 }
+
+static bool outlives_closing_all(void)
+{
+    enum { FILES = 32 };
+    const plait_job job = keeper_job(tell_pid, 2);
+    if (plait_map(&job) != PLAIT_OK)
+        return false;
+    const pid_t first = keeper_out[0];
+    for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
+        close(fd);
+    int files[FILES];
+    for (size_t i = 0; i < FILES; i++)
+        files[i] = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    bool passed = plait_map(&job) == PLAIT_OK && keeper_out[0] != first && !is_alive(first);
+    struct stat info;
+    for (size_t i = 0; i < FILES; i++)
+        passed = passed && fstat(files[i], &info) == 0 && S_ISCHR(info.st_mode);
+    return passed;
+}
+
+Test(local, a_program_may_close_all_its_descriptors_between_jobs)
+{
+    EACH_KIND(CHILD_KINDS)
+    {
+        const pid_t child = fork();
+        if (child == 0)
+            _exit(!outlives_closing_all());
+        int status = -1;
+        cr_assert(waitpid(child, &status, 0) == child && status == 0, "%s", KIND);
+    }
+}
