@@ -3,13 +3,13 @@
 #include "base/error.h"
 #include "common/clock.h"
 #include "common/fd.h"
+#include "common/futex.h"
 #include "keeper/pipes.h"
 #include "keeper/process.h"
 #include "settings/assignment.h"
 #include "worker/worker.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -79,13 +79,10 @@ typedef struct ring_wait {
 /* Between two tries of a ring that is blocked. */
 static void back_off(pl_ring *blocked, ring_wait *wait)
 {
-    const double now = pl_now();
     if (wait->spin_until == 0)
-        wait->spin_until = now + SPIN_SECONDS;
-    if (now < wait->spin_until) {
-        sched_yield();
+        wait->spin_until = pl_now() + SPIN_SECONDS;
+    if (pl_yield_until(wait->spin_until))
         return;
-    }
     if (wait->asked)
         pl_ring_sleep(blocked);
     else
