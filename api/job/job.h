@@ -55,7 +55,6 @@ typedef struct pl_job {
     struct pl_meter *meter;
     struct pl_partials *partials;
     struct pl_job_journal *journal;
-    struct pl_tether *tether;
     _Atomic uint64_t stop_mark;
 
     /* What failures write. */
@@ -66,6 +65,7 @@ typedef struct pl_job {
     const plait_error *broken; /* ends the job, and is no item's fault */
     struct pl_report *reports; /* for on_error, newest first */
     _Atomic uint32_t report_count;
+    struct pl_tether *tether; /* here only because there is room */
 } pl_job;
 
 /* check.c: fills in `job` from the caller's struct, or refuses it. */

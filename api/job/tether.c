@@ -1,12 +1,9 @@
 #include "job/tether.h"
 
 #include "base/error.h"
-#include "settings/log.h"
 
 #include <pthread.h>
 #include <setjmp.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 typedef struct pl_tether {
     struct pl_tether *outer;
@@ -59,14 +56,4 @@ void pl_job_leave_if_inherited(const pl_job *job)
 {
     if (pl_job_inherited(job))
         longjmp(job->tether->way_out, 1);
-}
-
-/* Not `exit`, which would flush the parent's buffers a second time. */
-void pl_exit_if_stray(unsigned stamp)
-{
-    if (stamp == pl_fork_stamp())
-        return;
-    pl_log(PLAIT_LOG_ERROR, "a forked child returned to a job on a thread that is not the job's "
-                            "caller, so it ends here; end such a child with _exit or exec");
-    _exit(EXIT_FAILURE);
 }

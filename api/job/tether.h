@@ -16,8 +16,4 @@ bool pl_job_inherited(const pl_job *job);
  * returns from pl_tether_run. */
 void pl_job_leave_if_inherited(const pl_job *job);
 
-/* For a thread that has worked for another's job since `stamp`. If it is a forked child by now,
- * that has no caller to return to, and ends. */
-void pl_exit_if_stray(unsigned stamp);
-
 #endif

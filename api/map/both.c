@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "common/float.h"
 #include "job/executor.h"
-#include "job/tether.h"
 #include "map/plan.h"
 #include "pool/backlog.h"
 #include "team/budget.h"
@@ -121,10 +120,8 @@ static void run_taken(const pl_grant *grant)
                                         : pl_with_stack(frame->scope, call_taken, right);
     if (!ran)
         right->error = pl_error_plain(PLAIT_ENOMEM, "no memory for a stack of `stack_size`");
-    if (grant->permit != 0) {
-        pl_exit_if_stray(right->stamp);
+    if (grant->permit != 0)
         pl_budget_leave(root, grant->permit, PL_VACANT);
-    }
     /* Sequentially consistent: see pl_budget_wake. */
     right->done = true;
     pl_budget_wake(&root->budget);

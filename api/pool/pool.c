@@ -12,6 +12,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define STALL_SECONDS 10e-3
 #define SPARE_THREADS 8U
@@ -304,14 +305,25 @@ static bool await_mail(pl_helper *self, pl_mail *mail)
     return true;
 }
 
+/* To end only the thread would flush the parent's buffers a second time, and run the destructors of
+ * runtimes that wait for their other threads. */
+void pl_end_stray_child(void)
+{
+    pl_log(PLAIT_LOG_ERROR, "a forked child returned to the library on a thread that has no caller "
+                            "to go back to, so it ends here; end such a child with _exit or exec");
+    _exit(EXIT_FAILURE);
+}
+
 static void *serve(void *argument)
 {
     pl_helper *self = own.helper = argument;
     self->id = own.id = pl_thread_id();
     pl_at_thread_exit(PL_EXIT_POOL, thread_ends);
-    /* If the work forks, its child must not go on as one of the parent's helpers. */
-    for (pl_mail mail; own.helper != NULL && await_mail(self, &mail);)
+    for (pl_mail mail; await_mail(self, &mail);) {
         run_mail(self, &mail);
+        if (own.helper == NULL)
+            pl_end_stray_child();
+    }
     return NULL;
 }
 

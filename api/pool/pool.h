@@ -85,6 +85,9 @@ typedef struct pl_footprint {
 
 extern PL_THREAD_LOCAL pl_footprint pl_own_footprint;
 
+/* For a forked child whose only thread has finished the work that it did for another. */
+_Noreturn void pl_end_stray_child(void);
+
 /* NULL on a thread that is not the pool's. */
 pl_helper *pl_pool_self(void);
 

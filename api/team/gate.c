@@ -2,7 +2,6 @@
 #include "team/gate.h"
 
 #include "base/error.h"
-#include "job/tether.h"
 #include "team/budget.h"
 #include "team/team.h"
 
@@ -50,14 +49,11 @@ static void run_member(pl_gate *gate, unsigned member, unsigned place, arrival h
     permit->sent = how == SENT;
     permit->returns = how != LENT;
     visit ours = {gate, member};
-    const unsigned stamp = pl_fork_stamp();
     const bool ran = place != 0 ? pl_budget_visit(root, scope, run_body, &ours)
                                 : pl_with_stack(scope, run_body, &ours);
     const unsigned use = ran && gate->task.room != NULL ? PL_VACANT : PL_USED;
-    if (place != 0) {
-        pl_exit_if_stray(stamp);
+    if (place != 0)
         pl_budget_leave(root, place, root == gate ? use : PL_VACANT);
-    }
     if (root != gate) {
         pl_permit_leave(permit, generation, use);
         pl_budget_wake(&root->budget);
@@ -260,7 +256,10 @@ void pl_gate_join(plait_work work)
             (member = atomic_fetch_add(&gate->arrivals, 1) + 1) >= members)
             return;
     last_member = member;
+    const unsigned stamp = pl_fork_stamp();
     run_member(gate, member, member, LENT);
+    if (stamp != pl_fork_stamp())
+        pl_end_stray_child();
 }
 
 static bool run_on_team(pl_gate *gate, uint64_t generation)

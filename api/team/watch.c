@@ -2,7 +2,6 @@
 
 #include "common/futex.h"
 #include "job/meter.h"
-#include "job/tether.h"
 
 static void drive(void *argument)
 {
@@ -13,9 +12,7 @@ static void drive(void *argument)
     const locale_t own_locale = uselocale(driver->locale);
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    const unsigned stamp = pl_fork_stamp();
     driver->body(driver->context);
-    pl_exit_if_stray(stamp);
     pthread_setcancelstate(cancel_state, NULL);
     uselocale(own_locale);
     pl_signal_mask_swap(own_mask);

@@ -262,6 +262,26 @@ Test(forks, a_child_with_no_caller_to_return_to_ends)
                      backend);
 }
 
+Test(forks, the_child_of_a_started_job_ends)
+{
+    cr_redirect_stderr();
+    events = test_shared(sizeof *events);
+    EACH_BACKEND(backend, test_backends, "workers=2")
+    {
+        /* The first job leaves a runtime's threads behind on the background thread. */
+        plait_job job = triple_job(COUNT);
+        for (int round = 0; round < 2; round++, job.on_progress = on_progress) {
+            memset(&trial, 0, sizeof trial);
+            plait_future *future = NULL;
+            assert_ok(plait_map_start(&future, &job));
+            assert_ok(plait_future_get(future, NULL));
+            plait_future_free(future);
+        }
+        assert_tripled(&job);
+        cr_assert_eq(trial.status, EXIT_FAILURE, "%d on %s", trial.status, backend);
+    }
+}
+
 Test(forks, the_child_leaves_captured_output_to_the_parent)
 {
     char path[4096];
