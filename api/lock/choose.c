@@ -162,7 +162,8 @@ int pl_locks_prepare(plait_scope *scope, plait_reach furthest)
         pl_callers_mark(list.plugins[i]);
     /* dlopen is not safe in a forked child. A lock backend that does not load is an error only for
      * an item that asks for it. */
-    for (plait_reach reach = PLAIT_REACH_WORKERS; reach <= furthest; reach++) {
+    for (plait_reach reach = PLAIT_REACH_WORKERS; reach <= PLAIT_REACH_CLUSTER && reach <= furthest;
+         reach++) {
         const pl_plugin *plugin = NULL;
         const int loaded = pl_lock_choose(scope, reach, &plugin);
         if (loaded == PLAIT_ENOMEM)
