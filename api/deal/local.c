@@ -110,7 +110,6 @@ typedef struct queue {
     pl_driver driver;
     int bell;            /* wakes the dealer from POLLING, or says that the team has given up */
     unsigned spare_cpus; /* beside the dealer's */
-    unsigned most_spinners;
 
     _Alignas(PL_CACHE_LINE) pl_spin lock;
     bool closed;
@@ -214,7 +213,7 @@ static pl_chunk *take(queue *ours, double spin)
     if (!ours->closed && is_in_the_way(ours))
         sleep_for_chunk(ours);
     while (!ours->closed && ours->out == NULL) {
-        if (spin > 0 && ours->spinners < ours->most_spinners)
+        if (spin > 0 && ours->spinners < pl_min(ours->spare_cpus, MOST_SPINNERS))
             spin = spin_for_chunk(ours, spin) ? spin : 0;
         else
             sleep_for_chunk(ours);
@@ -255,7 +254,7 @@ static void serve(void *context, unsigned member)
         const bool crowds = ours->awake == 1 && ours->takers_cpu == ours->dealers_cpu;
         unlock_and_rouse(ours);
         /* A kernel may wake a thread on the waker's CPU, and leave it there while others idle. */
-        if (crowds && ours->most_spinners > 0 && moved_at != pl_ticks() &&
+        if (crowds && ours->spare_cpus > 0 && moved_at != pl_ticks() &&
             (came_at != pl_ticks() || chunk->seconds >= WAKE_COST)) {
             moved_at = pl_ticks();
             pl_leave_cpu();
@@ -296,7 +295,6 @@ static int team_open(pl_dealer *dealer)
                     .driver = {.job = dealer->shared.job, .body = lead_team, .context = ours},
                     .bell = pl_bell_open(),
                     .spare_cpus = plait_cpus() - 1,
-                    .most_spinners = (unsigned)pl_min(plait_cpus() - 1, MOST_SPINNERS),
                     .takers_cpu = -1,
                     .out_end = &ours->out};
     if (ours->bell < 0) {
@@ -347,7 +345,7 @@ static bool await_chunks(pl_dealer *dealer, queue *ours)
         if (dealer->sent > 0 && ours->filled_turn)
             dealer->turn_items += dealer->turn_items / 8;
         ours->filled_turn = false;
-        if (dealer->sent > 0 && ours->latest < BRIEF_SECONDS && ours->most_spinners > 0 &&
+        if (dealer->sent > 0 && ours->latest < BRIEF_SECONDS && ours->spare_cpus > 0 &&
             await_change(&ours->state, NOTHING_BACK, ours->members_cpu,
                          SPIN_SECONDS + ours->latest))
             return true;
