@@ -16,7 +16,7 @@ enum {
     LEAST_LINES = 2,
     MOST_LINES = 8,
     SIZES = MOST_LINES - LEAST_LINES + 1,
-    PREFETCHED = 8 * PL_CACHE_LINE
+    AHEAD = 4 /* cells that are prefetched */
 };
 #define ALL ((UINT64_C(1) << CELLS) - 1)
 /* Of slabs that are wholly free. */
@@ -113,7 +113,7 @@ static void thread_ends(void)
     }
 }
 
-__attribute__((noinline)) static bool refill(hand *own, unsigned lines)
+static bool refill(hand *own, unsigned lines)
 {
     uint64_t cells = ALL;
     lock_stock();
@@ -132,32 +132,45 @@ __attribute__((noinline)) static bool refill(hand *own, unsigned lines)
         return false;
     pl_at_thread_exit(PL_EXIT_CELLS, thread_ends);
     *own = (hand){found, cells};
-    for (size_t at = 0; cells == ALL && at < PREFETCHED; at += PL_CACHE_LINE)
+    for (size_t at = 0; cells == ALL && at < (size_t)AHEAD * lines * PL_CACHE_LINE;
+         at += PL_CACHE_LINE)
         pl_prefetch_to_write((char *)(found + 1) + at);
     return true;
 }
 
-void *pl_cell_new(size_t front, size_t size, uint16_t *ticket)
+static inline void *take_from(hand *own, size_t lines, size_t front, uint16_t *ticket)
 {
-    const size_t lines = pl_max((front + size + PL_CACHE_LINE - 1) / PL_CACHE_LINE, LEAST_LINES);
+    const size_t bytes = lines * PL_CACHE_LINE;
+    const unsigned number = (unsigned)__builtin_ctzll(own->cells);
+    char *start = (char *)(own->slab + 1) + number * bytes;
+    /* A worker on another CPU was the last to write it. */
+    if ((own->cells >> number >> AHEAD & 1) != 0)
+        for (const char *line = start + AHEAD * bytes; lines > 0; lines--, line += PL_CACHE_LINE)
+            pl_prefetch_to_write(line);
+    own->cells &= own->cells - 1;
+    *ticket = (uint16_t)(start + front - (char *)own->slab);
+    return start + front;
+}
+
+__attribute__((noinline)) static void *take_slowly(size_t lines, size_t front, size_t size,
+                                                   uint16_t *ticket)
+{
     if (lines > MOST_LINES || __lsan_do_leak_check != NULL) {
         slab *lone = new_slab(0, front + size);
         *ticket = (uint16_t)(sizeof *lone + front);
         return lone != NULL ? (char *)lone + *ticket : NULL;
     }
     hand *own = &hands[lines - LEAST_LINES];
-    if ((own->cells == 0 || hands_stamp != pl_fork_stamp()) && !refill(own, (unsigned)lines))
-        return NULL;
-    const size_t bytes = lines * PL_CACHE_LINE;
-    const unsigned number = (unsigned)__builtin_ctzll(own->cells);
-    char *start = (char *)(own->slab + 1) + number * bytes;
-    /* A worker on another CPU was the last to write it. */
-    if ((own->cells >> number & 1U << 4) != 0)
-        for (size_t at = 0; at < bytes; at += PL_CACHE_LINE)
-            pl_prefetch_to_write(start + 4 * bytes + at);
-    own->cells &= own->cells - 1;
-    *ticket = (uint16_t)(start + front - (char *)own->slab);
-    return start + front;
+    return refill(own, (unsigned)lines) ? take_from(own, lines, front, ticket) : NULL;
+}
+
+void *pl_cell_new(size_t front, size_t size, uint16_t *ticket)
+{
+    const size_t lines = pl_max((front + size + PL_CACHE_LINE - 1) / PL_CACHE_LINE, LEAST_LINES);
+    if (lines > MOST_LINES || hands[lines - LEAST_LINES].cells == 0 ||
+        hands_stamp != pl_fork_stamp())
+        return take_slowly(lines, front, size, ticket);
+    return take_from(&hands[lines - LEAST_LINES], lines, front, ticket);
 }
 
 void pl_cell_free(void *cell, uint16_t ticket)

@@ -15,6 +15,8 @@
 
 #include <plait/plugin.h>
 
+#include <sched.h>
+
 #define TOKEN_PERIOD 0.05
 /* A searcher lets a run of submissions gather, since to take each as it comes would slow their
  * thread. Then it spins for more. */
@@ -26,8 +28,9 @@
 #define TINY_SECONDS 0.4e-6
 #define LAP 256U
 #define NAP_SECONDS 200e-6
+#define MOVE_PERIOD 2e-3
 
-PL_THREAD_LOCAL unsigned pl_waits_in_a_row;
+PL_THREAD_LOCAL uintptr_t pl_latest_submitted;
 
 static void serve(void *argument);
 static void watch_tokens(void *argument);
@@ -151,7 +154,7 @@ void pl_dispatch_and_unlock(void)
 void pl_queue_submit(plait_future *work)
 {
     pl_work_queue *queue = work->origin->queue;
-    pl_waits_in_a_row = 0;
+    pl_latest_submitted = (uintptr_t)work;
     if (work->cancel.parent != NULL) {
         pl_queue_link(pl_queue_open(queue), work);
     } else {
@@ -171,6 +174,7 @@ void pl_queue_hurry(pl_work_queue *queue, bool sleeping)
 {
     if (pl_own_queue(queue) == NULL)
         return;
+    atomic_store_explicit(&queue->spinner, sleeping ? 0 : sched_getcpu() + 1, memory_order_relaxed);
     atomic_fetch_add_explicit(&queue->news, 1, memory_order_relaxed);
     if (sleeping && queue->napping != 0 && atomic_exchange(&queue->napping, 0) != 0)
         pl_futex_wake(&queue->napping, 1);
@@ -224,6 +228,7 @@ typedef struct server {
     uint32_t news;      /* as it last saw that */
     double gathered_at; /* when it last ran out of work */
     unsigned streak;    /* the work that it has run since then */
+    double moved_at;
     /* Its present lap, whose time leaves out the pauses. */
     unsigned lap_count;
     unsigned lap_finished; /* the queue's count at its start */
@@ -244,6 +249,24 @@ static void take_mask(server *self, uint64_t mask)
     self->mask = mask;
 }
 
+static void drop_mask(server *self)
+{
+    if (self->mask_changed)
+        pl_signal_mask_swap(self->own_mask);
+    self->mask_changed = false;
+}
+
+/* A kernel may leave a worker and its waiter to take turns on one CPU while another is idle. */
+static void avoid_waiter(server *self, double now)
+{
+    const int spinner = atomic_load_explicit(&self->queue->spinner, memory_order_relaxed);
+    if (spinner == 0 || spinner - 1 != sched_getcpu() || now - self->moved_at < MOVE_PERIOD)
+        return;
+    atomic_store_explicit(&self->queue->spinner, 0, memory_order_relaxed);
+    self->moved_at = now;
+    pl_background_move();
+}
+
 /* From here to run_all, each function is called with the queue's lock and returns with it. */
 
 /* Spins until there is news, or mail that has had time to gather. False if nothing came. */
@@ -256,7 +279,10 @@ static bool await_work(server *self)
                                                                          : 0);
     double now = start;
     bool came = false;
+    const bool alone = !is_served(queue);
     pl_spin_unlock(&queue->lock);
+    if (alone)
+        avoid_waiter(self, now);
     for (;; now = pl_now()) {
         const uint32_t news = atomic_load_explicit(&queue->news, memory_order_relaxed);
         came = news != self->news || (now >= gathered && pl_queue_has_mail(queue));
@@ -297,6 +323,7 @@ static void stand_by(server *self)
     queue->napping = 1;
     for (bool brisk = true; brisk;) {
         pl_spin_unlock(&queue->lock);
+        drop_mask(self);
         pl_futex_wait(&queue->napping, 1, NAP_SECONDS);
         pl_spin_lock(&queue->lock);
         brisk = queue->napping != 0 &&
@@ -366,8 +393,7 @@ static void serve(void *argument)
     if (!run_all(&self))
         return;
     pl_spin_unlock(&self.queue->lock);
-    if (self.mask_changed)
-        pl_signal_mask_swap(self.own_mask);
+    drop_mask(&self);
     if (runs_jobs)
         pthread_setcancelstate(cancel_state, NULL);
 }

@@ -79,7 +79,7 @@ static size_t alignment_of(uintptr_t address, size_t size)
 
 static size_t result_alignment(size_t size)
 {
-    return alignment_of(size < PL_CACHE_LINE ? (size_t)1 << (63 - __builtin_clzll(size)) : 0, size);
+    return size <= PL_CACHE_LINE ? pl_item_alignment(size) : alignment_of(0, size);
 }
 
 static void run_call(plait_future *future, pl_single *latest, pl_outcome *outcome)
@@ -174,16 +174,17 @@ static const pl_work_type calls = {PL_CALL, run_call, free_locale, queue_of_call
 static const pl_work_type jobs = {PL_JOB, run_job, free_locale, queue_of_jobs};
 
 /* Its parts then ask for no more than a cache line's alignment. */
-static bool is_small(const plait_job *job)
+static inline bool is_small(const plait_job *job)
 {
     _Static_assert(sizeof *job == offsetof(plait_job, window) + sizeof job->window,
                    "a new field must be looked at here");
-    return (job->in_size | job->arg_size) <= SMALL_COPY && job->out_size <= SMALL_RESULT &&
-           (job->batch | job->first_index | job->seed | job->needs | job->retries | job->window) ==
-               0 &&
-           job->timeout == 0 && job->keep_going == 0 && job->unordered == 0 && job->label == NULL &&
-           job->on_progress == NULL && job->on_error == NULL && job->combine == NULL &&
-           job->source == NULL && job->sink == NULL;
+    const uintptr_t rare = job->batch | job->first_index | (job->seed != 0) | job->needs |
+                           job->retries | (unsigned)(job->keep_going | job->unordered) |
+                           job->window | (uintptr_t)job->label | (uintptr_t)job->on_progress |
+                           (uintptr_t)job->on_error | (uintptr_t)job->combine |
+                           (uintptr_t)job->source | (uintptr_t)job->sink;
+    return rare == 0 && job->timeout == 0 && (job->in_size | job->arg_size) <= SMALL_COPY &&
+           job->out_size <= SMALL_RESULT;
 }
 
 /* Moves `*end` past the part, and returns where that starts. */
@@ -208,7 +209,8 @@ static inline void *copy(char *to, const char *from, size_t size)
 
 /* These two give a future of two references, or NULL without memory. */
 
-static plait_future *new_small_call(const pl_origin *origin, const plait_job *job)
+__attribute__((always_inline)) static inline plait_future *new_small_call(const pl_origin *origin,
+                                                                          const plait_job *job)
 {
     static const char zeros[SMALL_RESULT];
     const part in = part_like(job->in, job->in_size);
@@ -234,7 +236,8 @@ static plait_future *new_small_call(const pl_origin *origin, const plait_job *jo
     return &call->future;
 }
 
-static plait_future *new_job_work(const pl_origin *origin, const plait_job *job, operation *operate)
+__attribute__((noinline)) static plait_future *
+new_job_work(const pl_origin *origin, const plait_job *job, operation *operate)
 {
     const bool is_call = operate == NULL;
     const part in = part_like(is_call ? job->in : NULL, job->in_size);
@@ -275,6 +278,7 @@ static plait_future *new_job_work(const pl_origin *origin, const plait_job *job,
 /* Without `operate`, the job is a single call. */
 static int start(plait_future **future, const plait_job *given, size_t size, operation *operate)
 {
+    pl_origin_enter();
     if (future != NULL)
         *future = NULL;
     if (future == NULL || given == NULL)
@@ -286,8 +290,8 @@ static int start(plait_future **future, const plait_job *given, size_t size, ope
     const bool is_call = operate == NULL;
     if (job->fn == NULL)
         return pl_fail(PLAIT_EINVAL, "the job has no fn");
-    if (is_call && (job->count != 0 || job->out != NULL || job->in_bytes != NULL ||
-                    job->out_bytes != NULL || job->status != NULL))
+    if (is_call && (job->count | (uintptr_t)job->out | (uintptr_t)job->in_bytes |
+                    (uintptr_t)job->out_bytes | (uintptr_t)job->status) != 0)
         return pl_fail(PLAIT_EINVAL, "plait_submit makes one call and keeps its result in the "
                                      "future; leave count, out, in_bytes, out_bytes and status 0");
     if (pl_is_loading((uintptr_t)job->fn))
@@ -305,6 +309,7 @@ static int start(plait_future **future, const plait_job *given, size_t size, ope
     work->cancel.parent = job->cancel;
     pl_queue_submit(work);
     *future = work;
+    pl_origin_leave();
     return PLAIT_OK;
 }
 

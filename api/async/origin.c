@@ -27,17 +27,18 @@ typedef struct latest {
 static PL_THREAD_LOCAL latest own[PL_WORK_KINDS];
 
 /* Asking for the signal mask would be most of a submission's time. But changing it is a system call
- * too, so it is as it was if the previous submission was much less long ago than one takes. */
+ * too, so it is as it was if this thread has been away for much less than one takes. */
 static PL_THREAD_LOCAL struct {
     uint64_t mask;
     uint64_t known_at; /* in cycles */
     uint64_t quickest; /* of the system calls */
     unsigned uses;     /* that came soon after the previous one */
+    unsigned wary;
 } signals;
 
 /* It is timed several times in a row, since a lone call finds the caches cold; and now and then,
  * since the CPU's speed may rise. */
-enum { TIMINGS = 16, TIMED_EVERY = 4096 };
+enum { TIMINGS = 16, TIMED_EVERY = 4096, WARY_FOR = 128 };
 
 __attribute__((noinline)) static void ask_for_mask(unsigned times)
 {
@@ -50,16 +51,26 @@ __attribute__((noinline)) static void ask_for_mask(unsigned times)
     }
 }
 
-static uint64_t signal_mask(void)
+void pl_origin_enter(void)
 {
     const uint64_t now = pl_cycles();
-    if (now - signals.known_at >= signals.quickest / 3 * 2)
+    if (now - signals.known_at >= signals.quickest / 2) {
         ask_for_mask(1);
-    else if (signals.uses++ % TIMED_EVERY == 0)
+        signals.wary = WARY_FOR;
+    } else if (signals.uses++ % TIMED_EVERY == 0) {
         ask_for_mask(TIMINGS);
-    else
+    } else {
         signals.known_at = now;
-    return signals.mask;
+    }
+}
+
+/* While submissions are quick, their own time may count as time away, which saves a reading. */
+void pl_origin_leave(void)
+{
+    if (signals.wary > 0) {
+        signals.wary--;
+        signals.known_at = pl_cycles();
+    }
 }
 
 static inline void release(counted *record, uint64_t count)
@@ -112,18 +123,17 @@ static plait_scope *outermost_scope(const pl_frame *frame)
 }
 
 /* Whether it is this thread's present origin, but for its queue. */
-static inline bool is_present(const counted *kept, const plait_scope *scope, uint64_t mask)
+static inline bool is_present(const counted *kept, const plait_scope *scope)
 {
     const pl_frame *frame = pl_self.context.frame;
     const pl_origin *origin = &kept->origin;
-    return origin->scope == scope && origin->signal_mask == mask &&
+    return origin->scope == scope && origin->signal_mask == signals.mask &&
            origin->item_scopes[0] == (frame != NULL ? frame->scope : NULL) &&
            origin->item_scopes[1] == outermost_scope(frame) &&
            origin->float_mode == pl_float_mode() && origin->forks == pl_forks;
 }
 
-__attribute__((noinline)) static int renew(const pl_work_type *type, uint64_t mask,
-                                           const char *label)
+__attribute__((noinline)) static int renew(const pl_work_type *type, const char *label)
 {
     plait_scope *scope = pl_scope_current();
     if (scope->error != NULL)
@@ -132,8 +142,7 @@ __attribute__((noinline)) static int renew(const pl_work_type *type, uint64_t ma
     if (type->queue_in != NULL && (queue = queue_of(type, scope, label)) == NULL)
         return plait_last_error()->code;
     latest *slot = &own[type->kind];
-    if (slot->kept != NULL && slot->kept->origin.queue == queue &&
-        is_present(slot->kept, scope, mask))
+    if (slot->kept != NULL && slot->kept->origin.queue == queue && is_present(slot->kept, scope))
         return PLAIT_OK;
     counted *made = aligned_alloc(_Alignof(counted), sizeof *made);
     if (made == NULL)
@@ -144,7 +153,7 @@ __attribute__((noinline)) static int renew(const pl_work_type *type, uint64_t ma
                                .item_scopes = {pl_scope_keep(frame != NULL ? frame->scope : NULL),
                                                pl_scope_keep(outermost_scope(frame))},
                                .queue = queue,
-                               .signal_mask = mask,
+                               .signal_mask = signals.mask,
                                .float_mode = pl_float_mode(),
                                .forks = pl_forks};
     atomic_init(&made->references, CREDIT);
@@ -153,16 +162,19 @@ __attribute__((noinline)) static int renew(const pl_work_type *type, uint64_t ma
     return PLAIT_OK;
 }
 
+static const pl_origin *hand_out(latest *slot)
+{
+    slot->credit--;
+    return &slot->kept->origin;
+}
+
 const pl_origin *pl_origin_take(const pl_work_type *type, const char *label)
 {
-    const uint64_t mask = type->kind <= PL_JOB ? signal_mask() : 0;
     const plait_scope *scope = pl_self.context.scope;
     if (scope == NULL)
         scope = atomic_load_explicit(&pl_loaded_root, memory_order_acquire);
     latest *slot = &own[type->kind];
-    if ((slot->kept == NULL || !is_present(slot->kept, scope, mask) || scope->has_sections) &&
-        renew(type, mask, label) != PLAIT_OK)
-        return NULL;
-    slot->credit--;
-    return &slot->kept->origin;
+    if (slot->kept == NULL || !is_present(slot->kept, scope) || scope->has_sections)
+        return renew(type, label) == PLAIT_OK ? hand_out(slot) : NULL;
+    return hand_out(slot);
 }

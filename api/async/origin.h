@@ -42,7 +42,7 @@ typedef struct pl_origin {
     plait_scope *scope;
     plait_scope *item_scopes[2]; /* started in an item: the innermost and outermost job's */
     struct pl_work_queue *queue; /* NULL for a runner */
-    uint64_t signal_mask;
+    uint64_t signal_mask;        /* of a call or a job */
     uint32_t float_mode;
     unsigned forks;
 } pl_origin;
@@ -51,5 +51,9 @@ typedef struct pl_origin {
  * `label` chooses the sections of the settings that choose its queue. */
 const pl_origin *pl_origin_take(const pl_work_type *type, const char *label);
 void pl_origin_free(const pl_origin *origin);
+
+/* These come first and last in starting a call or a job, whose origin has the signal mask. */
+void pl_origin_enter(void);
+void pl_origin_leave(void);
 
 #endif

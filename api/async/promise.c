@@ -143,6 +143,7 @@ static void chain(pl_continuation *work, plait_future *antecedent)
     }
     if (ended)
         pl_queue_submit(&work->future);
+    pl_latest_submitted = (uintptr_t)work;
 }
 
 static struct pl_work_queue *queue_of_continuations(plait_scope *scope)

@@ -18,7 +18,7 @@
 enum { MOST_SLEEPERS = 4096 };
 
 pl_work_queue *_Atomic pl_queues;
-static atomic_bool several_cpus;
+static atomic_uint cpus;
 /* Written under PL_GLOBAL_WAITS. */
 static unsigned sleepers;
 static atomic_uint blind_sleepers;
@@ -47,7 +47,7 @@ static pl_work_queue *queue_for(const char *backend, size_t stack_size, pl_queue
         TAILQ_INIT(&made->admitted);
         TAILQ_INIT(&made->wanted);
         TAILQ_INIT(&made->others);
-        several_cpus = plait_cpus() > 1;
+        cpus = plait_cpus();
         if (atomic_compare_exchange_strong(&pl_queues, &first, made))
             return made;
         free(made);
@@ -56,7 +56,18 @@ static pl_work_queue *queue_for(const char *backend, size_t stack_size, pl_queue
 
 bool pl_queues_may_spin(void)
 {
-    return atomic_load_explicit(&several_cpus, memory_order_relaxed);
+    return atomic_load_explicit(&cpus, memory_order_relaxed) > 1;
+}
+
+bool pl_queue_fills_cpus(pl_work_queue *queue)
+{
+    if (queue == NULL)
+        return false;
+    pl_spin_lock(&queue->lock);
+    const unsigned awake =
+        queue->running - queue->asleep + (queue->other_count > 0 ? queue->searching : 0);
+    pl_spin_unlock(&queue->lock);
+    return awake >= cpus;
 }
 
 pl_work_queue *pl_queue_for(const plait_scope *scope, pl_queue_kind kind, unsigned width)

@@ -7,8 +7,8 @@
 
 typedef enum pl_queue_kind { PL_CALLS, PL_JOBS, PL_CONTINUATIONS, PL_CANCELLED } pl_queue_kind;
 
-/* How often this thread has spun for a future since it last submitted work. */
-extern PL_THREAD_LOCAL unsigned pl_waits_in_a_row;
+/* The work that this thread submitted last, only for comparing. */
+extern PL_THREAD_LOCAL uintptr_t pl_latest_submitted;
 
 /* These are called without the lock. */
 
@@ -20,6 +20,8 @@ void pl_queue_submit(plait_future *work);
 void pl_future_complete(plait_future *future, pl_outcome outcome);
 /* Whether another CPU could run work while this one spins. */
 bool pl_queues_may_spin(void);
+/* Whether the queue, which may be NULL, has work for as many threads as there are CPUs. */
+bool pl_queue_fills_cpus(struct pl_work_queue *queue);
 /* A thread begins to wait for work of this queue, so that should start without delay. If the thread
  * is about to sleep, it leaves a CPU free for that. */
 void pl_queue_hurry(struct pl_work_queue *queue, bool sleeping);

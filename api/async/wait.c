@@ -6,13 +6,14 @@
 #include "common/image.h"
 #include "map/loading.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
-/* A wait spins for so long first, which is about what a sleep and a wake-up cost. */
-#define SPIN_SECONDS 20e-6
-/* A thread that waits so often, and submits nothing, has caught up with a worker. */
-#define CATCHING_UP 4U
-#define LOOK_SECONDS 2e-6
+/* A wait spins and then yields before it sleeps. A kernel may wake a sleeper on the worker's CPU,
+ * and leave the two to take turns there. */
+#define SPIN_SECONDS 5e-6
+#define YIELD_SECONDS 200e-6
+#define HEAD_START_SECONDS 1.5e-6
 
 /* A thread that waits for any of `futures`. */
 typedef struct pl_sleeper {
@@ -197,7 +198,7 @@ static size_t first_ended(plait_future *const *futures, size_t count)
 }
 
 /* Background work does not spin: it must first give up its place. */
-static void spin_for(const plait_future *future, double timeout)
+static void spin_for(const plait_future *future, double timeout, double deadline)
 {
     static const _Atomic uint32_t never;
     const pl_lineage *lineage = &pl_self.context.lineage;
@@ -205,12 +206,21 @@ static void spin_for(const plait_future *future, double timeout)
         !pl_queues_may_spin())
         return;
     pl_queue_hurry(future->origin->queue, false);
-    /* To look at once would take each future's cache line from its worker as that writes it. */
-    if (pl_waits_in_a_row++ >= CATCHING_UP)
-        pl_spin_while(&never, 0, pl_sooner(timeout, LOOK_SECONDS));
+    /* More waits are likely to follow. Unless the worker gets ahead, each would take a cache line
+     * from it just as it writes there. */
+    if ((uintptr_t)future != pl_latest_submitted)
+        pl_spin_while(&never, 0, pl_sooner(timeout, HEAD_START_SECONDS));
     const uint32_t state = atomic_load_explicit(&future->state, memory_order_relaxed);
     if ((state & PL_ENDED) == 0)
         pl_spin_while(&future->state, state, pl_sooner(timeout, SPIN_SECONDS));
+    if (pl_future_has_outcome(future) || pl_now() >= deadline)
+        return;
+    /* If a worker needs this CPU, one yield gives it that, or else only a sleep does. */
+    const bool needed = pl_queue_fills_cpus(future->origin->queue);
+    const double until = needed ? 0 : pl_sooner(deadline, pl_now() + YIELD_SECONDS);
+    do
+        sched_yield();
+    while (!pl_future_has_outcome(future) && pl_now() < until);
 }
 
 static int sleep_unless_ended(plait_future *const *futures, size_t count, double deadline)
@@ -238,7 +248,7 @@ static int wait_until(plait_future *const *futures, size_t count, double timeout
         if (*deadline == 0)
             *deadline = timeout < PLAIT_FOREVER ? pl_now() + timeout : timeout;
         if (count == 1)
-            spin_for(futures[0], timeout);
+            spin_for(futures[0], timeout, *deadline);
         if (first_ended(futures, count) == count)
             code = sleep_unless_ended(futures, count, *deadline);
         first = first_ended(futures, count);

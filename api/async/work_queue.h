@@ -37,8 +37,9 @@ typedef struct pl_work_queue {
     double moved; /* when `finished` was last seen to differ from that, or `spare` last grew */
 
     _Alignas(PL_CACHE_LINE) _Atomic uint32_t news; /* rises when there is work for searchers */
-    _Atomic uint32_t napping;                      /* 1 until the standby is to wake */
-    atomic_bool stirred;                           /* the next dispatch must call fill */
+    atomic_int spinner;       /* one more than the CPU of the latest waiter, or 0 if that sleeps */
+    _Atomic uint32_t napping; /* 1 until the standby is to wake */
+    atomic_bool stirred;      /* the next dispatch must call fill */
 
     _Alignas(PL_CACHE_LINE) struct pl_work_queue *next;
     struct pl_work_queue *cancelled; /* for evicted work; set once, under PL_GLOBAL_WAITS */

@@ -156,7 +156,7 @@ void pl_helper_deliver(pl_helper *helper, uint32_t was, const pl_mail *mail)
     if (was == PL_ASLEEP) {
         /* Only the first to wake is worth three more system calls: the rest wait for it. */
         const bool first = atomic_fetch_add(&pl_helpers.awake, 1) == 0;
-        if (first && atomic_load(&pl_helpers.cpus) > 1 && (mail == NULL || mail->body == NULL))
+        if (first && atomic_load(&pl_helpers.cpus) > 1)
             helper->steered = steer_away(helper);
     }
     if (mail != NULL)
@@ -187,6 +187,12 @@ uint32_t pl_helper_settle(pl_helper *self)
         self->steered = false;
     }
     return state;
+}
+
+void pl_helper_move(pl_helper *self)
+{
+    if (steer_away(self))
+        sched_setaffinity(0, sizeof self->cpus, &self->cpus);
 }
 
 void pl_helper_sleep(pl_helper *self)

@@ -21,6 +21,7 @@ static PL_THREAD_LOCAL struct {
     pl_board *last_board;
     bool napping; /* it watches, but leaves its CPU to others and so is not counted as awake */
     bool patient; /* its last sleep was short */
+    bool crowded; /* it comes from background work, and the rest of that may need its CPU */
 } own;
 
 unsigned pl_pool_cpus(void)
@@ -50,6 +51,8 @@ static bool spin(pl_helper *self, double seconds)
 
 static double patience(void)
 {
+    if (own.crowded)
+        return 0;
     return own.patient ? LONG_SPIN_SECONDS : SPIN_SECONDS;
 }
 
@@ -135,8 +138,9 @@ bool pl_idle_look(pl_helper *self, pl_grant *grant)
     return look(self, grant, &unused);
 }
 
-void pl_idle_pause(pl_helper *self)
+void pl_idle_pause(pl_helper *self, bool from_background)
 {
+    own.crowded = from_background && pl_helpers.background >= pl_pool_cpus();
     if (may_spin())
         spin(self, GRACE_SECONDS);
 }
@@ -150,6 +154,7 @@ void pl_idle_sleep(pl_helper *self)
 {
     const double since = pl_now();
     pl_helper_sleep(self);
+    own.crowded = false;
     own.patient = pl_now() - since < LONG_SPIN_SECONDS - SPIN_SECONDS;
 }
 

@@ -6,7 +6,7 @@
 #include "pool/helpers.h"
 
 /* For about as long as a caller takes to start its next job. */
-void pl_idle_pause(pl_helper *self);
+void pl_idle_pause(pl_helper *self, bool from_background);
 /* For much longer, if there is a CPU for that. False if mail has come. */
 bool pl_idle_spin(pl_helper *self);
 void pl_idle_sleep(pl_helper *self);

@@ -265,11 +265,11 @@ static void run_mail(pl_helper *self, const pl_mail *mail)
     }
 }
 
-/* Returns false when the thread is to end. */
+/* Replaces the mail that it has run. Returns false when the thread is to end. */
 static bool await_mail(pl_helper *self, pl_mail *mail)
 {
     bool on_duty = false; /* a poster may count on this thread to watch */
-    pl_idle_pause(self);
+    pl_idle_pause(self, mail->body != NULL);
     for (;;) {
         pl_idle_fetch(self);
         uint32_t state = pl_helper_settle(self);
@@ -319,7 +319,7 @@ static void *serve(void *argument)
     pl_helper *self = own.helper = argument;
     self->id = own.id = pl_thread_id();
     pl_at_thread_exit(PL_EXIT_POOL, thread_ends);
-    for (pl_mail mail; await_mail(self, &mail);) {
+    for (pl_mail mail = {0}; await_mail(self, &mail);) {
         run_mail(self, &mail);
         if (own.helper == NULL)
             pl_end_stray_child();
@@ -354,6 +354,12 @@ int pl_background_start(pl_background **handle, size_t stack_size, void (*body)(
     /* That may have been the last idle thread, and a job may now start another. */
     pl_pool.lapsed = PL_LAPSED;
     return PLAIT_OK;
+}
+
+void pl_background_move(void)
+{
+    if (own.helper != NULL)
+        pl_helper_move(own.helper);
 }
 
 void pl_background_wait(pl_background *handle)
