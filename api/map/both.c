@@ -352,7 +352,7 @@ __attribute__((noinline)) static int after_right(const pl_backlog *backlog, int 
     return error == NULL ? PLAIT_OK : pl_fail_taking(error);
 }
 
-int plait_both(plait_half_fn *fn, void *left, void *right)
+__attribute__((aligned(PL_CACHE_LINE))) int plait_both(plait_half_fn *fn, void *left, void *right)
 {
     const pl_frame *frame = pl_self.context.frame;
     if (unlikely(frame == NULL) || unlikely(!frame->halves) || unlikely(fn == NULL))
