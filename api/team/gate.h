@@ -52,6 +52,7 @@ typedef struct pl_gate_task {
 } pl_gate_task;
 
 /* Never freed, so that a late thread can always ask whether its job is still there. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by who writes them
 typedef struct pl_gate {
     /* The one cache line that each job writes and each member reads. */
     _Alignas(PL_CACHE_LINE) _Atomic uint64_t state;
