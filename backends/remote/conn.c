@@ -1,5 +1,7 @@
-/* Moves commands and replies between hiredis's formatter and reader, and the socket. */
+/* Moves commands and replies between the socket and its queues; hiredis reads the replies. */
 #include "conn.h"
+
+#include "command.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -23,23 +25,18 @@ void remote_conn_free(remote_conn *conn)
     conn->received = NULL;
 }
 
-/* Queues a command, which the caller completes with `more` arguments. In the Redis protocol a
- * command is "*", the number of its arguments, and then each one with its size. */
+/* Queues a command, which the caller completes with `more` arguments. */
 static bool enqueue(remote_conn *conn, remote_tag tag, unsigned more, const char *format,
                     va_list arguments)
 {
     if (remote_conn_pending(conn) == 0)
         conn->heard = remote_host->now();
-    char *command = NULL;
-    const int length = redisvFormatCommand(&command, format, arguments);
-    if (length < 0)
-        return false;
-    char *rest, count[24];
-    snprintf(count, sizeof count, "*%lu", strtoul(command + 1, &rest, 10) + more);
-    const bool added = remote_queue_add(&conn->commands, count, strlen(count)) &&
-                       remote_queue_add(&conn->commands, rest, (size_t)(command + length - rest)) &&
+    pl_buffer command = {0};
+    remote_command_add(&command, more, format, arguments);
+    const bool added = !command.failed &&
+                       remote_queue_add(&conn->commands, command.data, command.size) &&
                        remote_queue_add(&conn->tags, &tag, sizeof tag);
-    redisFreeCommand(command);
+    pl_buffer_free(&command);
     return added;
 }
 

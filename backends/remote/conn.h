@@ -55,7 +55,7 @@ void remote_conn_init(remote_conn *conn, const remote_config *config, double blo
 void remote_conn_hang_up(remote_conn *conn);
 void remote_conn_free(remote_conn *conn);
 
-/* `format` is hiredis's: each word is an argument, and %b takes bytes and their size. */
+/* Each word of `format` is an argument; see command.h. */
 void remote_conn_send(remote_conn *conn, remote_tag tag, const char *format, ...);
 /* Sends a command whose last argument is `message`, with `rest` added to its body. */
 void remote_conn_send_message(remote_conn *conn, remote_tag tag, const remote_message *message,

@@ -13,6 +13,8 @@ modules_plait_remote_la_SOURCES = \
 	backends/remote/capture.h \
 	backends/remote/client.c \
 	backends/remote/client.h \
+	backends/remote/command.c \
+	backends/remote/command.h \
 	backends/remote/config.c \
 	backends/remote/config.h \
 	backends/remote/conn.c \

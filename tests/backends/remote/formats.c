@@ -1,8 +1,12 @@
-/* URLs and messages, without a server. */
+/* URLs, commands and messages, without a server. */
 #include "suite.h"
 
+#include "backends/remote/command.h"
 #include "backends/remote/url.h"
 #include "backends/remote/wire.h"
+
+#include <hiredis.h>
+#include <limits.h>
 
 Test(formats, urls_are_taken_apart)
 {
@@ -98,4 +102,31 @@ Test(formats, a_message_that_is_cut_padded_oversized_or_inconsistent_is_refused)
                            at);
         copy[at] ^= 0x80;
     }
+}
+
+static bool is_formatted_as_by_hiredis(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    pl_buffer ours = {0};
+    remote_command_add(&ours, 0, format, arguments);
+    char *theirs = NULL;
+    const int size = redisvFormatCommand(&theirs, format, arguments);
+    va_end(arguments);
+    const bool same =
+        !ours.failed && ours.size == (size_t)size && memcmp(ours.data, theirs, ours.size) == 0;
+    redisFreeCommand(theirs);
+    pl_buffer_free(&ours);
+    return same;
+}
+
+Test(formats, commands_keep_each_value_within_its_word)
+{
+    cr_assert(is_formatted_as_by_hiredis("PING"));
+    cr_assert(is_formatted_as_by_hiredis(" SET  %s:key %s %s ", "a b\r\n%d", "", "last"));
+    cr_assert(is_formatted_as_by_hiredis("SET %b %b", "a\0 b", (size_t)4, "", (size_t)0));
+    cr_assert(is_formatted_as_by_hiredis("A %d %ld %lld %d", INT_MIN, LONG_MAX, LLONG_MIN, 0));
+    cr_assert(is_formatted_as_by_hiredis("A %u %lu-%llu", UINT_MAX, 0UL, ULLONG_MAX));
+    cr_assert(is_formatted_as_by_hiredis("A q:%016lx:%lx %016lx", 0xabUL, 0UL, ULONG_MAX));
+    cr_assert_not(is_formatted_as_by_hiredis("A %g", 0.5));
 }
