@@ -283,13 +283,14 @@ static bool await_work(server *self)
     pl_spin_unlock(&queue->lock);
     if (alone)
         avoid_waiter(self, now);
-    for (;; now = pl_now()) {
+    for (;;) {
         const uint32_t news = atomic_load_explicit(&queue->news, memory_order_relaxed);
         came = news != self->news || (now >= gathered && pl_queue_has_mail(queue));
         self->news = news;
         if (came || now >= start + SPIN_SECONDS)
             break;
         plait_cpu_pause();
+        now = pl_now();
     }
     self->gathered_at = now;
     self->streak = 0;

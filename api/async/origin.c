@@ -14,9 +14,10 @@
 #define CREDIT (UINT64_C(1) << 62)
 
 typedef struct counted {
-    pl_origin origin;
     /* Workers read the origin while others free their futures, and CPUs fetch lines in pairs. */
-    _Alignas(2 * PL_CACHE_LINE) _Atomic uint64_t references;
+    _Alignas(2 * PL_CACHE_LINE) pl_origin origin;
+    char apart[(size_t)2 * PL_CACHE_LINE - sizeof(pl_origin)];
+    _Atomic uint64_t references;
 } counted;
 
 typedef struct latest {

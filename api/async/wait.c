@@ -137,8 +137,7 @@ static bool sleep_with(pl_sleeper *sleeper, waker *wakers)
     }
     const double since = pl_now();
     bool stuck = false;
-    for (double now = since; !sleeper->awake && !stuck && now < sleeper->deadline; now = pl_now()) {
-        const double left = sleeper->deadline - now;
+    for (double left; !sleeper->awake && !stuck && (left = sleeper->deadline - pl_now()) > 0;) {
         const bool keeps_watch = sleeper->blind || sleeper->holder || sleeper->in_linker;
         if (sleeper->holder)
             want_if_room(sleeper);
