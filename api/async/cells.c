@@ -8,6 +8,8 @@
 #include "common/queue.h"
 #include "common/size.h"
 
+#include <plait/plugin.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,7 +66,9 @@ static slab *new_slab(unsigned lines, size_t bytes)
     if (block == NULL)
         return NULL;
     pl_watch_forks();
-    slab *made = (void *)(block + (-(uintptr_t)block & (PL_CACHE_LINE - 1)));
+    /* Cells point to the program's data, which an inspector must not take for the library's. */
+    memcpy(block, &(uint64_t){PLAIT_HANDLE_MARK}, sizeof(uint64_t));
+    slab *made = (void *)(block + PL_CACHE_LINE - (uintptr_t)block % PL_CACHE_LINE);
     *made = (slab){.block = block, .lines = lines, .stamp = pl_fork_stamp()};
     return made;
 }
