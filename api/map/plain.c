@@ -133,7 +133,7 @@ __attribute__((noinline)) static bool change(pl_gate *gate, plain_map *map, cons
         return false;
     }
     memcpy(&map->given, spec, offsetof(plait_job, retries));
-    if (map->smooth && is_short(gate, spec))
+    if (map->smooth && is_short(gate, spec) && pl_budget_rule(PL_MASK_ASKED) == PL_MASK_ASKED)
         pl_execute_prepare(&map->executor);
     else
         map->smooth = false;
@@ -146,7 +146,7 @@ static bool arm(pl_gate *gate, plain_map *map)
     pl_job *job = &map->job;
     if (!is_short(gate, &job->spec) || !atomic_load_explicit(&pl_can_fence, memory_order_relaxed))
         return false;
-    pl_budget_open(gate, &job->frame, PL_MASK_ASKED);
+    pl_budget_open(gate, &job->frame, pl_budget_rule(PL_MASK_ASKED));
     gate->shares = 1;
     gate->grain = 0;
     pl_executor_enter(&map->executor, job, &gate->ranges->cursor, 0);

@@ -6,6 +6,7 @@
 #include "base/global.h"
 #include "common/memory.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define PAGE_GATES 16U
@@ -23,6 +24,9 @@ static void thread_ends(void)
     while (pl_own_gates != NULL) {
         pl_gate *gate = pl_own_gates;
         pl_own_gates = gate->next;
+        /* The kept map names this thread by an address, which a later thread may get. */
+        free(gate->plain);
+        gate->plain = NULL;
         gate->next = spare;
         spare = gate;
     }

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <fenv.h>
 #include <linux/membarrier.h>
+#include <locale.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -24,6 +25,7 @@ typedef struct seen {
     int rounding;
     bool blocks_first;
     bool blocks_second;
+    locale_t locale;
 } seen;
 
 static int changeable(const plait_call *call)
@@ -35,7 +37,7 @@ static int changeable(const plait_call *call)
     sigset_t mask;
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
     *(seen *)call->out = (seen){pthread_self(), fegetround(), sigismember(&mask, SIGUSR1) == 1,
-                                sigismember(&mask, SIGUSR2) == 1};
+                                sigismember(&mask, SIGUSR2) == 1, uselocale((locale_t)0)};
     test_signal(&now.arrivals);
     return test_await(&now.arrivals, 2) ? 0 : 1;
 }
@@ -113,6 +115,52 @@ Test(plain, a_job_that_repeats_heeds_all_that_has_changed_meanwhile)
     assert_code(plait_map(&broken), PLAIT_EINVAL);
     PLAIT_SCOPE("backend=nowhere");
     assert_code(plait_map(&pair), PLAIT_EBACKEND);
+}
+
+Test(plain, a_map_that_differs_from_the_last_has_its_callers_locale)
+{
+    PLAIT_SCOPE("backend=pthreads workers=2");
+    reach_shortest_path();
+    const locale_t own = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    cr_assert_not_null(own);
+    plait_job other = pair;
+    other.seed = 1;
+    for (int round = 0; round < 20; round++) {
+        warm_up();
+        uselocale(own);
+        run_long(&other);
+        uselocale(LC_GLOBAL_LOCALE);
+        cr_assert(results[0].locale == own && results[1].locale == own, "in round %d", round);
+    }
+    freelocale(own);
+}
+
+static int map_downward(void *unused)
+{
+    (void)unused;
+    fesetround(FE_DOWNWARD);
+    run_long(&pair);
+    return PLAIT_OK;
+}
+
+/* The C library gives a new thread the stack that was freed last, and with it the same addresses
+ * for its thread-local data. */
+Test(plain, a_helper_is_not_taken_for_the_ended_thread_whose_map_is_repeated)
+{
+    PLAIT_SCOPE("backend=pthreads workers=2");
+    const size_t threads = test_thread_count();
+    side first;
+    side_start_in_scope(&first, map_downward, NULL);
+    cr_assert(test_await(&first.returned, 1));
+    for (const double deadline = test_now() + 60; test_thread_count() > threads; test_pause(0.001))
+        cr_assert_lt(test_now(), deadline, "the pool's thread did not end with its last user");
+    assert_ok(side_join(&first));
+
+    plait_job other = pair;
+    other.keep_going = 1;
+    run_long(&other);
+    assert_ok(map_downward(NULL));
+    cr_assert(results[0].rounding == FE_DOWNWARD && results[1].rounding == FE_DOWNWARD);
 }
 
 static int describe(const plait_call *call)
