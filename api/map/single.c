@@ -18,12 +18,13 @@ static int number_settings(plait_scope *scope, void *number)
     return PLAIT_OK;
 }
 
-/* Whether all that pl_run would do with the job is to run it on this thread. */
+/* Whether all that pl_run would do with the job is to run it on this thread, whatever its call. A
+ * backend that was passed over for this call might take the next. */
 static bool needs_only_its_call(const pl_job *job)
 {
-    return job->backend != NULL && job->backend->plugin.team != NULL && !job->own_stack_size &&
-           !pl_anyone_listens(job) && !pl_meter_wanted(job) && !pl_resume_wanted(job) &&
-           !pl_inner_wanted(job->frame.scope);
+    return job->backend == pl_plan_of(job->frame.scope)->backends.plugins[0] &&
+           job->backend->plugin.team != NULL && !job->own_stack_size && !pl_anyone_listens(job) &&
+           !pl_meter_wanted(job) && !pl_resume_wanted(job) && !pl_inner_wanted(job->frame.scope);
 }
 
 static plait_job spec_of(const pl_single_call *call)
