@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio_ext.h>
@@ -116,11 +115,14 @@ uint64_t pl_signals_taken_by(pid_t pid)
 static struct {
     atomic_uint holder; /* a generation, so that a fork leaves it free */
     unsigned generation;
-    pthread_t thread;
+    uint64_t openings;
     int fd; /* none unless it is positive */
     dev_t device;
     ino_t inode;
 } kept;
+
+/* Which of them was this thread's. A pthread_t is reused while its last owner is still in /proc. */
+static PL_THREAD_LOCAL uint64_t own_opening;
 
 static int open_status(void)
 {
@@ -136,9 +138,7 @@ static ssize_t read_kept_status(unsigned generation, char *text, size_t size)
     if (kept.fd > 0 && !found && errno != EBADF)
         return -1;
     if (found && info.st_dev == kept.device && info.st_ino == kept.inode) {
-        const bool ours =
-            kept.generation == generation && pthread_equal(kept.thread, pthread_self());
-        /* This fails for a thread that has ended, whose pthread_t may now be ours. */
+        const bool ours = kept.generation == generation && kept.openings == own_opening;
         const ssize_t length = ours ? pread(kept.fd, text, size, 0) : -1;
         if (length > 0)
             return length;
@@ -150,7 +150,7 @@ static ssize_t read_kept_status(unsigned generation, char *text, size_t size)
         return -1;
     }
     kept.generation = generation;
-    kept.thread = pthread_self();
+    own_opening = ++kept.openings;
     kept.device = info.st_dev;
     kept.inode = info.st_ino;
     return pread(kept.fd, text, size, 0);

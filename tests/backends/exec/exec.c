@@ -1,7 +1,12 @@
 /* Fresh processes on this machine. */
 #include "api/keeper/suite.h"
+#include "support/futures.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 static void setup(void)
 {
@@ -107,6 +112,50 @@ Test(exec, items_have_the_callers_environment_and_scope_as_they_are_now)
         plait_bytes_free(&seen, 1);
         plait_pop();
     }
+}
+
+static int tell_umask(const plait_call *call)
+{
+    const mode_t mask = umask(0);
+    umask(mask);
+    *(int *)call->out = (int)mask;
+    return 0;
+}
+PLAIT_TASK(tell_umask);
+
+/* The kernel frees this thread's own file after pthread_join has returned. */
+static int map_and_linger(void *unused)
+{
+    (void)unused;
+    const plait_job job = keeper_job(tell_umask, 1);
+    const int code = plait_map(&job);
+    if (unshare(CLONE_FILES) == 0)
+        (void)posix_fallocate(memfd_create("ballast", MFD_CLOEXEC), 0, 32 << 20);
+    return code;
+}
+
+Test(exec, a_thread_is_not_taken_for_one_that_has_just_ended)
+{
+    for (mode_t mask = 0; mask < 8; mask++) {
+        umask(mask);
+        assert_ok(in_thread(map_and_linger, NULL));
+        cr_assert_eq(keeper_out[0], (int)mask);
+    }
+}
+
+Test(exec, takes_each_submitted_task_whatever_ran_before_it)
+{
+    PLAIT_SCOPE("backend=exec,pthreads workers=1");
+    gate held = {0};
+    plait_future *on_a_thread = submit(pass_gate, &held);
+    plait_future *task;
+    assert_ok(plait_submit(&task, &(plait_job){.fn = tell_pid, .out_size = sizeof(int)}));
+    gate_open(&held);
+    assert_ok(consume(on_a_thread));
+    plait_bytes pid;
+    assert_ok(plait_future_get(task, &pid));
+    cr_assert_neq(*(const int *)pid.data, getpid());
+    plait_future_free(task);
 }
 
 static int count_under_lock(const plait_call *call)
