@@ -79,33 +79,6 @@ static void describe(const pl_job *job, const pl_task_name *task, pl_turn *turn)
     turn->salt = identify(job, &turn->job, 1);
 }
 
-static bool has_run(const pl_turn *turn)
-{
-    pl_journal *journal = turn->journal;
-    pthread_mutex_lock(&journal->mutex);
-    const bool found = pl_index_has_run(&journal->index, &turn->job);
-    pthread_mutex_unlock(&journal->mutex);
-    return found;
-}
-
-/* A map that an earlier release began keeps its calls, or none of its records would fit. */
-static void keep_earlier_batch(pl_job *job, const pl_task_name *task, pl_turn *turn)
-{
-    const size_t batch = job->spec.batch;
-    const size_t earlier = pl_linear_batch(job->items.count);
-    if (job->kind != PL_MAP || !job->loose_batch || batch <= earlier || has_run(turn))
-        return;
-    pl_turn then = {.journal = turn->journal};
-    pl_job_set_batch(job, earlier);
-    describe(job, task, &then);
-    if (has_run(&then)) {
-        turn->job = then.job;
-        turn->salt = then.salt;
-    } else {
-        pl_job_set_batch(job, batch);
-    }
-}
-
 /* Of two tasks with one name and file name, neither can be told in another build. */
 static bool trusts_any_build(const pl_job *job, const pl_task_name *task)
 {
@@ -151,7 +124,6 @@ bool pl_resume_open(pl_job *job, unsigned most)
         free(ours);
         return false;
     }
-    keep_earlier_batch(job, task, &ours->turn);
     job->journal = ours;
     job->sliced = false; /* what is left to run may all lie in one slice */
     const bool any_build = trusts_any_build(job, task);

@@ -143,30 +143,16 @@ __attribute__((always_inline)) static inline const char *check(const plait_job *
     return fault != NULL ? fault : check_extents(spec, kind);
 }
 
-static size_t floor_power(size_t number)
-{
-    return (size_t)1 << (63 - __builtin_clzll(number | 1));
-}
-
-/* This decides the bits of users' reductions, and their journals have it, so it must not change. */
-size_t pl_linear_batch(size_t count)
-{
-    return floor_power(pl_max(pl_min(count / 4096, LARGEST_BATCH), pl_min(count / 32, 16)));
-}
-
 /* It depends on the job alone, so that calls, and with them failures and rounding, are the same on
- * every backend. It is part of a journal's key, so deal/resume.c must know each earlier rule. */
+ * every backend. A few thousand calls are enough to balance. This decides the bits of users'
+ * results and the keys of their journals, so it must not change. */
 static size_t automatic_batch(const plait_job *spec, pl_kind kind)
 {
     if (kind == PL_STREAM)
         return spec->window == 0 ? 64 : pl_max(1, pl_min(spec->window / 16, 64));
-    const size_t count = spec->count;
-    size_t batch = pl_linear_batch(count);
-    /* Calls cost in proportion to their number, and imbalance to their size. The sum is least if
-     * both grow as the root of the count. */
-    while (kind == PL_MAP && batch >= 16 && batch < LARGEST_BATCH && 32 * batch * batch <= count)
-        batch *= 2;
-    return batch;
+    const size_t wanted =
+        pl_max(pl_min(spec->count / 4096, LARGEST_BATCH), pl_min(spec->count / 32, 16));
+    return (size_t)1 << (63 - __builtin_clzll(wanted | 1));
 }
 
 /* Each call costs about the size of its value, and the last one leaves the other workers idle for
@@ -184,17 +170,13 @@ static size_t wide_batch(const plait_job *spec)
     return pl_divide_up(spec->count, calls);
 }
 
-void pl_job_set_batch(pl_job *job, size_t batch)
-{
-    job->spec.batch = batch;
-    job->out_step = batch * job->spec.out_size;
-    job->items.calls = pl_divide_up(job->spec.count, batch);
-}
-
 void pl_job_widen(pl_job *job)
 {
-    if (job->kind == PL_MAP && job->loose_batch)
-        pl_job_set_batch(job, pl_max(1, pl_min(job->spec.count, LARGEST_BATCH)));
+    if (job->kind != PL_MAP || !job->loose_batch)
+        return;
+    job->spec.batch = pl_max(1, pl_min(job->spec.count, LARGEST_BATCH));
+    job->out_step = job->spec.batch * job->spec.out_size;
+    job->items.calls = pl_divide_up(job->spec.count, LARGEST_BATCH);
 }
 
 __attribute__((always_inline)) static inline void derive_calls(pl_job *job, pl_kind kind)

@@ -74,10 +74,6 @@ int pl_job_init(pl_job *job, pl_kind kind, const plait_job *spec, size_t size);
 void pl_job_derive(pl_job *job, pl_kind kind);
 /* Makes one plain map into another: see map/plain.c. False, and no change, if `spec` is wrong. */
 bool pl_job_change(pl_job *job, const plait_job *spec);
-/* The automatic batch of a reduction, and that of a map in earlier releases. */
-size_t pl_linear_batch(size_t count);
-/* For a map that has not begun. */
-void pl_job_set_batch(pl_job *job, size_t batch);
 /* A map that runs inline has nothing to balance, so its automatic batches can be the largest. */
 void pl_job_widen(pl_job *job);
 

@@ -8,7 +8,6 @@ enum {
     RUN,    /* file, offset */
     TASK,   /* name */
     BUILD,  /* name and build */
-    SIZED,  /* key, count */
     OPEN,   /* run, group: the span that grows */
     NEWEST, /* key, group */
     ANCHOR  /* key, unit, digest, nth */
@@ -34,11 +33,6 @@ bool pl_index_rebuilt(const pl_index *index, const pl_job_record *job)
 {
     return pl_ids_get(&index->ids, pl_hash_text(TASK, job->task)) != 0 &&
            pl_ids_get(&index->ids, build_key(job)) == 0;
-}
-
-bool pl_index_has_run(const pl_index *index, const pl_job_record *job)
-{
-    return pl_ids_get(&index->ids, PL_ID_KEY(SIZED, job->key, job->count)) != 0;
 }
 
 uint32_t pl_index_newest(const pl_index *index, uint64_t key, uint64_t group)
@@ -79,7 +73,6 @@ static void add_run(pl_index *index, uint32_t file, uint64_t offset, const pl_jo
     pl_ids_set(&index->ids, PL_ID_KEY(RUN, file, offset), id);
     pl_ids_set(&index->ids, pl_hash_text(TASK, job->task), id);
     pl_ids_set(&index->ids, build_key(job), id);
-    pl_ids_set(&index->ids, PL_ID_KEY(SIZED, job->key, job->count), id);
 }
 
 static void add_anchor(pl_index *index, uint64_t key, uint64_t unit, uint64_t digest, uint32_t id)

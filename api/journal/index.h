@@ -37,8 +37,6 @@ uint64_t pl_origin_of(const pl_job_record *job);
 bool pl_index_add(pl_index *index, uint32_t file, const pl_journal_record *record);
 void pl_index_free(pl_index *index);
 
-/* Whether any build has begun a job with that key and count. */
-bool pl_index_has_run(const pl_index *index, const pl_job_record *job);
 /* Whether the task has run in other builds, and never in this one. */
 bool pl_index_rebuilt(const pl_index *index, const pl_job_record *job);
 

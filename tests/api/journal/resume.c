@@ -85,48 +85,6 @@ Test(resume, another_arg_seed_index_batch_or_rounding_mode_runs_afresh)
     cr_assert_eq(trial_check(job), 50);
 }
 
-static atomic_size_t items_measured;
-
-static int measure_call(const plait_call *call)
-{
-    items_measured += call->count;
-    for (size_t i = 0; i < call->count; i++)
-        ((uint16_t *)call->out)[i] = (uint16_t)call->count;
-    return 0;
-}
-PLAIT_TASK(measure_call);
-
-/* A record holds the batch and not how it was chosen, so a number makes an earlier release's. */
-Test(resume, a_map_goes_on_with_the_automatic_batch_that_an_earlier_release_gave_it)
-{
-    static uint16_t out[1 << 18];
-    static const struct {
-        size_t count, earlier, now;
-    } cases[] = {{8192, 16, 32}, {1 << 18, 64, 128}};
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        use_journal(format("%zu", i));
-        plait_job job = {.fn = measure_call,
-                         .count = cases[i].count,
-                         .out = out,
-                         .out_size = sizeof *out,
-                         .batch = cases[i].earlier};
-        assert_ok(plait_map(&job));
-        job.batch = PLAIT_BATCH_AUTO;
-        items_measured = 0;
-        EACH_BACKEND(name, test_backends, "workers=2")
-        {
-            memset(out, 0, sizeof out);
-            assert_ok(plait_map(&job));
-            cr_assert_eq(items_measured, 0, "on %s", name);
-            cr_assert(out[0] == cases[i].earlier && out[job.count - 1] == cases[i].earlier);
-        }
-        job.count++;
-        assert_ok(plait_map(&job));
-        cr_assert_eq(out[0], cases[i].now, "any other map has the calls that it has without one");
-        plait_pop();
-    }
-}
-
 Test(resume, another_task_runs_afresh)
 {
     use_journal("j");

@@ -20,9 +20,9 @@ Test(same, automatic_batches_fail_the_same_items)
     EACH_BACKEND(backend, test_backends, "workers=3")
     {
         assert_code(plait_map(&job), PLAIT_EFAILED);
-        cr_assert_str_eq(plait_last_error()->message, "items 77760 to 77823 failed: bad row 77777");
+        cr_assert_str_eq(plait_last_error()->message, "items 77776 to 77791 failed: bad row 77777");
         for (size_t i = 0; i < COUNT; i++)
-            if (status[i] != (i / 64 == bad / 64 ? PLAIT_EFAILED : PLAIT_OK))
+            if (status[i] != (i / 16 == bad / 16 ? PLAIT_EFAILED : PLAIT_OK))
                 cr_assert_fail("%s: item %zu has status %d", backend, i, status[i]);
     }
 }
@@ -46,14 +46,12 @@ static int no_sum(const plait_call *call)
     return 0;
 }
 
-/* A reduction's are those of the first release, since they decide its bits. */
+/* They are those of the first release, since they decide the bits of results. */
 Test(same, automatic_batches_follow_from_the_count)
 {
     static const struct {
-        size_t count, map, reduction;
-    } cases[] = {
-        {63, 1, 1},       {1000, 16, 16},      {8191, 16, 16},        {8192, 32, 16},
-        {100000, 64, 16}, {1000000, 256, 128}, {5000000, 1024, 1024}, {100000000, 1024, 1024}};
+        size_t count, batch;
+    } cases[] = {{63, 1}, {100, 2}, {1000, 16}, {100000, 16}, {1000000, 128}, {100000000, 1024}};
     EACH_BACKEND(backend, test_teams, "workers=3")
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         size_t batch = 0;
@@ -63,14 +61,14 @@ Test(same, automatic_batches_follow_from_the_count)
                          .batch = PLAIT_BATCH_AUTO,
                          .needs = PLAIT_NEED_SHARED_MEMORY};
         assert_ok(plait_map(&job));
-        cr_assert_eq(batch, cases[i].map, "%s, %zu", backend, job.count);
+        cr_assert_eq(batch, cases[i].batch, "%s, %zu", backend, job.count);
         char value = 0;
         job.fn = no_value;
         job.combine = no_sum;
         job.out = &value;
         job.out_size = sizeof value;
         assert_ok(plait_reduce(&job));
-        cr_assert_eq(batch, cases[i].reduction, "%s, %zu", backend, job.count);
+        cr_assert_eq(batch, cases[i].batch, "%s, %zu", backend, job.count);
     }
 }
 
