@@ -28,7 +28,7 @@ typedef struct pl_helper {
     _Alignas(PL_CACHE_LINE) atomic_bool working; /* and not only looking for work */
     unsigned number;
     atomic_size_t stack_size;
-    _Atomic pid_t id; /* 0 while it runs background work */
+    _Atomic pid_t id; /* 0 while a sleep does not make it replaceable */
     pthread_t thread;
     cpu_set_t cpus;
 } pl_helper;

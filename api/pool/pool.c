@@ -242,6 +242,13 @@ void pl_pool_finishing(void)
     own.busy = false;
 }
 
+void pl_pool_set_replaceable(bool replaceable)
+{
+    if (own.helper != NULL)
+        atomic_store_explicit(&own.helper->id, replaceable && !own.in_background ? own.id : 0,
+                              memory_order_relaxed);
+}
+
 static void run_mail(pl_helper *self, const pl_mail *mail)
 {
     atomic_store_explicit(&self->working, true, memory_order_relaxed);
@@ -251,12 +258,12 @@ static void run_mail(pl_helper *self, const pl_mail *mail)
         return;
     }
     own.in_background = true;
-    atomic_store_explicit(&self->id, 0, memory_order_relaxed);
+    pl_pool_set_replaceable(false);
     mail->body(mail->grant.subject);
     if (own.helper == NULL)
         return;
-    atomic_store_explicit(&self->id, own.id, memory_order_relaxed);
     own.in_background = false;
+    pl_pool_set_replaceable(true);
     pl_pool_finishing();
     end_background();
     if (mail->handle != NULL) {
@@ -378,20 +385,23 @@ static unsigned count_blocked(bool *spare)
         const pid_t id = helper->id;
         pl_thread_status status;
         *spare |= helper->state == PL_ASLEEP;
-        blocked +=
-            helper->working && id != 0 && !(pl_thread_status_of(id, &status) && status.runnable);
+        blocked += helper->working && id != 0 &&
+                   !(pl_thread_status_of(id, &status) && status.runnable) && helper->id == id;
     }
     return blocked;
 }
 
-/* A helper that sleeps in an item leaves its CPU free, so another thread may take its place. */
+/* A helper that sleeps in an item leaves its CPU free, so another thread may take its place. One
+ * look is not enough, since it may only have met a page fault or a busy lock. */
 static void *monitor(void *unused)
 {
     do {
-        for (unsigned calm = 0; calm < 3;) {
+        for (unsigned calm = 0, before = 0; calm < 3;) {
             pl_sleep(STALL_SECONDS);
             bool spare = !pl_board_has_offers(NULL);
-            demand.blocked = spare ? 0 : count_blocked(&spare);
+            const unsigned blocked = spare ? 0 : count_blocked(&spare);
+            demand.blocked = blocked < before ? blocked : before;
+            before = blocked;
             calm = spare ? calm + 1 : 0;
             if (!spare)
                 have_watcher();

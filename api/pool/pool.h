@@ -54,6 +54,8 @@ bool pl_pool_nudge_helper(pl_helper *helper);
 void pl_pool_resume_watch(unsigned lapsed);
 /* An outermost job got no thread: see to it that it does not wait for blocked ones. */
 void pl_pool_starved(void);
+/* False around a short sleep of the library's own, which is no reason to start another helper. */
+void pl_pool_set_replaceable(bool replaceable);
 
 /* Follows a posting inside a job. The loads are sequentially consistent: see pl_post. */
 static inline void pl_pool_announce(pl_budget *budget)

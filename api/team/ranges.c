@@ -1,6 +1,7 @@
 #include "team/ranges.h"
 
 #include "common/clock.h"
+#include "pool/pool.h"
 
 #define GROWTH 4U
 /* A claim of tiny items ends sooner than it could be recalled. */
@@ -30,10 +31,10 @@ static inline size_t calls_allowed(const pl_team *team)
 static inline size_t share_start(const pl_team *team, unsigned member)
 {
     const size_t calls = team->job->items.calls;
-    if (member == 0 || member >= team->shares)
+    const unsigned others = team->shares - 1;
+    if (member == 0 || member > others)
         return member == 0 ? 0 : calls;
     const size_t rest = calls - team->first;
-    const unsigned others = team->shares - 1;
     return team->first + (member - 1) * (rest / others) + pl_min(member - 1, rest % others);
 }
 
@@ -221,9 +222,12 @@ static void await_change(const pl_team *team, unsigned member, double deadline)
 /* A claim could not be cut. Preparing for that is slow, so only a long wait is worth it. */
 static void nap(double waited)
 {
-    if (waited > 4 * LONGEST_NAP)
-        pl_fence_register();
+    pl_pool_set_replaceable(false);
+    /* Where the system refuses, the wait lasts as long as the owner's call. */
+    if (waited > 4 * LONGEST_NAP && !pl_fence_register())
+        pl_pool_set_replaceable(true);
     pl_sleep(pl_sooner(waited, LONGEST_NAP));
+    pl_pool_set_replaceable(true);
 }
 
 /* Member 0 reads every range in any case. The others give it the time to do so and close the gate,
