@@ -105,43 +105,81 @@ static const variable *find_global(size_t call)
     return NULL;
 }
 
+/* A word of a call's data that holds an address. */
+typedef struct pointer {
+    const char *holder; /* NULL if there is none */
+    size_t offset;
+    size_t call;
+} pointer;
+
+static uintptr_t page_of(uintptr_t address)
+{
+    return address & ~((uintptr_t)getpagesize() - 1);
+}
+
+static bool is_address(const char *word)
+{
+    uintptr_t address = 0;
+    memcpy(&address, word, sizeof address);
+    return address != 0 && msync((void *)page_of(address), 1, MS_ASYNC) == 0;
+}
+
+static void break_pointer(const void *context)
+{
+    const pointer *broken = context;
+    const plait_call call = verify_call_again(broken->call);
+    const uintptr_t word =
+        (uintptr_t)(strcmp(broken->holder, "in") == 0 ? call.in : call.arg) + broken->offset;
+    const uintptr_t nowhere = 64;
+    if (mprotect((void *)page_of(word), word + WORD - page_of(word), PROT_READ | PROT_WRITE) == 0)
+        memcpy((void *)word, &nowhere, WORD);
+}
+
+static bool is_followed(const pointer *found)
+{
+    report *made = verify_replay(&(replay){
+        .from = found->call, .to = found->call + 1, .prepare = break_pointer, .context = found});
+    const bool dies = outcome_of(made, found->call)->state == DIED;
+    verify_report_free(made);
+    return dies;
+}
+
+/* With `followed`, only one without which the call crashes. */
+static pointer find_pointer(size_t call, bool followed)
+{
+    const plait_call *made = &call_at(call)->call;
+    const void *in = verify.in_place ? verify.inputs.data + call_at(call)->offset : made->in;
+    const plait_bytes data[] = {{made->arg, verify.spec->arg_size},
+                                {in, made->count * made->in_size}};
+    const double end = verify_host->now() + NAMING_SECONDS;
+    for (size_t i = 0; i < 2; i++)
+        for (pointer at = {i == 0 ? "arg" : "in", 0, call};
+             at.offset + WORD <= data[i].size && verify_host->now() < end; at.offset += WORD / 2)
+            if (is_address((const char *)data[i].data + at.offset) &&
+                (!followed || is_followed(&at)))
+                return at;
+    return (pointer){0};
+}
+
 /* Padding may hold what a register did, which differs between processes. So results of one size
- * count only if a global decides them, or if no symbols are there to tell. */
+ * count only if a global or a pointer decides them, or if no symbols are there to tell. A pointer
+ * is often valid in the fresh process too where addresses are not random, as under a debugger. */
 static bool may_be_padding(size_t call)
 {
-    return marks.size > 0 && find_global(call) == NULL && changed_globals.size > 0;
-}
-
-static bool is_address(uintptr_t address)
-{
-    const uintptr_t page = address & ~((uintptr_t)getpagesize() - 1);
-    return address != 0 && msync((void *)page, 1, MS_ASYNC) == 0;
-}
-
-static bool find_pointer(plait_bytes data, size_t *offset)
-{
-    for (*offset = 0; *offset + WORD <= data.size; *offset += WORD / 2) {
-        uintptr_t address = 0;
-        memcpy(&address, (const char *)data.data + *offset, sizeof address);
-        if (is_address(address))
-            return true;
-    }
-    return false;
+    return marks.size > 0 && find_global(call) == NULL && changed_globals.size > 0 &&
+           find_pointer(call, true).holder == NULL;
 }
 
 static _Noreturn void blame(size_t call)
 {
+    static const char *const effects[][2] = {
+        [DIED] = {"crashes", "crash"},
+        [FAILED] = {"fails", "fail"},
+        [PASSED] = {"gives another result", "give other results"}};
     const plait_call *made = &call_at(call)->call;
-    const bool crashes = outcome_of(first[FRESH], call)->state == DIED;
-    const char *effect = crashes                                           ? "crashes"
-                         : outcome_of(first[FRESH], call)->state == FAILED ? "fails"
-                                                                           : "gives another result";
-    const void *in = verify.in_place ? verify.inputs.data + call_at(call)->offset : made->in;
-    size_t offset = 0;
-    const char *holder =
-        find_pointer((plait_bytes){made->arg, verify.spec->arg_size}, &offset)  ? "arg"
-        : find_pointer((plait_bytes){in, made->count * made->in_size}, &offset) ? "in"
-                                                                                : NULL;
+    const char *effect = effects[outcome_of(first[FRESH], call)->state][made->count > 1];
+    const pointer followed = find_pointer(call, true);
+    const pointer suspect = followed.holder != NULL ? followed : find_pointer(call, false);
     const variable *global = find_global(call);
     char cause[800] =
         "a global that was set after start-up, a pointer in its data, or something else that only "
@@ -151,11 +189,11 @@ static _Noreturn void blame(size_t call)
                  "the global %s, which was set after start-up. Pass its value in `arg`, with "
                  "`arg_size`",
                  verify_describe(global));
-    else if (holder != NULL)
+    else if (suspect.holder != NULL)
         snprintf(cause, sizeof cause,
                  "a pointer in its data (at byte %zu of `%s`). Put the data itself in `in`, "
                  "`in_bytes` or `arg`",
-                 offset, holder);
+                 suspect.offset, suspect.holder);
     verify_fail(PLAIT_EFAILED, made->index, made->count,
                 "%s in a fresh process: the task depends on %s, or remove PLAIT_TASK", effect,
                 cause);

@@ -108,6 +108,8 @@ static inline const unsigned char *result_of(const report *made, size_t call)
     return made->bytes + outcome_of(made, call)->offset;
 }
 
+/* A logged call, as a replay makes it. */
+plait_call verify_call_again(size_t number);
 report *verify_replay(const replay *how);
 void verify_report_free(report *done);
 bool verify_same(const report *a, const report *b, size_t call);

@@ -49,7 +49,7 @@ static void keep_result(size_t call, plait_bytes emitted)
     used += result.size;
 }
 
-static plait_call call_again(size_t number)
+plait_call verify_call_again(size_t number)
 {
     plait_call call = call_at(number)->call;
     if (call.out != NULL)
@@ -77,7 +77,7 @@ UNCHECKED __attribute__((noinline)) static int call_deeper(const plait_call *cal
 
 static int stand_in(const plait_call *outer)
 {
-    plait_call call = call_again(outer->index);
+    plait_call call = verify_call_again(outer->index);
     call.internal = outer->internal;
     if (!call_at(outer->index)->passed && current.ends == NULL)
         return 0;
@@ -128,8 +128,8 @@ static int never_combine(const plait_call *call)
 /* Whether one job can make this call after the one before it. */
 static bool follows(size_t number, size_t batch)
 {
-    const plait_call before = call_again(number - 1);
-    const plait_call call = call_again(number);
+    const plait_call before = verify_call_again(number - 1);
+    const plait_call call = verify_call_again(number);
     return call_at(number)->passed && call.attempt == 0 && before.count == batch &&
            call.count <= batch && call.index == before.index + batch &&
            (uintptr_t)call.in == (uintptr_t)before.in + batch * call.in_size;
@@ -139,7 +139,7 @@ static bool follows(size_t number, size_t batch)
 static size_t run_fresh_job(size_t from)
 {
     const plait_job *spec = verify.spec;
-    const plait_call call = call_again(from);
+    const plait_call call = verify_call_again(from);
     const bool varies = spec->in_bytes != NULL || (spec->source != NULL && spec->in_size == 0);
     size_t to = from + 1;
     while (!varies && spec->combine == NULL && to < current.to && follows(to, call.count))

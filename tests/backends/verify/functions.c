@@ -22,7 +22,7 @@ int library_task(const plait_call *call);
 extern long library_scale;
 
 typedef struct data {
-    long *stack, *heap, *large, *mapped, *counter;
+    long *stack, *heap, *large, *mapped, *counter, *far, *everywhere;
     FILE *log;
     plait_lock *lock;
     plait_store *store;
@@ -39,10 +39,19 @@ long total;
 long late;
 long early;
 long *table;
+static long *everywhere;
+
+/* Where no other mapping comes, whether or not addresses are random. */
+static long *map_page_at(uintptr_t terabytes)
+{
+    return mmap((void *)(terabytes << 40), 4096, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
 
 __attribute__((constructor)) static void start_up(void)
 {
     early = 5;
+    everywhere = map_page_at(40);
 }
 
 #define UNUSED __attribute__((unused))
@@ -92,7 +101,9 @@ ITEM(indexes) { *out = table[*out]; }
 ITEM(skips) { if (i != RARE) *out = i; }
 TASK(late_global) { *out = i == RARE ? late : i; }
 TASK(late_pointer) { *out = table[i]; }
-TASK(pointer_in_arg) { *out = d->heap[0]; }
+TASK(pointer_in_arg) { *out = *d->far; }
+TASK(valid_pointer_in_arg) { *out = *d->everywhere; }
+TASK(valid_pointer_in_input) { *out = *(const long *)((const long *)call->in)[i - (long)call->index]; }
 
 TASK(plain) { *out = i * early + (call->in != NULL ? ((const long *)call->in)[i - (long)call->index] : 0); }
 TASK(seeded) { *out = (long)(plait_seed(call, (size_t)i - call->index) % 100); }
@@ -250,7 +261,7 @@ int main(int argc, char **argv)
         F(indexes), F(skips), F(late_global), F(late_pointer), F(pointer_in_arg), F(library_task),
         F(emits_late), F(plain), F(seeded), F(pads), F(pads_in_place), F(pid), F(now), F(prints),
         F(logs), F(counts), F(mutex), F(threads), F(locks), F(libc), F(files), F(stores), F(nests),
-        F(emits)};
+        F(emits), F(valid_pointer_in_arg), F(valid_pointer_in_input)};
     // clang-format on
     plait_fn *fn = NULL;
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
@@ -260,6 +271,7 @@ int main(int argc, char **argv)
     table = calloc(COUNT, sizeof *table);
     for (long i = 0; i < COUNT; i++)
         in[i] = i;
+    *everywhere = 7;
     localtime(&(time_t){0});
     long on_stack = 0;
     static pthread_mutex_t shared_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -269,12 +281,16 @@ int main(int argc, char **argv)
                .large = calloc(1 << 18, sizeof(long)),
                .mapped = map_memory(MAP_PRIVATE),
                .counter = map_memory(MAP_SHARED),
+               .far = map_page_at(41),
+               .everywhere = everywhere,
                .log = fopen("log", "a"),
                .mutex = &shared_mutex};
     if (plait_lock_open(&d.lock, "lock", PLAIT_REACH_WORKERS) != PLAIT_OK ||
         plait_store_new(&d.store) != PLAIT_OK)
         return 2;
     long out[COUNT] = {0};
+    for (long i = 0; fn == valid_pointer_in_input && i < COUNT; i++)
+        in[i] = out[i] = (long)everywhere;
     const plait_job job = {.fn = fn,
                            .count = COUNT,
                            .in_size = sizeof *in,

@@ -74,7 +74,11 @@ wrong 'late_global reduce' "\`late\`"
 wrong 'emits_late emit' "\`late\`"
 wrong late_pointer "\`table\`"
 wrong library_task 'item 1 ' "\`library_scale\`"
-wrong pointer_in_arg 'item 0 crashes in a fresh process' 'a pointer in its data'
+wrong pointer_in_arg 'item 0 crashes in a fresh process' 'a pointer in its data' 'at byte 40'
+wrong valid_pointer_in_arg 'item 0 gives another result in a fresh process' "byte 48 of \`arg\`"
+for how in map batch in-place; do
+    wrong "valid_pointer_in_input $how" 'in a fresh process' "at byte 0 of \`in\`"
+done
 # Without a budget, writes are still found.
 PLAIT_VERIFY_BUDGET=0 wrong global 'item 137'
 finish
