@@ -161,7 +161,7 @@ static bool is_past_table(int fd)
 {
     fd_set set;
     FD_ZERO(&set);
-    FD_SET(fd, &set);
+    FD_SET((unsigned)fd, &set);
     return fcntl(fd, F_GETFD) < 0 && select(fd + 1, NULL, NULL, &set, &(struct timeval){0}) == 0;
 }
 
