@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([Plait], [1.0.0], [], [plait])
+AC_INIT([Plait], [1.1.0], [], [plait])
 AC_CONFIG_SRCDIR([api/include/plait.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])

@@ -40,7 +40,7 @@ api_libplait_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/api $(LIBDW_CFLAGS) \
 api_libplait_la_LIBADD = $(COMMON)
 # nodelete: our threads and fork handlers outlive a dlclose.
 # now: each forked worker would otherwise bind the same symbols anew.
-api_libplait_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,-z,nodelete -Wl,-z,now \
+api_libplait_la_LDFLAGS = $(AM_LDFLAGS) -version-info 2:0:1 -Wl,-z,nodelete -Wl,-z,now \
 	-Wl,-Bsymbolic-functions -Wl,--version-script=$(top_srcdir)/api/libplait.sym
 EXTRA_api_libplait_la_DEPENDENCIES = api/libplait.sym
 

@@ -13,7 +13,7 @@ api_libplait_loop_la_SOURCES = \
 api_libplait_loop_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIBUV_CFLAGS)
 api_libplait_loop_la_LIBADD = $(COMMON) api/libplait.la $(LIBUV_LIBS)
 # nodelete: a loop's thread outlives a dlclose.
-api_libplait_loop_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN' \
+api_libplait_loop_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:1:0 -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN' \
 	-Wl,-Bsymbolic-functions -Wl,--version-script=$(top_srcdir)/api/loop/libplait-loop.sym
 EXTRA_api_libplait_loop_la_DEPENDENCIES = api/loop/libplait-loop.sym
 endif
