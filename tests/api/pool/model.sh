@@ -7,7 +7,7 @@ command -v spin >/dev/null || skip "spin is not installed"
 
 # use_model NAME OPTIMIZATION
 use_model() {
-    cp "$TOP_SRCDIR/tests/api/pool/$1.pml" "$scratch/model.pml"
+    cat "$TOP_SRCDIR/tests/api/pool/$1.pml" >"$scratch/model.pml"
     spin -P"$CC -E -x c" -a model.pml
     $CC -O"$2" -w -DSAFETY -o pan pan.c
 }
