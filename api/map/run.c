@@ -178,6 +178,8 @@ int pl_run(pl_kind kind, const plait_job *spec, size_t size)
     plait_scope *kept =
         kind == PL_STREAM || calls_back(&job) ? pl_scope_keep(job.frame.scope) : NULL;
     run_with_stack(&job, most);
+    /* Other threads may have used the outermost job's budget, which a kept map must then renew. */
+    pl_mark_dirty();
     if (held != NULL)
         pl_locks_import_free(held);
     code = pl_job_conclude(&job);

@@ -247,6 +247,38 @@ Test(plain, items_have_the_signal_mask_of_their_caller)
     }
 }
 
+/* It is the last, so the map has nothing left to share while the one inside it runs. */
+static int nest_in_last(const plait_call *call)
+{
+    if (!now.meet || call->index == 0)
+        return 0;
+    plait_job watched = pair;
+    watched.on_progress = ignore;
+    return plait_map(&watched);
+}
+
+Test(plain, a_job_inside_a_repeated_one_has_the_present_signal_mask)
+{
+    PLAIT_SCOPE("backend=pthreads workers=2 nested=shared");
+    reach_shortest_path();
+    static const plait_job outer = {.fn = nest_in_last, .count = 2};
+    for (int round = 0; round < 20; round++) {
+        now.meet = false;
+        for (int i = 0; i < WARM_UP; i++)
+            assert_ok(plait_map(&outer));
+        for (int first = 0; first < 2; first++) {
+            sigset_t mask;
+            sigemptyset(&mask);
+            sigaddset(&mask, first ? SIGUSR1 : SIGUSR2);
+            pthread_sigmask(SIG_SETMASK, &mask, NULL);
+            run_long(&outer);
+            for (size_t i = 0; i < 2; i++)
+                cr_assert(results[i].blocks_first == first && results[i].blocks_second != first,
+                          "in round %d", round);
+        }
+    }
+}
+
 Test(plain, the_same_thread_gets_the_same_range_each_time)
 {
     PLAIT_SCOPE("backend=pthreads workers=2");
