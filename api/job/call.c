@@ -28,8 +28,10 @@ int plait_fail(const plait_call *call, const char *format, ...)
                                               : pl_error_new(&like, trace, "it gave no reason");
     va_end(arguments);
     /* The item may have handed its call to another thread. */
-    if (executor != NULL)
+    if (executor != NULL) {
         plait_error_free(atomic_exchange(&executor->reason, plait_error_keep(error)));
+        atomic_store(&executor->dirty, 1);
+    }
     pl_fail_taking(error);
     return PLAIT_EFAILED;
 }

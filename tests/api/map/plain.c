@@ -279,6 +279,36 @@ Test(plain, a_job_inside_a_repeated_one_has_the_present_signal_mask)
     }
 }
 
+static int give_reason(void *call)
+{
+    return plait_fail(call, "of an earlier map");
+}
+
+static int recover_in_last(const plait_call *call)
+{
+    if (now.meet && call->index == 1)
+        in_thread(give_reason, (void *)call);
+    return now.failing == call->index + 1 ? 7 : 0;
+}
+
+Test(plain, a_reason_from_another_thread_does_not_reach_the_next_map)
+{
+    PLAIT_SCOPE("backend=pthreads workers=2");
+    reach_shortest_path();
+    static const plait_job job = {.fn = recover_in_last, .count = 2};
+    for (int round = 0; round < 20; round++) {
+        now.failing = 0;
+        for (int i = 0; i <= WARM_UP; i++) {
+            now.meet = i == WARM_UP;
+            assert_ok(plait_map(&job));
+        }
+        now.meet = false;
+        now.failing = 2;
+        assert_code(plait_map(&job), PLAIT_EFAILED);
+        assert_message("it returned 7");
+    }
+}
+
 Test(plain, the_same_thread_gets_the_same_range_each_time)
 {
     PLAIT_SCOPE("backend=pthreads workers=2");
