@@ -31,6 +31,7 @@ check_PROGRAMS += tests/api/pool/nestings.test
 TESTS += tests/api/pool/nestings.test tests/api/pool/model.sh
 TSAN_TESTS += tests/api/pool/nestings.test
 EXTRA_DIST += tests/api/pool/backlog.pml tests/api/pool/model.sh tests/api/pool/protocol.pml
+EXTRA_DIST += tests/api/job/forking.bash tests/api/job/forking.c
 tests_api_pool_nestings_test_SOURCES = tests/api/pool/nestings.c
 tests_api_pool_nestings_test_CFLAGS = $(TEST_CFLAGS)
 tests_api_pool_nestings_test_LDFLAGS = $(TEST_LDFLAGS)

@@ -14,7 +14,7 @@ endif
 
 check_PROGRAMS += tests/backends/remote/threads tests/backends/remote/sample
 TESTS += tests/backends/remote/threads tests/backends/remote/hosts.sh tests/backends/remote/conformance.sh
-TESTS += tests/backends/remote/forgetful.sh
+TESTS += tests/backends/remote/forgetful.sh tests/backends/remote/forks.sh
 TESTS += tests/backends/remote/released.sh tests/backends/remote/status.sh
 TESTS += tests/backends/remote/monitor.sh
 TSAN_TESTS += tests/backends/remote/threads
@@ -26,7 +26,7 @@ tests_backends_remote_sample_SOURCES = tests/backends/remote/sample.c
 tests_backends_remote_sample_LDFLAGS = $(TEST_LDFLAGS)
 tests_backends_remote_sample_LDADD = api/libplait.la
 endif
-EXTRA_DIST += tests/backends/remote/forgetful.sh
+EXTRA_DIST += tests/backends/remote/forgetful.sh tests/backends/remote/forks.sh
 EXTRA_DIST += tests/backends/remote/hosts.sh tests/backends/remote/released.sh \
 	tests/backends/remote/conformance.sh
 EXTRA_DIST += tests/backends/remote/monitor.sh tests/backends/remote/status.sh
