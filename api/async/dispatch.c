@@ -267,7 +267,7 @@ static void avoid_waiter(server *self, double now)
     pl_background_move();
 }
 
-/* From here to run_all, each function is called with the queue's lock and returns with it. */
+/* From here to search, each function is called with the queue's lock and returns with it. */
 
 /* Spins until there is news, or mail that has had time to gather. False if nothing came. */
 static bool await_work(server *self)
@@ -324,7 +324,6 @@ static void stand_by(server *self)
     queue->napping = 1;
     for (bool brisk = true; brisk;) {
         pl_spin_unlock(&queue->lock);
-        drop_mask(self);
         pl_futex_wait(&queue->napping, 1, NAP_SECONDS);
         pl_spin_lock(&queue->lock);
         brisk = queue->napping != 0 &&
@@ -355,6 +354,56 @@ static plait_future *search(server *self, bool hopeful)
     }
 }
 
+/* Gives up the queue's lock. */
+static inline void begin(server *self, plait_future *work)
+{
+    work->waits = 0;
+    unlock_and_fill(self->queue);
+    if (self->queue->kind != PL_CONTINUATIONS)
+        take_mask(self, work->origin->signal_mask);
+}
+
+/* Begins the next work in the place of that which has just run, if no waiter may need the place. */
+static inline plait_future *go_on(server *self)
+{
+    pl_work_queue *queue = self->queue;
+    if (!self->mask_changed || self->lap_count + 1 == LAP || pl_own_queue(queue) == NULL)
+        return NULL;
+    pl_spin_lock(&queue->lock);
+    queue->running--;
+    plait_future *next = queue->asleep == 0 ? pl_queue_next(queue) : NULL;
+    if (next == NULL) {
+        queue->running++;
+        pl_spin_unlock(&queue->lock);
+        return NULL;
+    }
+    queue->finished++;
+    self->streak++;
+    self->lap_count++;
+    begin(self, next);
+    return next;
+}
+
+/* Runs `work`, and what follows at once. Whoever sees a future end may block a signal and wait for
+ * it, so by then this thread has either its own mask or that of other work. Returns as finish does.
+ */
+static inline bool run_from(server *self, plait_future *work, pl_single *latest)
+{
+    pl_outcome outcome;
+    begin(self, work);
+    for (plait_future *next;; work = next) {
+        pl_work_run(work, latest, &outcome);
+        if ((next = go_on(self)) == NULL)
+            break;
+        if (end_future(work, &outcome))
+            dispatch();
+        if (pl_own_queue(self->queue) == NULL)
+            return false;
+    }
+    drop_mask(self);
+    return finish(self->queue, work, &outcome);
+}
+
 /* False in the child of a callback that forked, and then it has no lock. */
 static bool run_all(server *self)
 {
@@ -363,13 +412,7 @@ static bool run_all(server *self)
     latest.settings = 0;
     begin_lap(self);
     for (plait_future *work = search(self, false); work != NULL; work = search(self, true)) {
-        work->waits = 0;
-        unlock_and_fill(queue);
-        if (queue->kind != PL_CONTINUATIONS)
-            take_mask(self, work->origin->signal_mask);
-        pl_outcome outcome;
-        pl_work_run(work, &latest, &outcome);
-        if (!finish(queue, work, &outcome))
+        if (!run_from(self, work, &latest))
             return false;
         self->streak++;
         if (++self->lap_count == LAP && is_in_the_way(self)) {
@@ -394,7 +437,6 @@ static void serve(void *argument)
     if (!run_all(&self))
         return;
     pl_spin_unlock(&self.queue->lock);
-    drop_mask(&self);
     if (runs_jobs)
         pthread_setcancelstate(cancel_state, NULL);
 }

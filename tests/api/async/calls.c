@@ -1,8 +1,10 @@
 /* Runs of submitted calls, which share a thread, a plan and the memory of their futures. */
 #include "support/futures.h"
+#include "support/items.h"
 
 #include <dlfcn.h>
 #include <fenv.h>
+#include <signal.h>
 
 TestSuite(calls, .timeout = 60);
 
@@ -215,4 +217,36 @@ Test(calls, a_constructors_wait_is_refused_only_if_the_work_needs_the_linker)
     assert_code(*(int *)dlsym(module, "loading_code"), PLAIT_EDEADLOCK);
     cr_assert_not_null(strstr(dlsym(module, "loading_message"), "dynamic linker's lock"));
     assert_ok(consume(*(plait_future **)dlsym(module, "loading_future")));
+}
+
+static void submit_and_wait(size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        assert_ok(plait_submit(&futures[i], &(plait_job){.fn = do_nothing}));
+    for (size_t i = 0; i < count; i++) {
+        assert_ok(plait_future_get(futures[i], NULL));
+        plait_future_free(futures[i]);
+    }
+}
+
+static void take_signal(int number)
+{
+    (void)number;
+}
+
+Test(calls, that_have_ended_leave_no_thread_to_take_a_signal)
+{
+    PLAIT_SCOPE("backend=pthreads workers=2");
+    sigset_t usr1;
+    sigemptyset(&usr1);
+    sigaddset(&usr1, SIGUSR1);
+    signal(SIGUSR1, take_signal);
+    for (size_t count = 1; count < MANY; count++) {
+        submit_and_wait(count % 2 == 0 ? count : 1);
+        pthread_sigmask(SIG_BLOCK, &usr1, NULL);
+        kill(getpid(), SIGUSR1);
+        submit_and_wait(1); /* by now, a thread that could take the signal has */
+        cr_assert_eq(sigtimedwait(&usr1, NULL, &(struct timespec){0}), SIGUSR1, "round %zu", count);
+        pthread_sigmask(SIG_UNBLOCK, &usr1, NULL);
+    }
 }
