@@ -153,6 +153,7 @@ static bool have_ranges(pl_gate *gate, pl_job *job)
     pl_range *ranges = pl_malloc_aligned(job->workers * sizeof *ranges);
     if (ranges == NULL)
         return pl_job_check(job, pl_fail_memory());
+    gate->job = NULL; /* a kept map's cursor lies in the old ones */
     free(gate->ranges);
     gate->ranges = memset(ranges, 0, job->workers * sizeof *ranges);
     gate->range_count = job->workers;

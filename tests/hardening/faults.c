@@ -3,6 +3,7 @@
 #include "support/inject.h"
 #include "support/support.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +59,28 @@ static int map(void)
         code = holds(out[i], i) ? code : WRONG;
     plait_bytes_free(out, ITEMS);
     return code;
+}
+
+/* The thread keeps its small map, whose memory a wider job replaces. */
+static int kept_map(void)
+{
+    size_t out[16];
+    const plait_job small = {.fn = give_index, .count = 2, .out = out, .out_size = sizeof *out};
+    int code = PLAIT_OK;
+    for (int round = 0; round < 200 && code == PLAIT_OK; round++)
+        code = plait_map(&small);
+    if (code != PLAIT_OK)
+        return code;
+    {
+        PLAIT_SCOPE("workers=16");
+        plait_job wide = small;
+        wide.count = 16;
+        wide.keep_going = 1;
+        plait_map(&wide);
+    }
+    out[1] = 0;
+    code = plait_map(&small);
+    return code == PLAIT_OK && out[1] != 1 ? WRONG : code;
 }
 
 static int reduce(void)
@@ -210,6 +233,7 @@ int main(void)
         {"map", map, "backend=fork workers=2"},
         {"map", map, "backend=fork workers=2 fork.warm=true"},
         {"map", map, "backend=exec workers=2"},
+        {"kept map", kept_map, "backend=pthreads workers=2"},
         {"reduce", reduce, "backend=pthreads workers=3"},
         {"reduce", reduce, "backend=fork workers=2"},
         {"stream", stream, "backend=pthreads workers=3"},
@@ -220,6 +244,7 @@ int main(void)
     };
     setenv("PLAIT_LOCK_DIR", test_directory(), 1);
     setenv("PLAIT_LOCK_CLUSTER_DIR", test_directory(), 1);
+    mallopt(M_PERTURB, 0x55); /* so that a use of freed memory shows */
     inject_init();
     for (const scenario *trial = trials; trial < trials + sizeof trials / sizeof *trials; trial++) {
         long calls = 0;
