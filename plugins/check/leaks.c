@@ -1,9 +1,9 @@
 /* Nothing piles up, however many jobs run and locks are taken. */
 #include "check.h"
 
-#include "common/fd.h"
 #include "common/libc.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -41,11 +41,22 @@ static void processes(void)
     check_stops_growing(check_exercise, check_children, 1, "its living children");
 }
 
+/* Not from statm, which under an emulator counts the emulator's own memory. */
 static size_t mapped_pages(void)
 {
-    char text[128] = "";
-    pl_read_file("/proc/self/statm", text, sizeof text);
-    return strtoul(text, NULL, 10);
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (maps == NULL)
+        check_skip("mappings cannot be measured without /proc");
+    size_t bytes = 0;
+    char *line = NULL;
+    for (size_t size = 0; getline(&line, &size, maps) > 0;) {
+        char *dash = NULL;
+        const size_t start = strtoul(line, &dash, 16);
+        bytes += strtoul(dash + 1, NULL, 16) - start;
+    }
+    free(line);
+    fclose(maps);
+    return bytes / (size_t)getpagesize();
 }
 
 /* musl does not tell, and a sanitizer has a heap of its own. */
