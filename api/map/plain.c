@@ -118,7 +118,7 @@ __attribute__((noinline)) static int run_anew(const plait_job *spec, plait_scope
 
 static inline bool is_short(pl_gate *gate, const plait_job *spec)
 {
-    return pl_timing_is_short(pl_history_of(&gate->history, spec->fn), spec->fn, spec->count);
+    return pl_timing_is_short(pl_history_of(&gate->history, spec), spec->count);
 }
 
 /* Makes the kept job into `spec`, if the same plan will do. */
@@ -191,7 +191,7 @@ __attribute__((always_inline)) static inline bool run_armed(pl_gate *gate, plain
         pl_withdraw(posting, &gate->offer);
     if (!pl_gate_close(gate, generation))
         return smooth;
-    pl_timing_refute(pl_history_of(&gate->history, map->given.fn), map->given.count);
+    pl_timing_refute(pl_history_of(&gate->history, &map->given), map->given.count);
     return false;
 }
 

@@ -17,6 +17,24 @@
 #define CLOCK_SECONDS 35e-9
 /* A function that takes as long as expected is timed once in so many jobs. */
 #define TIMED_EVERY 8U
+#define PROBES 8U
+
+pl_timing *pl_history_search(pl_history *history, unsigned home, plait_fn *fn, unsigned magnitude)
+{
+    const unsigned last = (1U << PL_HISTORY_BITS) - 1;
+    pl_timing *blank = NULL;
+    for (unsigned probe = 0; probe < PROBES; probe++) {
+        pl_timing *timing = &history->timings[(home + probe) & last];
+        if (timing->fn == fn && timing->magnitude == magnitude)
+            return timing;
+        if (timing->fn == NULL && blank == NULL)
+            blank = timing;
+    }
+    if (blank == NULL)
+        blank = &history->timings[(home + history->evictions++ % PROBES) & last];
+    *blank = (pl_timing){.magnitude = magnitude};
+    return blank;
+}
 
 /* The costs of sharing are stated for a machine that reads its clock in CLOCK_SECONDS. On a slower
  * one, or under an emulator, they are higher in proportion. */
@@ -53,7 +71,7 @@ static void learn_length(pl_timing *timing, const pl_job *job, const pl_stopwatc
         timing->brief_jobs = 0;
     /* It takes a few short jobs to start alone again, since a long job that does so loses more than
      * a short one that is shared. */
-    const float before = timing->fn == job->spec.fn ? timing->item_seconds * count : 0;
+    const float before = timing->item_seconds * count;
     const float least = (before < 8 * PL_WORTH_SHARING ? before : 8 * PL_WORTH_SHARING) / 2;
     timing->untimed = fabsf(seconds - before) < before / 4 ? TIMED_EVERY - 1 : 0;
     timing->fn = job->spec.fn;
@@ -96,8 +114,6 @@ void pl_timing_learn(pl_timing *timing, const pl_job *job, const pl_split *split
 
 pl_split pl_timing_split(pl_timing *timing, const pl_job *job, bool may_be_few)
 {
-    if (timing->fn != job->spec.fn)
-        *timing = (pl_timing){0};
     const bool known = timing->fn != NULL;
     const size_t calls = job->items.calls;
     const float seconds = timing->item_seconds * (float)job->items.count;

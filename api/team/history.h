@@ -1,5 +1,5 @@
-/* How long a thread's recent jobs took, by their function. It decides only who helps and when, so a
- * wrong guess costs microseconds and changes no result. */
+/* How long a thread's recent jobs took, by their function and about their count. It decides only
+ * who helps and when, so a wrong guess costs microseconds and changes no result. */
 #ifndef PL_HISTORY_H
 #define PL_HISTORY_H
 
@@ -9,7 +9,8 @@
 #define PL_WORTH_SHARING 1.2e-6F
 
 typedef struct pl_timing {
-    plait_fn *fn;
+    plait_fn *fn;       /* NULL until such a job has been timed */
+    unsigned magnitude; /* of the count */
     float item_seconds;
     unsigned brief_jobs; /* in a row */
     unsigned untimed;    /* so many more may pass without a look at the clock */
@@ -18,8 +19,11 @@ typedef struct pl_timing {
     float ideal_lean;
 } pl_timing;
 
+#define PL_HISTORY_BITS 7U
+
 typedef struct pl_history {
-    pl_timing timings[32];
+    pl_timing timings[1U << PL_HISTORY_BITS];
+    unsigned evictions;
 } pl_history;
 
 /* What the caller of a job that is timed has done of it. */
@@ -47,16 +51,25 @@ pl_split pl_timing_split(pl_timing *timing, const pl_job *job, bool may_be_few);
 void pl_timing_learn(pl_timing *timing, const pl_job *job, const pl_split *split,
                      const pl_stopwatch *watch);
 
-/* The entry for `fn`, which may be another function's so far. */
-static inline pl_timing *pl_history_of(pl_history *history, plait_fn *fn)
+pl_timing *pl_history_search(pl_history *history, unsigned home, plait_fn *fn, unsigned magnitude);
+
+/* The entry for such jobs, which may be a blank one. */
+static inline pl_timing *pl_history_of(pl_history *history, const plait_job *spec)
 {
-    return &history->timings[(uint32_t)(uintptr_t)fn * UINT32_C(0x9e3779b9) >> 27];
+    const unsigned magnitude = (unsigned)__builtin_clzll(spec->count | 1);
+    const unsigned home = (unsigned)(((uint64_t)(uintptr_t)spec->fn * 64 + magnitude) *
+                                         UINT64_C(0x9e3779b97f4a7c15) >>
+                                     (64 - PL_HISTORY_BITS));
+    pl_timing *timing = &history->timings[home];
+    return timing->fn == spec->fn && timing->magnitude == magnitude
+               ? timing
+               : pl_history_search(history, home, spec->fn, magnitude);
 }
 
-static inline bool pl_timing_is_short(const pl_timing *timing, plait_fn *fn, size_t count)
+static inline bool pl_timing_is_short(const pl_timing *timing, size_t count)
 {
     /* Signed, which converts in one instruction. A count that would differ takes for ever. */
-    return timing->fn == fn &&
+    return timing->fn != NULL &&
            timing->item_seconds * (float)(ptrdiff_t)(count & PTRDIFF_MAX) < PL_WORTH_SHARING;
 }
 

@@ -207,9 +207,9 @@ static void run_split(pl_gate *gate, pl_timing *timing)
 void pl_team_run_again(pl_gate *gate)
 {
     const pl_job *job = gate->job;
-    pl_timing *timing = pl_history_of(&gate->history, job->spec.fn);
+    pl_timing *timing = pl_history_of(&gate->history, &job->spec);
     const bool fences = pl_fence_available();
-    if (pl_timing_is_short(timing, job->spec.fn, job->items.count))
+    if (pl_timing_is_short(timing, job->items.count))
         run_alone_at_first(gate, timing, fences);
     else
         run_split(gate, timing);
