@@ -191,8 +191,16 @@ __attribute__((always_inline)) static inline bool run_armed(pl_gate *gate, plain
         pl_withdraw(posting, &gate->offer);
     if (!pl_gate_close(gate, generation))
         return smooth;
-    pl_timing_refute(pl_history_of(&gate->history, &map->given), map->given.count);
+    pl_history_refute(&gate->history, &map->given);
     return false;
+}
+
+/* After a smooth run. Not if the budget has the caller's mask, which is out of date by the next
+ * job, nor while the history may expect a longer one. */
+static bool may_stay_armed(pl_gate *gate)
+{
+    pl_history_add(&gate->history, false);
+    return gate->mask_rule == PL_MASK_ASKED && gate->history.pattern == 0;
 }
 
 __attribute__((noinline)) static int run_unarmed(pl_gate *gate, plain_map *map)
@@ -202,8 +210,8 @@ __attribute__((noinline)) static int run_unarmed(pl_gate *gate, plain_map *map)
         pl_team_run_at(gate, &map->job);
     else if (!arm(gate, map))
         pl_team_run_again(gate);
-    else /* if the budget has the caller's mask, that is out of date by the next job */
-        map->smooth = run_armed(gate, map) && gate->mask_rule == PL_MASK_ASKED;
+    else if (run_armed(gate, map))
+        map->smooth = may_stay_armed(gate);
     return conclude(map);
 }
 

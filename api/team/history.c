@@ -19,21 +19,29 @@
 #define TIMED_EVERY 8U
 #define PROBES 8U
 
-pl_timing *pl_history_search(pl_history *history, unsigned home, plait_fn *fn, unsigned magnitude)
+pl_timing *pl_history_search(pl_history *history, unsigned home, plait_fn *fn, unsigned situation)
 {
     const unsigned last = (1U << PL_HISTORY_BITS) - 1;
     pl_timing *blank = NULL;
     for (unsigned probe = 0; probe < PROBES; probe++) {
         pl_timing *timing = &history->timings[(home + probe) & last];
-        if (timing->fn == fn && timing->magnitude == magnitude)
+        if (timing->fn == fn && timing->situation == situation)
             return timing;
         if (timing->fn == NULL && blank == NULL)
             blank = timing;
     }
     if (blank == NULL)
         blank = &history->timings[(home + history->evictions++ % PROBES) & last];
-    *blank = (pl_timing){.magnitude = magnitude};
+    *blank = (pl_timing){.situation = situation};
     return blank;
+}
+
+void pl_history_refute(pl_history *history, const plait_job *spec)
+{
+    pl_timing *timing = pl_history_of(history, spec);
+    timing->item_seconds = 4 * PL_WORTH_SHARING / (float)spec->count;
+    timing->brief_jobs = timing->untimed = 0;
+    pl_history_add(history, true);
 }
 
 /* The costs of sharing are stated for a machine that reads its clock in CLOCK_SECONDS. On a slower
@@ -54,7 +62,8 @@ static float machine_speed(void)
     return speed;
 }
 
-static void learn_length(pl_timing *timing, const pl_job *job, const pl_stopwatch *watch)
+/* Returns how long the job would have taken one thread. */
+static float learn_length(pl_timing *timing, const pl_job *job, const pl_stopwatch *watch)
 {
     const float speed = machine_speed();
     const float count = (float)job->items.count;
@@ -76,6 +85,7 @@ static void learn_length(pl_timing *timing, const pl_job *job, const pl_stopwatc
     timing->untimed = fabsf(seconds - before) < before / 4 ? TIMED_EVERY - 1 : 0;
     timing->fn = job->spec.fn;
     timing->item_seconds = (seconds > least ? seconds : least) / count;
+    return seconds;
 }
 
 static float clamp(float value, float most)
@@ -105,11 +115,12 @@ static void learn_lean(pl_timing *timing, const pl_job *job, const pl_split *spl
     }
 }
 
-void pl_timing_learn(pl_timing *timing, const pl_job *job, const pl_split *split,
+bool pl_timing_learn(pl_timing *timing, const pl_job *job, const pl_split *split,
                      const pl_stopwatch *watch)
 {
-    learn_length(timing, job, watch);
+    const float seconds = learn_length(timing, job, watch);
     learn_lean(timing, job, split, watch);
+    return seconds >= PL_WORTH_SHARING;
 }
 
 pl_split pl_timing_split(pl_timing *timing, const pl_job *job, bool may_be_few)

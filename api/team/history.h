@@ -1,5 +1,9 @@
-/* How long a thread's recent jobs took, by their function and about their count. It decides only
- * who helps and when, so a wrong guess costs microseconds and changes no result. */
+/* How long a thread's recent jobs took. It decides only who helps and when, so a wrong guess costs
+ * microseconds and changes no result.
+ *
+ * Many programs run all their loops through one function. So jobs are also told apart by about
+ * their count, and by which of the four before them were short, as a processor predicts branches.
+ */
 #ifndef PL_HISTORY_H
 #define PL_HISTORY_H
 
@@ -10,7 +14,7 @@
 
 typedef struct pl_timing {
     plait_fn *fn;       /* NULL until such a job has been timed */
-    unsigned magnitude; /* of the count */
+    unsigned situation; /* its count's magnitude, and the pattern before it */
     float item_seconds;
     unsigned brief_jobs; /* in a row */
     unsigned untimed;    /* so many more may pass without a look at the clock */
@@ -24,6 +28,7 @@ typedef struct pl_timing {
 typedef struct pl_history {
     pl_timing timings[1U << PL_HISTORY_BITS];
     unsigned evictions;
+    unsigned pattern; /* a bit for each recent job, set unless it was short */
 } pl_history;
 
 /* What the caller of a job that is timed has done of it. */
@@ -48,22 +53,23 @@ typedef struct pl_split {
 
 /* If it `may_be_few`, a brief job has only the shares that pay. */
 pl_split pl_timing_split(pl_timing *timing, const pl_job *job, bool may_be_few);
-void pl_timing_learn(pl_timing *timing, const pl_job *job, const pl_split *split,
+/* Returns whether the job was worth sharing. */
+bool pl_timing_learn(pl_timing *timing, const pl_job *job, const pl_split *split,
                      const pl_stopwatch *watch);
 
-pl_timing *pl_history_search(pl_history *history, unsigned home, plait_fn *fn, unsigned magnitude);
+pl_timing *pl_history_search(pl_history *history, unsigned home, plait_fn *fn, unsigned situation);
 
 /* The entry for such jobs, which may be a blank one. */
 static inline pl_timing *pl_history_of(pl_history *history, const plait_job *spec)
 {
-    const unsigned magnitude = (unsigned)__builtin_clzll(spec->count | 1);
-    const unsigned home = (unsigned)(((uint64_t)(uintptr_t)spec->fn * 64 + magnitude) *
+    const unsigned situation = (unsigned)__builtin_clzll(spec->count | 1) + 64 * history->pattern;
+    const unsigned home = (unsigned)(((uint64_t)(uintptr_t)spec->fn * 1024 + situation) *
                                          UINT64_C(0x9e3779b97f4a7c15) >>
                                      (64 - PL_HISTORY_BITS));
     pl_timing *timing = &history->timings[home];
-    return timing->fn == spec->fn && timing->magnitude == magnitude
+    return timing->fn == spec->fn && timing->situation == situation
                ? timing
-               : pl_history_search(history, home, spec->fn, magnitude);
+               : pl_history_search(history, home, spec->fn, situation);
 }
 
 static inline bool pl_timing_is_short(const pl_timing *timing, size_t count)
@@ -73,11 +79,12 @@ static inline bool pl_timing_is_short(const pl_timing *timing, size_t count)
            timing->item_seconds * (float)(ptrdiff_t)(count & PTRDIFF_MAX) < PL_WORTH_SHARING;
 }
 
-/* A job that was taken for short has lasted until a helper came. */
-static inline void pl_timing_refute(pl_timing *timing, size_t count)
+static inline void pl_history_add(pl_history *history, bool lasted)
 {
-    timing->item_seconds = 4 * PL_WORTH_SHARING / (float)count;
-    timing->brief_jobs = timing->untimed = 0;
+    history->pattern = (2 * history->pattern + lasted) % 16;
 }
+
+/* A job that was taken for short has lasted until a helper came. */
+void pl_history_refute(pl_history *history, const plait_job *spec);
 
 #endif

@@ -171,7 +171,7 @@ static void gather(pl_job *job)
     pl_executor_leave(&executor);
 }
 
-static void run_alone_at_first(pl_gate *gate, pl_timing *timing, bool fences)
+static void run_alone_at_first(pl_gate *gate, bool fences)
 {
     gate->timed = false;
     gate->grain = 0;
@@ -179,7 +179,9 @@ static void run_alone_at_first(pl_gate *gate, pl_timing *timing, bool fences)
     if (gate->claimed)
         pl_range_claim_all(gate, pl_gate_generation(gate) + PL_GATE_NUMBERS);
     if (pl_gate_open(gate, 1, PL_MASK_ASKED))
-        pl_timing_refute(timing, gate->job->items.count);
+        pl_history_refute(&gate->history, &gate->job->spec);
+    else
+        pl_history_add(&gate->history, false);
 }
 
 static void run_split(pl_gate *gate, pl_timing *timing)
@@ -198,10 +200,11 @@ static void run_split(pl_gate *gate, pl_timing *timing)
     pl_gate_open(gate, split.shares, split.steady ? PL_MASK_KEPT : PL_MASK_TOLD);
     if (job->brief)
         gather(job);
-    if (!split.timed)
-        return;
-    gate->stopwatch.ended = gate->shares > 1 ? pl_gate_permit(gate, gate->shares - 1)->ended : 0;
-    pl_timing_learn(timing, job, &split, &gate->stopwatch);
+    if (split.timed)
+        gate->stopwatch.ended =
+            gate->shares > 1 ? pl_gate_permit(gate, gate->shares - 1)->ended : 0;
+    pl_history_add(&gate->history,
+                   !split.timed || pl_timing_learn(timing, job, &split, &gate->stopwatch));
 }
 
 void pl_team_run_again(pl_gate *gate)
@@ -210,7 +213,7 @@ void pl_team_run_again(pl_gate *gate)
     pl_timing *timing = pl_history_of(&gate->history, &job->spec);
     const bool fences = pl_fence_available();
     if (pl_timing_is_short(timing, job->items.count))
-        run_alone_at_first(gate, timing, fences);
+        run_alone_at_first(gate, fences);
     else
         run_split(gate, timing);
 }
