@@ -174,10 +174,16 @@ void pl_queue_hurry(pl_work_queue *queue, bool sleeping)
 {
     if (pl_own_queue(queue) == NULL)
         return;
-    atomic_store_explicit(&queue->spinner, sleeping ? 0 : sched_getcpu() + 1, memory_order_relaxed);
+    atomic_store_explicit(&queue->waiter, sleeping ? -1 : sched_getcpu() + 1, memory_order_relaxed);
     atomic_fetch_add_explicit(&queue->news, 1, memory_order_relaxed);
     if (sleeping && queue->napping != 0 && atomic_exchange(&queue->napping, 0) != 0)
         pl_futex_wake(&queue->napping, 1);
+}
+
+void pl_queue_waited(pl_work_queue *queue)
+{
+    if (pl_own_queue(queue) != NULL)
+        atomic_store_explicit(&queue->waiter, 0, memory_order_relaxed);
 }
 
 void pl_future_complete(plait_future *future, pl_outcome outcome)
@@ -256,14 +262,13 @@ static void drop_mask(server *self)
     self->mask_changed = false;
 }
 
-/* A kernel may leave a worker and its waiter to take turns on one CPU while another is idle. */
-static void avoid_waiter(server *self, double now)
+/* A kernel may leave two threads to take turns on one CPU while another is idle. */
+static void avoid(server *self, const atomic_int *other)
 {
-    const int spinner = atomic_load_explicit(&self->queue->spinner, memory_order_relaxed);
-    if (spinner == 0 || spinner - 1 != sched_getcpu() || now - self->moved_at < MOVE_PERIOD)
+    const int cpu = atomic_load_explicit(other, memory_order_relaxed);
+    if (cpu <= 0 || cpu - 1 != sched_getcpu() || pl_now() - self->moved_at < MOVE_PERIOD)
         return;
-    atomic_store_explicit(&self->queue->spinner, 0, memory_order_relaxed);
-    self->moved_at = now;
+    self->moved_at = pl_now();
     pl_background_move();
 }
 
@@ -279,19 +284,30 @@ static bool await_work(server *self)
                                                                          : 0);
     double now = start;
     bool came = false;
-    const bool alone = !is_served(queue);
+    /* If the program has no CPU left, this thread yields to it, and shows where it does so. */
+    atomic_int *place = NULL;
+    if (pl_queue_is_crowded(queue, queue->searching)) {
+        place = &queue->yielders[queue->yielders[0] != 0];
+        atomic_store_explicit(place, sched_getcpu() + 1, memory_order_relaxed);
+    }
+    const bool alone = place == NULL && !is_served(queue);
     pl_spin_unlock(&queue->lock);
     if (alone)
-        avoid_waiter(self, now);
+        avoid(self, &queue->waiter);
     for (;;) {
         const uint32_t news = atomic_load_explicit(&queue->news, memory_order_relaxed);
         came = news != self->news || (now >= gathered && pl_queue_has_mail(queue));
         self->news = news;
         if (came || now >= start + SPIN_SECONDS)
             break;
-        plait_cpu_pause();
+        if (place != NULL)
+            sched_yield();
+        else
+            plait_cpu_pause();
         now = pl_now();
     }
+    if (place != NULL)
+        atomic_store_explicit(place, 0, memory_order_relaxed);
     self->gathered_at = now;
     self->streak = 0;
     self->lap_start += now - start;
@@ -357,9 +373,15 @@ static plait_future *search(server *self, bool hopeful)
 /* Gives up the queue's lock. */
 static inline void begin(server *self, plait_future *work)
 {
+    pl_work_queue *queue = self->queue;
+    /* More work waits for a searcher, which may be stuck behind this thread, and a CPU is free. */
+    const bool stuck = queue->searching > 0 && !pl_queue_is_bare(queue) &&
+                       atomic_load_explicit(&queue->waiter, memory_order_relaxed) != 0;
     work->waits = 0;
-    unlock_and_fill(self->queue);
-    if (self->queue->kind != PL_CONTINUATIONS)
+    unlock_and_fill(queue);
+    for (unsigned i = 0; stuck && i < PL_MOST_SEARCHERS; i++)
+        avoid(self, &queue->yielders[i]);
+    if (queue->kind != PL_CONTINUATIONS)
         take_mask(self, work->origin->signal_mask);
 }
 

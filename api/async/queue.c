@@ -59,15 +59,20 @@ bool pl_queues_may_spin(void)
     return atomic_load_explicit(&cpus, memory_order_relaxed) > 1;
 }
 
+bool pl_queue_is_crowded(const pl_work_queue *queue, unsigned searchers)
+{
+    return queue->running - queue->asleep + searchers >= cpus;
+}
+
 bool pl_queue_fills_cpus(pl_work_queue *queue)
 {
     if (queue == NULL)
         return false;
     pl_spin_lock(&queue->lock);
-    const unsigned awake =
-        queue->running - queue->asleep + (queue->other_count > 0 ? queue->searching : 0);
+    const bool more = queue->other_count > 0 || pl_queue_has_mail(queue);
+    const bool full = pl_queue_is_crowded(queue, more ? queue->searching : 0);
     pl_spin_unlock(&queue->lock);
-    return awake >= cpus;
+    return full;
 }
 
 pl_work_queue *pl_queue_for(const plait_scope *scope, pl_queue_kind kind, unsigned width)

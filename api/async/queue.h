@@ -25,6 +25,8 @@ bool pl_queue_fills_cpus(struct pl_work_queue *queue);
 /* A thread begins to wait for work of this queue, so that should start without delay. If the thread
  * is about to sleep, it leaves a CPU free for that. */
 void pl_queue_hurry(struct pl_work_queue *queue, bool sleeping);
+/* That wait has ended. */
+void pl_queue_waited(struct pl_work_queue *queue);
 
 /* The rest need the lock, and pl_dispatch_and_unlock after them. */
 

@@ -196,15 +196,9 @@ static size_t first_ended(plait_future *const *futures, size_t count)
     return i;
 }
 
-/* Background work does not spin: it must first give up its place. */
-static void spin_for(const plait_future *future, double timeout, double deadline)
+static void spin_briefly(const plait_future *future, double timeout)
 {
     static const _Atomic uint32_t never;
-    const pl_lineage *lineage = &pl_self.context.lineage;
-    if (future->origin->type->run == NULL || lineage->running != NULL || lineage->never_waits ||
-        !pl_queues_may_spin())
-        return;
-    pl_queue_hurry(future->origin->queue, false);
     /* More waits are likely to follow. Unless the worker gets ahead, each would take a cache line
      * from it just as it writes there. */
     if ((uintptr_t)future != pl_latest_submitted)
@@ -212,14 +206,24 @@ static void spin_for(const plait_future *future, double timeout, double deadline
     const uint32_t state = atomic_load_explicit(&future->state, memory_order_relaxed);
     if ((state & PL_ENDED) == 0)
         pl_spin_while(&future->state, state, pl_sooner(timeout, SPIN_SECONDS));
-    if (pl_future_has_outcome(future) || pl_now() >= deadline)
+}
+
+/* Background work does not spin: it must first give up its place. */
+static void spin_for(const plait_future *future, double timeout, double deadline)
+{
+    const pl_lineage *lineage = &pl_self.context.lineage;
+    if (future->origin->type->run == NULL || lineage->running != NULL || lineage->never_waits ||
+        !pl_queues_may_spin())
         return;
-    /* If a worker needs this CPU, one yield gives it that, or else only a sleep does. */
-    const bool needed = pl_queue_fills_cpus(future->origin->queue);
-    const double until = needed ? 0 : pl_sooner(deadline, pl_now() + YIELD_SECONDS);
-    do
+    pl_queue_hurry(future->origin->queue, false);
+    /* In a run of short calls each spin would succeed, and a worker would never get this CPU. */
+    if (!pl_queue_fills_cpus(future->origin->queue))
+        spin_briefly(future, timeout);
+    if (pl_future_has_outcome(future))
+        return;
+    const double until = pl_sooner(deadline, pl_now() + YIELD_SECONDS);
+    while (!pl_future_has_outcome(future) && pl_now() < until)
         sched_yield();
-    while (!pl_future_has_outcome(future) && pl_now() < until);
 }
 
 static int sleep_unless_ended(plait_future *const *futures, size_t count, double deadline)
@@ -250,6 +254,9 @@ static int wait_until(plait_future *const *futures, size_t count, double timeout
             spin_for(futures[0], timeout, *deadline);
         if (first_ended(futures, count) == count)
             code = sleep_unless_ended(futures, count, *deadline);
+        for (size_t i = 0; i < count; i++)
+            if (futures[i] != NULL)
+                pl_queue_waited(futures[i]->origin->queue);
         first = first_ended(futures, count);
     }
     if (first < count)

@@ -37,7 +37,9 @@ typedef struct pl_work_queue {
     double moved; /* when `finished` was last seen to differ from that, or `spare` last grew */
 
     _Alignas(PL_CACHE_LINE) _Atomic uint32_t news; /* rises when there is work for searchers */
-    atomic_int spinner;       /* one more than the CPU of the latest waiter, or 0 if that sleeps */
+    /* One more than the CPU of a thread, or 0 if there is none. They only steer. */
+    atomic_int waiter; /* the latest; -1 while it sleeps */
+    atomic_int yielders[PL_MOST_SEARCHERS];
     _Atomic uint32_t napping; /* 1 until the standby is to wake */
     atomic_bool stirred;      /* the next dispatch must call fill */
 
@@ -87,7 +89,8 @@ static inline void pl_queue_leave_unattended(pl_work_queue *queue)
 /* Takes the queue's lock, and puts all that was submitted on its lists. Returns the queue. */
 pl_work_queue *pl_queue_open(pl_work_queue *queue);
 
-/* These three need the queue's lock. */
+/* These four need the queue's lock. Whether its running work and these searchers need every CPU. */
+bool pl_queue_is_crowded(const pl_work_queue *queue, unsigned searchers);
 void pl_queue_link(pl_work_queue *queue, plait_future *work);
 /* Takes out the work that may start now, if any, and counts it as running. */
 plait_future *pl_queue_next(pl_work_queue *queue);

@@ -154,9 +154,11 @@ static bool steer_away(pl_helper *sleeper)
 void pl_helper_deliver(pl_helper *helper, uint32_t was, const pl_mail *mail)
 {
     if (was == PL_ASLEEP) {
-        /* Only the first to wake is worth three more system calls: the rest wait for it. */
-        const bool first = atomic_fetch_add(&pl_helpers.awake, 1) == 0;
-        if (first && atomic_load(&pl_helpers.cpus) > 1)
+        /* Two are worth three more system calls: the first to wake, since the rest wait for it, and
+         * the one for the last CPU, which a thread of the program's is likely to give up soon. */
+        const unsigned awake = atomic_fetch_add(&pl_helpers.awake, 1);
+        const unsigned cpus = atomic_load(&pl_helpers.cpus);
+        if (cpus > 1 && (awake == 0 || (is_helper && awake == cpus - 1)))
             helper->steered = steer_away(helper);
     }
     if (mail != NULL)

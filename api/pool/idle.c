@@ -140,7 +140,7 @@ bool pl_idle_look(pl_helper *self, pl_grant *grant)
 
 void pl_idle_pause(pl_helper *self, bool from_background)
 {
-    own.crowded = from_background && pl_helpers.background >= pl_pool_cpus();
+    own.crowded = from_background && pl_helpers.background + 1 >= pl_pool_cpus();
     if (may_spin())
         spin(self, GRACE_SECONDS);
 }
