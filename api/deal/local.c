@@ -28,6 +28,8 @@
 #define SPIN_SECONDS 30e-6
 #define BRIEF_SECONDS 50e-6
 #define NAP_SECONDS 1e-3
+/* If a window keeps chunks small, the dealer has little to do, and gives up its CPU sooner. */
+#define BRIEF_IN_A_WINDOW 20e-6
 #define MOST_SPINNERS 4U
 
 /* While members wait for the dealer, its turns are so short that their items stay in its cache.
@@ -252,6 +254,7 @@ static void serve(void *context, unsigned member)
     int64_t moved_at = 0;
     for (pl_chunk *chunk; (chunk = take(ours, spin)) != NULL;) {
         const bool crowds = ours->awake == 1 && ours->takers_cpu == ours->dealers_cpu;
+        const bool brief = ours->brief;
         unlock_and_rouse(ours);
         /* A kernel may wake a thread on the waker's CPU, and leave it there while others idle. */
         if (crowds && ours->spare_cpus > 0 && moved_at != pl_ticks() &&
@@ -262,7 +265,7 @@ static void serve(void *context, unsigned member)
         run_chunk(ours->job, chunk, member, TEAM_CHUNK_SECONDS);
         if (pl_job_inherited(ours->job))
             return;
-        spin = chunk->seconds < BRIEF_SECONDS ? SPIN_SECONDS + 4 * chunk->seconds : 0;
+        spin = brief && chunk->seconds < BRIEF_SECONDS ? SPIN_SECONDS + 4 * chunk->seconds : 0;
         give_back(ours, chunk);
         pl_spin_lock(&ours->lock);
     }
@@ -312,6 +315,11 @@ static int team_open(pl_dealer *dealer)
     return plait_last_error()->code;
 }
 
+static bool sends_brief_chunks(const queue *ours)
+{
+    return ours->latest < (ours->filled_turn ? BRIEF_SECONDS : BRIEF_IN_A_WINDOW);
+}
+
 static int team_send(pl_dealer *dealer, pl_chunk *chunk)
 {
     queue *ours = dealer->state;
@@ -327,7 +335,7 @@ static int team_send(pl_dealer *dealer, pl_chunk *chunk)
     *ours->out_end = chunk;
     ours->out_end = &chunk->queued;
     ours->backlog += ours->latest;
-    ours->brief = ours->latest < BRIEF_SECONDS;
+    ours->brief = sends_brief_chunks(ours);
     ours->dealer_sleeps = false;
     ours->dealers_cpu = sched_getcpu();
     ours->members_cpu = ours->takers_cpu;
@@ -344,8 +352,9 @@ static bool await_chunks(pl_dealer *dealer, queue *ours)
             return true;
         if (dealer->sent > 0 && ours->filled_turn)
             dealer->turn_items += dealer->turn_items / 8;
+        const bool brief = sends_brief_chunks(ours);
         ours->filled_turn = false;
-        if (dealer->sent > 0 && ours->latest < BRIEF_SECONDS && ours->spare_cpus > 0 &&
+        if (dealer->sent > 0 && brief && ours->spare_cpus > 0 &&
             await_change(&ours->state, NOTHING_BACK, ours->members_cpu,
                          SPIN_SECONDS + ours->latest))
             return true;
