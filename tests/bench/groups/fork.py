@@ -42,6 +42,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     through, arg = [program, "through", "512"], [program, "arg", "256"]
     yield Row("512 MiB in and out", "ms",
               [Contestant(COLD, through, settings("fork")),
+               Contestant("plait, no task on fork", [program, "no-task", "512"], settings("fork")),
                Contestant("plait pthreads", through, settings("pthreads"))],
               [at_most(COLD, 3, "plait pthreads")], rounds=2)
 

@@ -17,6 +17,8 @@ def rows(bench: Bench) -> Iterator[Row]:
     for count in (20_000, 1_000_000):
         yield Work(bench, "solver", count).row(
             f"Solver: a map and then a sum of {count:,} values", LOOPS, 1.05, wide=True)
+    yield Work(bench, "phases", 256).row(
+        "Phases: one long and two short maps of 256 items, through one function", LOOPS, 1.05)
     for bins in (256, 4096):
         for count in (400_000, 4_000_000):
             yield Work(bench, "histogram", count, bins).row(

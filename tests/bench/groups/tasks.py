@@ -1,4 +1,4 @@
-"""Submitted calls and streams, of 16 ns each."""
+"""Submitted calls and streams, of 16 ns each unless a row says otherwise."""
 from typing import Iterator
 
 from harness import Bench, Row
@@ -10,6 +10,9 @@ def rows(bench: Bench) -> Iterator[Row]:
     for count in (10_000, 100_000):
         yield Work(bench, "submit", count).row(
             f"{count:,} submitted calls", TASKS, 1, headline=count == 100_000)
+    for count, steps in ((8, 10_000), (200, 3_000)):
+        yield Work(bench, "tasks", count, steps).row(
+            f"{count} submitted calls of about {steps // 1000} µs", TASKS, 1.05)
     for count in (100_000, 1_000_000):
         yield Work(bench, "batches", count).row(
             f"A batched stream of {count:,} items", {"oneTBB": ("64", "256", "1024")}, 1,

@@ -98,6 +98,15 @@ uint64_t runtime_submit(uint64_t first, size_t count)
     return sum;
 }
 
+void runtime_tasks(size_t count, range_fn *fn, const void *context)
+{
+#pragma omp parallel num_threads(RUNTIME_WORKERS)
+#pragma omp single
+    for (size_t i = 0; i < count; i++)
+#pragma omp task
+        fn(context, i, i + 1);
+}
+
 void runtime_stream(int batched, size_t window)
 {
     (void)batched, (void)window;

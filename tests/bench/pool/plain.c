@@ -47,6 +47,11 @@ uint64_t runtime_submit(uint64_t first, size_t count)
     return sum;
 }
 
+void runtime_tasks(size_t count, range_fn *fn, const void *context)
+{
+    fn(context, 0, count);
+}
+
 void runtime_stream(int batched, size_t window)
 {
     (void)batched, (void)window;

@@ -106,6 +106,22 @@ uint64_t runtime_submit(uint64_t first, size_t count)
     return sum;
 }
 
+void runtime_tasks(size_t count, range_fn *fn, const void *context)
+{
+    plait_future **futures = bench_alloc(count, sizeof(plait_future *));
+    loop ours = {fn, context};
+    for (size_t i = 0; i < count; i++)
+        BENCH_OK(plait_submit(&futures[i], &(plait_job){.fn = run_range,
+                                                        .first_index = i,
+                                                        .arg = &ours,
+                                                        .needs = PLAIT_NEED_SHARED_MEMORY}));
+    for (size_t i = 0; i < count; i++) {
+        BENCH_OK(plait_future_get(futures[i], NULL));
+        plait_future_free(futures[i]);
+    }
+    free((void *)futures);
+}
+
 static int source(plait_feed *feed, void *value)
 {
     feed->data = value;

@@ -79,6 +79,12 @@ uint64_t runtime_submit(uint64_t first, size_t count)
     bench_skip("it has no tasks");
 }
 
+void runtime_tasks(size_t count, range_fn *fn, const void *context)
+{
+    (void)count, (void)fn, (void)context;
+    bench_skip("it has no tasks");
+}
+
 void runtime_stream(int batched, size_t window)
 {
     (void)batched, (void)window;

@@ -53,6 +53,9 @@ uint64_t small_call(uint64_t value);
 /* Starts a task for each of `count` values from `first`, and returns the sum of their results. */
 uint64_t runtime_submit(uint64_t first, size_t count);
 
+/* Starts a task for each item, and waits for them all. */
+void runtime_tasks(size_t count, range_fn *fn, const void *context);
+
 /* Passes the values of stream_read through small_call to stream_write, in order. A `window` of 0
  * leaves that to the runtime. */
 void runtime_stream(int batched, size_t window);

@@ -127,6 +127,14 @@ uint64_t runtime_submit(uint64_t first, size_t count)
     return std::accumulate(results.begin(), results.end(), uint64_t{0});
 }
 
+void runtime_tasks(size_t count, range_fn *fn, const void *context)
+{
+    tbb::task_group group;
+    for (size_t i = 0; i < count; i++)
+        group.run([=] { fn(context, i, i + 1); });
+    group.wait();
+}
+
 void runtime_stream(int batched, size_t window)
 {
     const size_t tokens = window != 0 ? window : 4 * RUNTIME_WORKERS;

@@ -108,6 +108,34 @@ static void run_tiny(void)
     run_map(&maps[0]);
 }
 
+/* "phases": a map of SIZE items of 50 steps, and then two of as many items of one step. */
+
+static void set_up_phases(size_t count, size_t unused)
+{
+    (void)unused;
+    set_up_maps(3, count, 1);
+    maps[0].steps = 50;
+}
+
+static void run_phases(void)
+{
+    for (size_t i = 0; i < 3; i++)
+        run_map(&maps[i]);
+}
+
+/* "tasks": SIZE submitted calls of DETAIL steps. */
+
+static void set_up_tasks(size_t count, size_t steps)
+{
+    set_up_maps(1, count, steps);
+}
+
+static void run_tasks(void)
+{
+    maps[0].salt++;
+    runtime_tasks(maps[0].count, spin_range, &maps[0]);
+}
+
 /* "nested": DETAIL outer items, each a map of SIZE items of 1,000 steps. */
 
 static void set_up_nested(size_t count, size_t outer)
@@ -510,6 +538,8 @@ static void check_stream(void)
 }
 
 const workload workloads[] = {{"tiny", set_up_tiny, NULL, run_tiny, check_maps},
+                              {"phases", set_up_phases, NULL, run_phases, check_maps},
+                              {"tasks", set_up_tasks, NULL, run_tasks, check_maps},
                               {"nested", set_up_nested, NULL, run_nested, check_maps},
                               {"callers", set_up_callers, NULL, run_callers, check_maps},
                               {"stencil", set_up_stencil, NULL, run_stencil, check_stencil},

@@ -5,6 +5,7 @@
  *   pair      µs of a later job of 2 items
  *   results   µs of a later job of 8 items, with 1 MiB of results each
  *   through   ms of a map that reads MIB and writes as much
+ *   no-task   the same, with a function that is no task
  *   arg       ms of a later job of 2 items, whose `arg` of MIB stays the same */
 #include "bench.h"
 
@@ -33,6 +34,11 @@ static int add_one(const plait_call *call)
     return 0;
 }
 PLAIT_TASK(add_one);
+
+static int add_one_as_no_task(const plait_call *call)
+{
+    return add_one(call);
+}
 
 static double start_twice(char *program)
 {
@@ -76,7 +82,7 @@ static double time_fills(size_t count, size_t out_size, size_t arg_size, size_t 
     return median;
 }
 
-static double time_through(size_t size)
+static double time_through(plait_fn *fn, size_t size)
 {
     enum { ROW = 4096 };
     const size_t words = size / sizeof(uint64_t);
@@ -87,12 +93,8 @@ static double time_through(size_t size)
         for (size_t i = 0; i < words; i++)
             in[i] = i + round;
         const double start = bench_now();
-        BENCH_OK(plait_map(&(plait_job){.fn = add_one,
-                                        .count = size / ROW,
-                                        .in = in,
-                                        .in_size = ROW,
-                                        .out = out,
-                                        .out_size = ROW}));
+        BENCH_OK(plait_map(&(plait_job){
+            .fn = fn, .count = size / ROW, .in = in, .in_size = ROW, .out = out, .out_size = ROW}));
         samples[round] = bench_now() - start;
         for (size_t i = 0; i < words; i++)
             BENCH_CHECK(out[i] == i + round + 1, "word %zu is wrong", i);
@@ -124,7 +126,9 @@ int main(int argc, char **argv)
     if (strcmp(work, "results") == 0)
         return bench_report(time_fills(8, MIB, 1, 52) * 1e6);
     if (strcmp(work, "through") == 0)
-        return bench_report(time_through(size) * 1e3);
+        return bench_report(time_through(add_one, size) * 1e3);
+    if (strcmp(work, "no-task") == 0)
+        return bench_report(time_through(add_one_as_no_task, size) * 1e3);
     BENCH_CHECK(strcmp(work, "arg") == 0, "there is no work \"%s\"", work);
     return bench_report(time_fills(2, 8, size, 8) * 1e3);
 }
