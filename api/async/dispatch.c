@@ -65,8 +65,12 @@ static inline bool end_future(plait_future *future, const pl_outcome *outcome)
 {
     if (future->origin->type->kind == PL_CONTINUATION)
         plait_future_free(((pl_continuation *)future)->antecedent);
-    if (pl_future_end_unheard(future, outcome))
+    bool last = false;
+    if (pl_future_end_unheard(future, outcome, &last)) {
+        if (last)
+            pl_future_destroy(future);
         return false;
+    }
     pl_async_lock();
     pl_future_end(future, outcome);
     pl_async_unlock();
@@ -214,6 +218,8 @@ static inline bool finish(pl_work_queue *queue, plait_future *work, pl_outcome *
 static void abandon(plait_future *work, pl_outcome outcome)
 {
     pl_work_queue *queue = pl_queue_of(work);
+    sigset_t unused;
+    pl_block_signals(&unused); /* see run_from */
     if (finish(queue, work, &outcome))
         unlock_and_fill(queue);
 }
@@ -385,43 +391,41 @@ static inline void begin(server *self, plait_future *work)
         take_mask(self, work->origin->signal_mask);
 }
 
-/* Begins the next work in the place of that which has just run, if no waiter may need the place. */
-static inline plait_future *go_on(server *self)
+/* If the next work has the same mask, and nobody listens to `work`, ends that and begins the next.
+ * Both happen under the lock, so that no waiter comes between them. */
+static inline plait_future *go_on(server *self, plait_future *work, const pl_outcome *outcome)
 {
     pl_work_queue *queue = self->queue;
     if (!self->mask_changed || self->lap_count + 1 == LAP || pl_own_queue(queue) == NULL)
         return NULL;
     pl_spin_lock(&queue->lock);
     queue->running--;
-    plait_future *next = queue->asleep == 0 ? pl_queue_next(queue) : NULL;
-    if (next == NULL) {
+    plait_future *next = pl_queue_peek(queue);
+    bool last = false;
+    if (next == NULL || next->origin->signal_mask != self->mask ||
+        !pl_future_end_unheard(work, outcome, &last)) {
         queue->running++;
         pl_spin_unlock(&queue->lock);
         return NULL;
     }
+    pl_queue_take(queue, next);
     queue->finished++;
     self->streak++;
     self->lap_count++;
     begin(self, next);
+    if (last)
+        pl_future_destroy(work);
     return next;
 }
 
 /* Runs `work`, and what follows at once. Whoever sees a future end may block a signal and wait for
- * it, so by then this thread has either its own mask or that of other work. Returns as finish does.
- */
+ * it, so this thread keeps the mask only for other work that has it. Returns as finish does. */
 static inline bool run_from(server *self, plait_future *work, pl_single *latest)
 {
     pl_outcome outcome;
     begin(self, work);
-    for (plait_future *next;; work = next) {
-        pl_work_run(work, latest, &outcome);
-        if ((next = go_on(self)) == NULL)
-            break;
-        if (end_future(work, &outcome))
-            dispatch();
-        if (pl_own_queue(self->queue) == NULL)
-            return false;
-    }
+    for (plait_future *next = work; next != NULL; next = go_on(self, work, &outcome))
+        pl_work_run(work = next, latest, &outcome);
     drop_mask(self);
     return finish(self->queue, work, &outcome);
 }

@@ -76,7 +76,7 @@ plait_future *pl_future_keep(plait_future *future)
     return future;
 }
 
-static void destroy(plait_future *future)
+void pl_future_destroy(plait_future *future)
 {
     const pl_origin *origin = future->origin;
     if (origin->type->destroy != NULL)
@@ -104,7 +104,7 @@ void plait_future_free(plait_future *future)
     if (future != NULL &&
         (is_last(atomic_load_explicit(&future->state, memory_order_acquire)) ||
          is_last(atomic_fetch_sub_explicit(&future->state, PL_REFERENCE, memory_order_acq_rel))))
-        destroy(future);
+        pl_future_destroy(future);
 }
 
 static void join_ring(pl_listener **oldest, pl_listener *listener)
@@ -177,7 +177,7 @@ void pl_future_end(plait_future *future, const pl_outcome *outcome)
     }
 }
 
-bool pl_future_end_unheard(plait_future *future, const pl_outcome *outcome)
+bool pl_future_end_unheard(plait_future *future, const pl_outcome *outcome, bool *last)
 {
     write_outcome(future, outcome);
     uint32_t state = atomic_load_explicit(&future->state, memory_order_relaxed);
@@ -187,8 +187,7 @@ bool pl_future_end_unheard(plait_future *future, const pl_outcome *outcome)
     } while (!atomic_compare_exchange_weak_explicit(&future->state, &state,
                                                     (state | PL_ENDED) - PL_REFERENCE,
                                                     memory_order_acq_rel, memory_order_relaxed));
-    if (is_last(state))
-        destroy(future);
+    *last = is_last(state);
     return true;
 }
 

@@ -94,8 +94,10 @@ bool pl_future_listen(plait_future *future);
 void pl_listener_add(plait_future *future, pl_listener *listener);
 void pl_listener_remove(plait_future *future, pl_listener *listener);
 void pl_future_end(plait_future *future, const pl_outcome *outcome);
-/* Ends it without the lock, and gives up a reference; or does neither, since it is heard. */
-bool pl_future_end_unheard(plait_future *future, const pl_outcome *outcome);
+/* Ends it without the lock, and gives up a reference; or does neither, since it is heard. If that
+ * was the `*last` one, pl_future_destroy must follow. */
+bool pl_future_end_unheard(plait_future *future, const pl_outcome *outcome, bool *last);
+void pl_future_destroy(plait_future *future);
 
 /* An outcome with this code and message. */
 pl_outcome pl_outcome_failed(int code, const char *message);

@@ -163,38 +163,54 @@ unsigned pl_queue_searchers_needed(pl_work_queue *queue)
     return (unsigned)pl_min(queue->admitted_count + may_begin, PL_MOST_SEARCHERS);
 }
 
-/* Takes out the work that may start now, if any, and counts it as running. */
-static plait_future *begin_next(pl_work_queue *queue)
+/* The work on the lists that may start now, if any. */
+static plait_future *first_in_turn(pl_work_queue *queue)
 {
     plait_future *work = room_in(queue) > 0 ? TAILQ_FIRST(&queue->wanted) : NULL;
-    if (work == NULL && room_for_others(queue) > 0) {
-        if (queue->other_count == 0)
-            collect(queue);
-        work = TAILQ_FIRST(&queue->others);
+    if (work != NULL || room_for_others(queue) == 0)
+        return work;
+    if (queue->other_count == 0)
+        collect(queue);
+    return TAILQ_FIRST(&queue->others);
+}
+
+static void give_place(pl_work_queue *queue, plait_future *work)
+{
+    unlink_work(queue, work);
+    queue->running++;
+    prefetch_beyond(work, TAILQ_FIRST(&queue->others));
+}
+
+plait_future *pl_queue_peek(pl_work_queue *queue)
+{
+    return queue->admitted_count > 0 ? TAILQ_FIRST(&queue->admitted) : first_in_turn(queue);
+}
+
+void pl_queue_take(pl_work_queue *queue, plait_future *work)
+{
+    if (queue->admitted_count == 0) {
+        give_place(queue, work);
+        return;
     }
-    if (work != NULL) {
-        unlink_work(queue, work);
-        queue->running++;
-        prefetch_beyond(work, TAILQ_FIRST(&queue->others));
-    }
-    return work;
+    TAILQ_REMOVE(&queue->admitted, work, in_queue);
+    queue->admitted_count--;
 }
 
 plait_future *pl_queue_next(pl_work_queue *queue)
 {
-    if (queue->admitted_count == 0)
-        return begin_next(queue);
-    plait_future *work = TAILQ_FIRST(&queue->admitted);
-    TAILQ_REMOVE(&queue->admitted, work, in_queue);
-    queue->admitted_count--;
+    plait_future *work = pl_queue_peek(queue);
+    if (work != NULL)
+        pl_queue_take(queue, work);
     return work;
 }
 
 /* Work whose turn has come keeps its place, whatever changes before a searcher gets to it. */
 static void admit(pl_work_queue *queue)
 {
-    for (plait_future *work; (work = begin_next(queue)) != NULL; queue->admitted_count++)
+    for (plait_future *work; (work = first_in_turn(queue)) != NULL; queue->admitted_count++) {
+        give_place(queue, work);
         TAILQ_INSERT_TAIL(&queue->admitted, work, in_queue);
+    }
 }
 
 pl_work_queue *pl_queue_open(pl_work_queue *queue)

@@ -89,10 +89,13 @@ static inline void pl_queue_leave_unattended(pl_work_queue *queue)
 /* Takes the queue's lock, and puts all that was submitted on its lists. Returns the queue. */
 pl_work_queue *pl_queue_open(pl_work_queue *queue);
 
-/* These four need the queue's lock. Whether its running work and these searchers need every CPU. */
+/* The next six need the queue's lock. Whether its running work and these searchers need every CPU.
+ */
 bool pl_queue_is_crowded(const pl_work_queue *queue, unsigned searchers);
 void pl_queue_link(pl_work_queue *queue, plait_future *work);
-/* Takes out the work that may start now, if any, and counts it as running. */
+/* The work that may start now, if any. Taking it counts it as running; pl_queue_next does both. */
+plait_future *pl_queue_peek(pl_work_queue *queue);
+void pl_queue_take(pl_work_queue *queue, plait_future *work);
 plait_future *pl_queue_next(pl_work_queue *queue);
 /* How many threads should be searching. If it is none for lack of work, and none is, the next
  * submitter will call fill. */

@@ -250,3 +250,43 @@ Test(calls, that_have_ended_leave_no_thread_to_take_a_signal)
         pthread_sigmask(SIG_UNBLOCK, &usr1, NULL);
     }
 }
+
+static int pass_gate_and_exit(const plait_call *call)
+{
+    pass_gate(call);
+    pthread_exit(NULL);
+}
+
+static void see_signals_blocked(void *held)
+{
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    if (sigismember(&mask, SIGUSR1))
+        gate_pass(held);
+}
+
+/* With more work queued, a thread would go straight on to that. */
+Test(calls, end_with_signals_blocked_and_a_watch_holds_up_no_other_call)
+{
+    PLAIT_SCOPE("backend=pthreads workers=2");
+    plait_fn *const functions[] = {pass_gate, pass_gate_and_exit};
+    for (size_t i = 0; i < 2; i++) {
+        gate first = {0};
+        gate second = {0};
+        static gate watches[2];
+        gate *watch = &watches[i];
+        plait_future *watched = submit(functions[i], &first);
+        plait_future *beside = submit(pass_gate, &second);
+        plait_future *next = submit(do_nothing, NULL);
+        assert_ok(plait_future_watch(watched, see_signals_blocked, watch));
+        gate_await(&second, 1);
+        gate_open(&first);
+        gate_await(watch, 1);
+        gate_open(&second);
+        assert_ok(consume(next));
+        gate_open(watch);
+        assert_ok(consume(beside));
+        cr_assert_eq(consume(watched) == PLAIT_OK, i == 0);
+        assert_ok(consume(submit(do_nothing, NULL)));
+    }
+}
