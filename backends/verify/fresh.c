@@ -10,6 +10,7 @@
 
 #define WORD sizeof(uintptr_t)
 #define NAMING_SECONDS 5.0
+#define MOST_POINTERS_TRIED 64U
 
 /* SPOILT differs from HERE in padding and in what is uninitialised, and so shows where those are.
  */
@@ -112,31 +113,27 @@ typedef struct pointer {
     size_t call;
 } pointer;
 
-static uintptr_t page_of(uintptr_t address)
-{
-    return address & ~((uintptr_t)getpagesize() - 1);
-}
-
 static bool is_address(const char *word)
 {
     uintptr_t address = 0;
     memcpy(&address, word, sizeof address);
-    return address != 0 && msync((void *)page_of(address), 1, MS_ASYNC) == 0;
+    const uintptr_t page = address & ~((uintptr_t)getpagesize() - 1);
+    return address != 0 && msync((void *)page, 1, MS_ASYNC) == 0;
 }
 
+/* If the data is constant, the replay dies here, and its call has not run. */
 static void break_pointer(const void *context)
 {
     const pointer *broken = context;
     const plait_call call = verify_call_again(broken->call);
-    const uintptr_t word =
-        (uintptr_t)(strcmp(broken->holder, "in") == 0 ? call.in : call.arg) + broken->offset;
+    const void *data = strcmp(broken->holder, "in") == 0 ? call.in : call.arg;
     const uintptr_t nowhere = 64;
-    if (mprotect((void *)page_of(word), word + WORD - page_of(word), PROT_READ | PROT_WRITE) == 0)
-        memcpy((void *)word, &nowhere, WORD);
+    memcpy((void *)((uintptr_t)data + broken->offset), &nowhere, WORD);
 }
 
-static bool is_followed(const pointer *found)
+static bool is_followed(const pointer *found, unsigned *tried)
 {
+    ++*tried;
     report *made = verify_replay(&(replay){
         .from = found->call, .to = found->call + 1, .prepare = break_pointer, .context = found});
     const bool dies = outcome_of(made, found->call)->state == DIED;
@@ -151,12 +148,12 @@ static pointer find_pointer(size_t call, bool followed)
     const void *in = verify.in_place ? verify.inputs.data + call_at(call)->offset : made->in;
     const plait_bytes data[] = {{made->arg, verify.spec->arg_size},
                                 {in, made->count * made->in_size}};
-    const double end = verify_host->now() + NAMING_SECONDS;
+    unsigned tried = 0;
     for (size_t i = 0; i < 2; i++)
         for (pointer at = {i == 0 ? "arg" : "in", 0, call};
-             at.offset + WORD <= data[i].size && verify_host->now() < end; at.offset += WORD / 2)
+             at.offset + WORD <= data[i].size && tried < MOST_POINTERS_TRIED; at.offset += WORD / 2)
             if (is_address((const char *)data[i].data + at.offset) &&
-                (!followed || is_followed(&at)))
+                (!followed || is_followed(&at, &tried)))
                 return at;
     return (pointer){0};
 }
