@@ -109,7 +109,7 @@ stage_aarch64() {
     local emulate='mount -t binfmt_misc none /proc/sys/fs/binfmt_misc &&
         printf %s "$0" >/proc/sys/fs/binfmt_misc/register && exec "$@"'
     # qemu does not release the robust mutexes of a process that dies.
-    check_install holders/killed QEMU_LD_PREFIX=/usr/aarch64-linux-gnu \
+    check_install holders/killed,holders/shared-killed QEMU_LD_PREFIX=/usr/aarch64-linux-gnu \
         unshare --map-root-user --mount sh -c "$emulate" "$rule"
 }
 
