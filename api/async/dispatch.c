@@ -9,6 +9,7 @@
 #include "async/work_queue.h"
 #include "base/error.h"
 #include "common/clock.h"
+#include "common/cpus.h"
 #include "common/size.h"
 #include "map/single.h"
 #include "pool/background.h"
@@ -275,7 +276,7 @@ static void avoid(server *self, const atomic_int *other)
     if (cpu <= 0 || cpu - 1 != sched_getcpu() || pl_now() - self->moved_at < MOVE_PERIOD)
         return;
     self->moved_at = pl_now();
-    pl_background_move();
+    pl_leave_cpu();
 }
 
 /* From here to search, each function is called with the queue's lock and returns with it. */

@@ -12,7 +12,5 @@ typedef struct pl_background pl_background;
 int pl_background_start(pl_background **handle, size_t stack_size, void (*body)(void *),
                         void *argument);
 void pl_background_wait(pl_background *handle);
-/* For a body that finds itself on the CPU of a thread that it works for: goes to another. */
-void pl_background_move(void);
 
 #endif

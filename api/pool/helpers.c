@@ -191,12 +191,6 @@ uint32_t pl_helper_settle(pl_helper *self)
     return state;
 }
 
-void pl_helper_move(pl_helper *self)
-{
-    if (steer_away(self))
-        sched_setaffinity(0, sizeof self->cpus, &self->cpus);
-}
-
 void pl_helper_sleep(pl_helper *self)
 {
     uint32_t idle = PL_IDLE;

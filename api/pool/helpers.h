@@ -59,8 +59,6 @@ void pl_helper_deliver(pl_helper *helper, uint32_t was, const pl_mail *mail);
 void pl_helper_set_idle(pl_helper *self);
 /* Waits until no sender has the mailbox, and returns its state. */
 uint32_t pl_helper_settle(pl_helper *self);
-/* Goes to another CPU, if it may use one. */
-void pl_helper_move(pl_helper *self);
 /* These two do nothing unless it is still PL_IDLE. Retiring leaves at least `least` threads. */
 void pl_helper_sleep(pl_helper *self);
 bool pl_helper_retire(pl_helper *self, unsigned least);

@@ -363,12 +363,6 @@ int pl_background_start(pl_background **handle, size_t stack_size, void (*body)(
     return PLAIT_OK;
 }
 
-void pl_background_move(void)
-{
-    if (own.helper != NULL)
-        pl_helper_move(own.helper);
-}
-
 void pl_background_wait(pl_background *handle)
 {
     while (handle->done == 0)
