@@ -222,11 +222,9 @@ Test(calls, a_constructors_wait_is_refused_only_if_the_work_needs_the_linker)
 static void submit_and_wait(size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        assert_ok(plait_submit(&futures[i], &(plait_job){.fn = do_nothing}));
-    for (size_t i = 0; i < count; i++) {
-        assert_ok(plait_future_get(futures[i], NULL));
-        plait_future_free(futures[i]);
-    }
+        futures[i] = submit(do_nothing, NULL);
+    for (size_t i = 0; i < count; i++)
+        assert_ok(consume(futures[i]));
 }
 
 static void take_signal(int number)
